@@ -24,9 +24,9 @@ def parse():
     add("--trees", type=positive, help="trees a forest (default: each workload's own)")
     add("--repeats", type=positive, help="runs a timing (default: short runs are repeated, long ones are not)")
     add("--threads", type=positive, default=Options.threads, help="threads for every library (default: %(default)s)")
-    add("--unseen", action="store_true", help="run `forests`, `depths` and `tuning` on tables kept out of tuning")
+    add("--unseen", action="store_true", help="run `forests` and `tuning` on tables kept out of tuning")
     arguments = vars(parser.parse_args())
-    sections = arguments.pop("sections") or (["forests", "depths", "tuning"] if arguments["unseen"] else list(SECTIONS))
+    sections = arguments.pop("sections") or (["forests", "tuning"] if arguments["unseen"] else list(SECTIONS))
     options = Options(**arguments)
 
     def require(kind, names, known):

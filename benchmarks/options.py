@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import joblib
 
+from benchmarks.libraries import LIBRARIES
+
 
 @dataclass(frozen=True)
 class Options:
@@ -14,6 +16,11 @@ class Options:
     repeats: int | None = None
     threads: int = joblib.cpu_count()
     unseen: bool = False
+
+    @property
+    def alike(self):
+        """The libraries that have scikit-learn's own parameters."""
+        return [name for name in self.libraries if not LIBRARIES[name].adapter]
 
     def offered(self, workloads):
         """The tuning workloads or the unseen ones, never both."""

@@ -14,6 +14,11 @@ def ratio(top, bottom):
     return top / bottom if top is not None and bottom else None
 
 
+def with_speedup(seconds):
+    peers = [value for library, value in seconds.items() if library != "sapwood" and value]
+    return seconds | {"Speed-up": ratio(min(peers, default=None), seconds.get("sapwood"))}
+
+
 def mean_ratio(ratios):
     measured = [value for value in ratios if value is not None]
     return geometric_mean(measured) if measured else None

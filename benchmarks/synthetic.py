@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.datasets import make_classification, make_friedman1
 
 from benchmarks.workload import BATCH
@@ -55,6 +56,43 @@ def many_levels(rows, levels=5_000):
     signal = rng.normal(size=levels)[level] + X[:, 0] + noise
     frame = pd.DataFrame({"level": [f"L{code}" for code in level], "a": X[:, 0], "b": X[:, 1], "c": X[:, 2]})
     return frame, np.digitize(signal, [-0.75, 0.75])
+
+
+def documents(rows, words, length, regression=False):
+    """Counts of words with Zipf's frequencies, and a target that a few hundred of them tell of."""
+    random = np.random.default_rng(0)
+    chances = 1 / np.arange(10, words + 10)
+    chosen = random.choice(words, rows * length, p=chances / chances.sum())
+    X = sparse.csr_array(
+        (
+            np.ones(len(chosen), np.float32),
+            chosen.astype(np.int32),
+            np.arange(0, len(chosen) + 1, length, dtype=np.int32),
+        ),
+        (rows, words),
+    )
+    X.sum_duplicates()
+    signal = X[:, :500] @ random.normal(size=500) + random.normal(size=rows)
+    return X, signal if regression else signal > np.median(signal)
+
+
+def blanks(rows, generate, share):
+    X, y = generate(rows)
+    return np.where(np.random.default_rng(2).random(X.shape) < share, np.nan, X), y
+
+
+def blobs(rows, columns, classes):
+    """Each class is a normal cloud about a centre of its own."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=rows + BATCH)
+    return rng.normal(size=(classes, columns))[y] * 2 + rng.normal(size=(len(y), columns)), y
+
+
+def waves(rows, columns):
+    """Two classes, parted by a wavy line in the first three columns."""
+    rng = np.random.default_rng(0)
+    X = rng.random((rows + BATCH, columns), np.float32)
+    return X, np.sin(6 * X[:, 0]) + 2 * X[:, 1] * X[:, 2] + rng.normal(0, 0.1, len(X)) > 0.5
 
 
 def two_classes(rows, generate):

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 BATCH = 20_000  # held-out rows, where the table can spare them
-MOST_ROWS = 300_000
 
 
 class Data(NamedTuple):
@@ -18,6 +18,8 @@ class Data(NamedTuple):
     y_test: np.ndarray
     classes: int  # 0 for regression
     family: str
+    weights: np.ndarray | None = None
+    has_blanks: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,9 @@ class Workload:
     parameters: dict = field(default_factory=dict)
     unseen: bool = False
     family: str = "RandomForest"
+    form: Callable = lambda X: X  # what both tables pass through last
+    weighted: bool = False
+    most_rows: int = 300_000
 
     def settings(self, trees=None, threads=-1):
         """The forest's parameters, the same for every library."""
@@ -43,9 +48,12 @@ class Workload:
             X = numeric(X).astype(self.dtype, order="C")
         # Generated tables come with a batch to spare, however few their training rows.
         spare = BATCH if len(y) >= 2.5 * BATCH or not isinstance(self.source, RTable) else len(y) // 4
-        train, test = np.split(np.random.default_rng(0).permutation(len(y)), [min(len(y) - spare, MOST_ROWS)])
+        train, test = np.split(np.random.default_rng(0).permutation(len(y)), [min(len(y) - spare, self.most_rows)])
         rows = getattr(X, "iloc", X)
-        return Data(rows[train], y[train], rows[test], y[test], classes, self.family)
+        weights = np.random.default_rng(1).lognormal(size=len(train)) if self.weighted else None
+        has_blanks = not sparse.issparse(X) and bool(np.any(pd.isna(X)))
+        tables = self.form(rows[train]), y[train], self.form(rows[test]), y[test]
+        return Data(*tables, classes, self.family, weights, has_blanks)
 
 
 def numeric(X):

@@ -4,7 +4,6 @@ from benchmarks.sections import (
     categories,
     cluster,
     command_line,
-    depths,
     forests,
     latency,
     memory,
@@ -23,7 +22,6 @@ from benchmarks.sections import (
 
 SECTIONS = {
     "forests": forests,
-    "depths": depths,
     "latency": latency,
     "memory": memory,
     "scaling": scaling,

@@ -1,81 +1,98 @@
-"""Full-depth forests with the same trees, columns per node and threads. Prediction is one batch of held-out rows.
-On the `-frame` workloads Sapwood reads the frame as it is; the peers' times include an OrdinalEncoder, and oneDAL's
-the filling of blanks. oneDAL shows n/a where it would hand the work to scikit-learn.
+"""Speed-ups over the fastest peer, for the same trees, columns per node and threads. Prediction is one batch of held-out
+rows. Sapwood reads frames as they are; the peers' times include an OrdinalEncoder, and oneDAL's the filling of blanks.
+YDF and LightGBM grow other trees, so they count only where their held-out score is as good as Sapwood's.
 """
 
-from collections import defaultdict
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.libraries import predict, timed_fit
-from benchmarks.report import column, mean_ratio, ratio, table, target
+from benchmarks.libraries import LIBRARIES, predict, row_scores, timed_fit
+from benchmarks.report import cell, column, mean_ratio, ratio, table, target
 from benchmarks.timing import best_time
-from benchmarks.workload import RTable
 from benchmarks.workloads import WORKLOADS
+
+MODELS = {"Fit": ("RandomForest", None), "Fit 8": ("RandomForest", 8), "Tree": ("DecisionTree", None)}
+MODELS["Tree 6"] = "DecisionTree", 6
+PREDICTIONS = {"Predict": "Fit", "Predict 8": "Fit 8"}
+# The least geometric mean, and the least on any workload.
+TARGETS = {"Fit": (4, 2), "Tree": (2.5, 1.5), "Predict": (3, 2)}
+MOST_SHORTFALL = 3  # over this many workloads, chance alone would often pass two standard errors
+
+
+class Run(NamedTuple):
+    fit: float
+    predict: float
+    scores: np.ndarray
 
 
 def measure(library, settings, data, repeats):
-    """Seconds to fit and to predict, and each held-out row's score: their mean is the accuracy or R²."""
     fit_seconds, model = timed_fit(library, settings, data, repeats)
     if model is None:
-        return None, None, None
-    predict_seconds, predicted = best_time(partial(predict, model, data), repeats)
-    if data.classes:
-        scores = 1.0 * (model.classes_[predicted.argmax(axis=1)] == data.y_test)
-    else:
-        scores = 1 - (predicted - data.y_test) ** 2 / data.y_test.var()
-    return fit_seconds, predict_seconds, scores
+        return None
+    predict_seconds, predicted = best_time(
+        partial(predict, model, data), repeats if data.family != "DecisionTree" else 1
+    )
+    return Run(fit_seconds, predict_seconds, row_scores(predicted, data))
 
 
-def describe(workload, settings, data):
-    return {
-        "Source (R package::table, target)": str(workload.source)
-        if isinstance(workload.source, RTable)
-        else "generated",
-        "Rows": len(data.y),
-        "Held out": len(data.y_test),
-        "Columns": data.X.shape[1],
-        "Type": workload.dtype or "frame",
-        "Classes": data.classes or "regression",
-        "Trees": settings["n_estimators"],
-        "Parameters": ", ".join(f"{name}={value:.7}" for name, value in workload.parameters.items()),
-    }
+def measure_all(workload, data, options):
+    """For each model, each library's run."""
+    runs = {}
+    for job, (family, depth) in MODELS.items():
+        settings = workload.settings(options.trees, options.threads) | {"max_depth": depth}
+        tried = {
+            library: measure(library, settings, data._replace(family=family), options.repeats)
+            for library in options.libraries
+        }
+        runs[job] = {library: run for library, run in tried.items() if run}
+    return runs
 
 
-def with_speedup(seconds):
-    peers = [value for library, value in seconds.items() if library != "sapwood" and value]
-    return seconds | {"Speed-up": ratio(min(peers, default=None), seconds.get("sapwood"))}
+def shortfall(run, other):
+    """How far one score is below another, in standard errors of the paired difference."""
+    if not (run and other):
+        return None
+    gaps = other.scores - run.scores
+    return gaps.mean() * np.sqrt(len(gaps)) / (gaps.std() or 1)
 
 
-def with_shortfall(scores):
-    """Mean scores, and how far Sapwood's is below scikit-learn's, in standard errors of the paired difference."""
-    shortfall = None
-    if "sapwood" in scores and "sklearn" in scores:
-        gaps = scores["sklearn"] - scores["sapwood"]
-        shortfall = gaps.mean() * np.sqrt(len(gaps)) / (gaps.std() or 1)
-    means = {library: None if rows is None else f"{rows.mean():.4f}" for library, rows in scores.items()}
-    return means | {"Shortfall": shortfall}
+def contest(runs, timing):
+    """Sapwood's seconds, the fastest peer's, and its name."""
+    own = runs.get("sapwood")
+    peers = [
+        (getattr(run, timing), library)
+        for library, run in runs.items()
+        if library != "sapwood" and not (LIBRARIES[library].adapter and (shortfall(run, own) or 0) > MOST_SHORTFALL)
+    ]
+    return own and getattr(own, timing), *min(peers, default=(None, "none"))
 
 
 def run(options):
-    about, fits, predictions, scores = (defaultdict(dict) for _ in range(4))
+    speedups, seconds, scores = {}, {}, {}
     for name, workload in options.select(WORKLOADS).items():
-        data, settings = workload.load(), workload.settings(options.trees, options.threads)
-        about[name] = describe(workload, settings, data)
-        for library in options.libraries:
-            figures = measure(library, settings, data, options.repeats)
-            fits[name][library], predictions[name][library], scores[name][library] = figures
-        fits[name], predictions[name] = with_speedup(fits[name]), with_speedup(predictions[name])
-        scores[name] = with_shortfall(scores[name])
+        data = workload.load()
+        runs = measure_all(workload, data, options)
+        jobs = {job: contest(runs[job], "fit") for job in MODELS}
+        jobs |= {job: contest(runs[model], "predict") for job, model in PREDICTIONS.items()}
+        about = {
+            "Rows × columns": "{:,} × {:,}".format(*data.X.shape),
+            "Classes": data.classes or "none",
+            "Trees": workload.settings(options.trees)["n_estimators"],
+        }
+        speedups[name] = about | {job: ratio(peer, own) for job, (own, peer, _) in jobs.items()}
+        seconds[name] = {job: f"{cell(own)}, {library} {cell(peer)}" for job, (own, peer, library) in jobs.items()}
+        scores[name] = {library: runs["Fit"].get(library) for library in ("sapwood", "sklearn")}
+        scores[name] = {library: run and f"{run.scores.mean():.4f}" for library, run in scores[name].items()}
+        scores[name] |= {job: shortfall(found.get("sapwood"), found.get("sklearn")) for job, found in runs.items()}
 
-    yield table("Workloads", about)
-    yield table("Seconds to fit", fits)
-    speedups, measure_name = column(fits, "Speed-up"), "speed-up over the faster peer"
-    yield target(measure_name, {"geometric mean": mean_ratio(speedups.values())}, at_least=2.5)
-    yield target(f"{measure_name} on every workload", speedups, at_least=1.5)
-    yield table("Seconds to predict", predictions)
-    yield target(measure_name, {"geometric mean": mean_ratio(column(predictions, "Speed-up").values())}, at_least=2)
-    yield table("Held-out accuracy or R²", scores)
-    # Over this many workloads, chance alone would often pass two standard errors.
-    yield target("shortfall from scikit-learn's score in standard errors", column(scores, "Shortfall"), at_most=3)
+    means = {job: mean_ratio(column(speedups, job).values()) for job in jobs}
+    yield table("Speed-up over the fastest peer", speedups | {"geometric mean": dict.fromkeys(about, "") | means})
+    for job in jobs:
+        of_mean, of_each = TARGETS[job.split()[0]]
+        yield target(job, {"geometric mean": means[job]}, at_least=of_mean)
+        yield target(f"{job}, on every workload", column(speedups, job), at_least=of_each)
+    yield table("Seconds: Sapwood's, then the fastest peer's", seconds)
+    yield table("A full forest's accuracy or R², and each model's shortfall from scikit-learn's", scores)
+    yield target("a full forest's shortfall, in standard errors", column(scores, "Fit"), at_most=MOST_SHORTFALL)

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import sapwood
 from benchmarks import workloads
-from benchmarks.libraries import fit_ydf, forest
+from benchmarks.libraries import forest
 from benchmarks.report import column, ratio, table, target
 from benchmarks.timing import best_time
 
@@ -29,7 +29,9 @@ def measure(workload, options, folder):
     )
     saving = best_time(partial(own.fit(data.X, data.y).save, folder / "own"), options.repeats)[0]
     (folder / "peer").write_bytes(pickle.dumps(peer.fit(data.X, data.y), pickle.HIGHEST_PROTOCOL))
-    fit_ydf(data, trees, options.threads).save(str(folder / "ydf"))
+    forest("ydf", {"n_estimators": trees, "n_jobs": options.threads}, data).fit(data.X, data.y).model_.save(
+        str(folder / "ydf")
+    )
     sizes = [sum(path.stat().st_size for path in folder.glob(name)) / 1e6 for name in ("own", "peer", "ydf/*")]
     loads = [
         best_time(partial(load, folder / name), options.repeats)[0]

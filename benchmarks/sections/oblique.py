@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import scale
 
 import sapwood
-from benchmarks.libraries import fit_ydf, forest, predict, predict_ydf
+from benchmarks.libraries import forest, predict
 from benchmarks.mixed_tables import folds
 from benchmarks.numeric_tables import CLASSES, NUMBERS, UNSEEN, load, loss
 from benchmarks.report import column, mean_ratio, table, target
@@ -53,8 +53,9 @@ def forests(X, y, options):
         data, trees = Data(X[train], y[train], X[test], y[test], n_classes, "RandomForest"), options.trees or TREES
         own = forest("sapwood", {"n_estimators": trees, "n_jobs": options.threads, "oblique": True}, data)
         seconds = best_time(partial(own.fit, data.X, data.y), options.repeats or 2)[0]
-        peer_seconds, peer = best_time(partial(fit_ydf, data, trees, options.threads, **SPARSE_OBLIQUE), 1)
-        answers = predict(own, data), predict_ydf(peer, data)
+        peer = forest("ydf", {"n_estimators": trees, "n_jobs": options.threads, "own": SPARSE_OBLIQUE}, data)
+        peer_seconds = best_time(partial(peer.fit, data.X, data.y), 1)[0]
+        answers = predict(own, data), predict(peer, data)
         errors = [each.argmax(axis=1) != data.y_test if n_classes else (each - data.y_test) ** 2 for each in answers]
         results.append([seconds, peer_seconds, *map(np.mean, errors)])
     seconds, peer_seconds, own_loss, peer_loss = np.mean(results, axis=0)

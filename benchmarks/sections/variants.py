@@ -1,4 +1,4 @@
-"""Forests with other splitters, criteria, targets and inputs, beside the faster of scikit-learn and oneDAL; and SHAP
+"""Forests with other splitters, constraints and targets, beside the faster of scikit-learn and oneDAL; and SHAP
 values beside the `shap` package, on the very same forest.
 """
 
@@ -6,14 +6,12 @@ from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
-from scipy import sparse
 
 from benchmarks import synthetic
 from benchmarks.libraries import forest, timed_fit
-from benchmarks.report import column, table, target
-from benchmarks.sections.forests import with_speedup
+from benchmarks.report import column, table, target, with_speedup
 from benchmarks.timing import best_time
-from benchmarks.workload import RTable, Workload
+from benchmarks.workload import Workload
 from benchmarks.workloads import DIAMONDS, FLIGHTS, MOVIES, THIRD
 
 
@@ -22,36 +20,13 @@ def several_outputs(rows=30_000, outputs=5):
     return X, np.column_stack([y, *(np.sin(3 * X[:, i] + X[:, i + 1]) * 5 for i in range(outputs - 1))])
 
 
-def documents(rows, words, length, regression=False):
-    """Counts of words with Zipf's frequencies, and a target that a few hundred of them tell of."""
-    random = np.random.default_rng(0)
-    chances = 1 / np.arange(10, words + 10)
-    chosen = random.choice(words, rows * length, p=chances / chances.sum())
-    X = sparse.csr_array(
-        (
-            np.ones(len(chosen), np.float32),
-            chosen.astype(np.int32),
-            np.arange(0, len(chosen) + 1, length, dtype=np.int32),
-        ),
-        (rows, words),
-    )
-    X.sum_duplicates()
-    signal = X[:, :500] @ random.normal(size=500) + random.normal(size=rows)
-    return X, signal if regression else signal > np.median(signal)
-
-
-VISITS = RTable("COUNT", "rwm5yr", "docvis", "id", regression=True)
 WORKLOADS = {
     "extra-diamonds": Workload(DIAMONDS, 50, family="ExtraTrees"),
     "extra-flights": Workload(FLIGHTS, 10, "float32", family="ExtraTrees"),
     "extra-clusters": Workload(partial(synthetic.clusters, 60_000, 25, 4), 30, "float32", family="ExtraTrees"),
-    "absolute-error": Workload(DIAMONDS, 10, parameters={"criterion": "absolute_error"}),
-    "poisson": Workload(VISITS, 30, parameters={"criterion": "poisson"}),
     "monotonic": Workload(MOVIES, 20, parameters={"monotonic_cst": [0, 0, 0, 1, *[0] * 8]}),
     "five-outputs": Workload(several_outputs, 20, "float32", THIRD),
-    "sparse-classes": Workload(partial(documents, 40_000, 50_000, 60), 10, None),
-    "sparse-numbers": Workload(partial(documents, 28_000, 10_000, 30, regression=True), 2, None),
-    "sparse-extra": Workload(partial(documents, 40_000, 50_000, 60), 10, None, family="ExtraTrees"),
+    "sparse-extra": Workload(partial(synthetic.documents, 40_000, 50_000, 60), 10, None, family="ExtraTrees"),
     "shap-diamonds": Workload(DIAMONDS, 10),
     "shap-clusters": Workload(partial(synthetic.clusters, 20_000, 25, 3), 20),
 }
@@ -60,7 +35,7 @@ EXPLAINED_ROWS = 64
 
 def fits(workload, options):
     data, settings, seconds, scores = workload.load(), workload.settings(options.trees, options.threads), {}, {}
-    for library in options.libraries:
+    for library in options.alike:
         seconds[library], model = timed_fit(library, settings, data, options.repeats)
         if library != "onedal":
             scores[f"{library} score"] = model.score(data.X_test, data.y_test)
