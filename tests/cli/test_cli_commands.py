@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 import sapwood
 from sapwood.cli import app
+from sapwood.cli.export import FORMATS, Format
 from sapwood.estimators.optimal import BaseOptimalTree
-from sapwood.reading import formats, streams
 
 PLANETS = (
     "size,orbit,habitable,count\nBig,Near,yes,20\nBig,Near,no,130\nBig,Far,yes,170\nBig,Far,no,30\n"
@@ -67,6 +67,13 @@ def test_the_score_on_noise_is_chance(flags):
     assert found["held_out"]["scores"]["r2"] < 0
 
 
+@pytest.mark.parametrize("labels", [("0", "1"), ("false", "true"), ("No", "Yes")])
+def test_class_weights_find_their_classes(labels):
+    rows = f"x,y\n1,{labels[0]}\n1,{labels[0]}\n1,{labels[1]}\n"
+    run(f'fit - -t y --pruning none --class-weight {{"{labels[1]}":5}} --out model', stdin=rows)
+    assert run("predict model -", stdin="x\n1\n") == f"prediction\n{labels[1]}\n"
+
+
 def test_fit_says_what_it_left_out():
     text = run("fit - -t Y", stdin="id,x,y\n" + "".join(f"c{i},{i % 2},{i % 2 if i else ''}\n" for i in range(30)))
     for words in "Left out 'id'", "1 row with no target (line 2)", "classification", "x ≤ 0.5", "100.0%":
@@ -93,8 +100,8 @@ def test_refusals(flags, code, words):
 
 
 def test_a_row_alone_gets_the_answer_that_it_gets_in_a_stream(monkeypatch):
-    monkeypatch.setattr(streams, "FIRST_BLOCK_BYTES", 200)
-    monkeypatch.setattr(streams, "BLOCK_BYTES", 200)
+    monkeypatch.setattr("sapwood.reading.text.FIRST_BLOCK_BYTES", 200)
+    monkeypatch.setattr("sapwood.reading.text.BLOCK_BYTES", 200)
     rows = [f"{i % 27 + 1}/{i % 11 + 1}/2024;{i % 7},{125 * (i % 8) or 5};{i}\n" for i in range(90)]
     Path("a.csv").write_text("day;x;y\n" + "".join(rows))
     run("fit a.csv -t y --pruning none --out model")
@@ -134,7 +141,7 @@ def test_answers_line_up_with_the_rows(model):
 
 
 def test_a_late_key_is_not_lost(model, monkeypatch):
-    monkeypatch.setattr(formats, "CELLS_A_BATCH", 2)
+    monkeypatch.setattr("sapwood.reading.json_lines.CELLS_A_BATCH", 2)
     rows = '{"size": "Big", "orbit": "Far"}\n{"size": "Big", "note": "x"}\n'
     assert "column 'note'" in run("predict model - --keep-all", 1, rows)
 
@@ -231,6 +238,17 @@ def test_export_programs(model):
     assert "postgresql" in run("export model --out a.sql --dialect postgres", 2)
 
 
+def test_a_format_takes_one_file_and_one_line(model, monkeypatch, tmp_path):
+    assert " ".join(FORMATS) in " ".join(run("export --help").split())
+    Path("leaf_count.py").write_text("def write(model):\n    return f'{model.get_n_leaves()} leaves'\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(FORMATS, ".count", Format("leaf_count:write"))
+    run("export model --out a.COUNT")
+    assert Path("a.COUNT").read_text() == "4 leaves"
+    assert ".count" in run("export model --out a.other", 2)
+    assert "sapwood export" in run(f"fit {COUNTS} --out a.count", 2)
+
+
 def test_an_exported_onnx_file_runs(model):
     run("export model --out a.onnx")
     session = pytest.importorskip("onnxruntime").InferenceSession("a.onnx", providers=["CPUExecutionProvider"])
@@ -248,7 +266,7 @@ def test_a_closed_pipe_is_quiet(model):
 
 
 def test_an_interruption_leaves_no_draft(model, monkeypatch):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("sapwood.cli.writing.write_rows", interrupt)

@@ -135,9 +135,23 @@ def test_the_command_line_reads_folders_as_columns_and_types_from_every_file(sap
     assert result["held_out"]["scores"]["accuracy"] == result["importances"]["year"] == 1
 
 
+@pytest.mark.parametrize(
+    ("options", "remedy"), [("--pruning cv", "'pessimistic'"), ("--oblique", "False"), ("-a id3", "random forest")]
+)
+def test_the_command_line_gives_remedies_of_its_own(sapwood_fit, folder, options, remedy):
+    message = sapwood_fit(folder, *options.split(), code=1).stderr
+    assert "is not supported on a cluster" in message
+    assert message.endswith(f"{remedy}, or leave out --scheduler.\n")
+
+
+def test_the_command_line_reports_on_the_training_rows_if_none_is_held_out(sapwood_fit, tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n5,a\n7,b\n")
+    assert "too few rows" in sapwood_fit(tmp_path / "a.csv", "--report", tmp_path / "a.html").stdout
+    assert "Held-out: " not in (tmp_path / "a.html").read_text("utf-8")
+
+
 def test_the_command_line_names_what_is_wrong(sapwood_fit, folder):
     assert "Read 2,000 rows." in sapwood_fit(folder / "*.csv").stdout
-    assert "is not supported on a cluster" in sapwood_fit(folder, "--pruning", "cv", code=1).stderr
     assert "There is no Parquet or CSV file" in sapwood_fit(folder / "*.tsv", code=1).stderr
     assert "is an input" in sapwood_fit(folder, "--report", folder / "3.csv", code=2).stderr
     (folder / "4.csv").write_text("a,b,c,d,id,y,shop\n1,1,1,1,9000,no,north\n1,1,1,9001,no,north\n")

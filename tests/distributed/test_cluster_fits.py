@@ -285,6 +285,14 @@ def test_pruning_on_a_validation_set_on_the_cluster():
     assert_allclose(pruned.pruning_table_["standard_error"], expected.pruning_table_["standard_error"])
 
 
+@pytest.mark.parametrize("rows_a_partition", [1, 2])
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, DecisionTreeRegressor])
+def test_a_total_weight_that_overflows_is_refused(kind, rows_a_partition):
+    X = da.from_array(np.eye(2), rows_a_partition)
+    with pytest.raises(ValueError, match="sample_weight makes the total weight too large"):
+        kind().fit(X, np.arange(2), np.full(2, 1e308))
+
+
 def test_what_is_not_supported_is_refused_before_any_work():
     X, y = da.zeros((10, 2)).map_blocks(lambda block: 1 / 0, meta=np.empty((0, 0))), da.zeros(10)
     for model, words in [

@@ -15,7 +15,6 @@ import xlsxwriter
 from xopen import xopen
 
 from sapwood import DecisionTreeRegressor, read_table
-from sapwood.reading import streams
 
 CLEAN = (
     "zip,day,price,city,ok\n00501,2024-01-15,1.5,São Paulo,true\n10001,2024-02-03,-1234.25,Zürich,false\n00502,,,,\n"
@@ -198,8 +197,8 @@ def test_zstandard(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_blocks_end_anywhere_and_lines_are_counted(read, monkeypatch, encoding):
-    monkeypatch.setattr(streams, "FIRST_BLOCK_BYTES", 300)
-    monkeypatch.setattr(streams, "BLOCK_BYTES", 101)
+    monkeypatch.setattr("sapwood.reading.text.FIRST_BLOCK_BYTES", 300)
+    monkeypatch.setattr("sapwood.reading.text.BLOCK_BYTES", 101)
     words = random.Random(0).choices(["a", "é,b", 'say "x"', "two\nlines", None], [30, 5, 5, 1, 5], k=400)
     csv.writer(text := io.StringIO()).writerows([("n", "word"), *enumerate(words)])
     assert read(text.getvalue().encode(encoding)) == {"n": list(range(400)), "word": words}

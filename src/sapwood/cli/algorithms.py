@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import typer
 
 import sapwood
-from sapwood.cli.flags import Flags, flag
+from sapwood.cli.flags import Flags, flag, option_name
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def _option(parameter: str) -> str:
     if parameter not in SETTINGS:
         return f"--set {parameter}"
     first = SETTINGS[parameter].__metadata__[0].default  # Typer keeps an option's first name there
-    return first if isinstance(first, str) else "--" + parameter.replace("_", "-")
+    return first if isinstance(first, str) else option_name(parameter)
 
 
 def _value(text: Any) -> Any:
@@ -82,11 +83,11 @@ def _value(text: Any) -> Any:
     if not isinstance(text, str):
         return text
     words = {"none": None, "true": True, "false": False}
-    for read in lambda text: words[text.lower()], int, float, json.loads:
-        try:
+    if text.lower() in words:
+        return words[text.lower()]
+    for read in int, float, json.loads:
+        with suppress(ValueError):
             return read(text)
-        except (KeyError, ValueError):
-            continue
     return text
 
 
@@ -100,29 +101,33 @@ def read_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: _value(value) for name, value in given.items()}
 
 
-def make_estimator(name: str, settings: Mapping[str, Any], is_classes: bool | None) -> Any:
-    """With `is_classes` None, only check that the settings suit one task or the other, before any data is read."""
+def check_settings(name: str, settings: Mapping[str, Any]) -> Any:
+    """Before any data is read, the settings need only suit one task or the other. Return that task's estimator."""
+    try:
+        return make_estimator(name, settings, is_classes=True)
+    except typer.BadParameter:
+        with suppress(typer.BadParameter):
+            return make_estimator(name, settings, is_classes=False)
+        raise
+
+
+def make_estimator(name: str, settings: Mapping[str, Any], is_classes: bool) -> Any:
     if name not in ALGORITHMS:
         raise typer.BadParameter(f"{name!r} is not one of {', '.join(ALGORITHMS)}.", param_hint="--algorithm")
     algorithm, given = ALGORITHMS[name], read_settings(settings)
-    if is_classes is None:
-        try:
-            return make_estimator(name, settings, True)
-        except typer.BadParameter as error:
-            try:
-                return make_estimator(name, settings, False)
-            except typer.BadParameter:
-                raise error from None
-    if (kind := algorithm.classifier if is_classes else algorithm.regressor) is None:
+    kind = algorithm.classifier if is_classes else algorithm.regressor
+    if kind is None:
         raise typer.BadParameter(
             f"{name} predicts classes, but the task is regression. Choose another, or pass --task classification.",
             param_hint="--algorithm",
         )
     estimator = getattr(sapwood, kind)()
     known = estimator.get_params()
-    for parameter in given.keys() - known.keys():
+    if unknown := given.keys() - known.keys():
         task = "classes" if is_classes else "regression"
-        raise typer.BadParameter(f"It does not apply to --algorithm {name} for {task}.", param_hint=_option(parameter))
+        raise typer.BadParameter(
+            f"It does not apply to --algorithm {name} for {task}.", param_hint=_option(min(unknown))
+        )
     defaults = {"random_state": 0, **algorithm.defaults}
     estimator.set_params(**{parameter: value for parameter, value in defaults.items() if parameter in known} | given)
     try:

@@ -1,6 +1,5 @@
 """Read a file as cases to learn from: inputs, a target and perhaps weights, without what would mislead a model."""
 
-import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ import typer
 
 from sapwood.cli.flags import read_options
 from sapwood.cli.output import say_table
+from sapwood.cli.roles import assign_roles, describe_columns
 from sapwood.data.schema import Holds
 from sapwood.data.targets import guess_task
 from sapwood.reading.batches import Batch, Cells, Origin
@@ -21,12 +21,8 @@ from sapwood.reading.formats import read_whole
 from sapwood.reading.headers import find_columns
 from sapwood.reading.learning import learn_spellings
 
-_IDENTIFIER_NAME = re.compile(
-    r"(^|[\W_])(?i:id|key|index|rownames?)$|[a-z]I[dD]$|^(?i:id)[\W_]|^Unnamed: 0$|^__index_level_\d+__$"
-)
-_FEWEST_ROWS_TO_TELL, _DISTINCT_SHARE, _MOST_CLASSES = 10, 0.95, 100
+_MOST_CLASSES = 100
 _MOST_PIECES, _FEWEST_PIECES = 2**18, 5
-_CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +36,10 @@ class Cases:
     spellings: dict[str, Spelling]
     notes: list[str]
     source: dict[str, Any]  # what a model keeps
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.is_classes else "regression"
 
     def say_columns(self) -> None:
         headings = {"name": "column", "read_as": "read as", "missing": "missing", "role": "role"}
@@ -92,31 +92,6 @@ def rows_with_targets(batch: Batch, targets: Mapping[str, pl.Series]) -> pl.Seri
     return kept
 
 
-def _is_identifier(name: str, columns: Mapping[str, pl.Series]) -> bool:
-    """Text with a value for nearly every row; or whole numbers that differ, and count the rows or are named so."""
-    is_index = name == "column_1" and "column_2" not in columns  # pandas and R write theirs first, with no name
-    values, is_named = columns[name], is_index or bool(_IDENTIFIER_NAME.search(name))
-    n_present = values.count()
-    if n_present < (3 if is_named else _FEWEST_ROWS_TO_TELL):
-        return False
-    if values.dtype == pl.String:
-        return values.drop_nulls().n_unique() >= _DISTINCT_SHARE * n_present
-    if not values.dtype.is_integer():
-        return False
-    if is_named:
-        return values.drop_nulls().n_unique() == n_present
-    return values[0] in (0, 1) and n_present == len(values) and (values.diff() == 1).all()
-
-
-def _describe(values: pl.Series, spelling: Spelling) -> str:
-    if spelling.holds is Holds.TEXT:
-        n_levels = values.drop_nulls().n_unique()
-        return f"text, {n_levels:,} {'category' if n_levels == 1 else 'categories'}" if n_levels else "empty"
-    kind = {Holds.DATES: "dates", Holds.BOOLEANS: "true or false"}.get(spelling.holds, str(spelling.holds))
-    convention = None if values.dtype.is_integer() else _CONVENTIONS.get(spelling.convention or "")
-    return ", ".join(filter(None, [kind, spelling.unit and f"in {spelling.unit}", convention]))
-
-
 def _spell_target(cells: Cells, learned: Spelling, task: str | None) -> Spelling:
     if task == "regression" and learned.holds is not Holds.NUMBERS:
         return Spelling(Holds.NUMBERS)
@@ -134,7 +109,8 @@ def _asked_for(target: str, columns: Mapping[str, Any]) -> dict[str, str]:
 def origin_for(path: str, target: str, columns: Mapping[str, Any], reading: Mapping[str, Any]) -> Origin:
     if (task := columns.get("task")) not in (None, "classification", "regression"):
         raise typer.BadParameter(f"{task!r} is neither classification nor regression.", param_hint="--task")
-    options, letters = read_options(reading, columns.get("text", ())), {each for each in target if not each.isascii()}
+    options = read_options(reading, columns.get("text", ()))
+    letters = {letter for letter in target if not letter.isascii()}
     return Origin(name_of(path), options, list(_asked_for(target, columns).values()), letters)
 
 
@@ -143,7 +119,8 @@ def read_cases(path: str, target: str, columns: Mapping[str, Any], reading: Mapp
 
 
 def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
-    origin, task, asked, n_rows = batch.origin, columns.get("task"), _asked_for(target, columns), len(batch)
+    origin, n_rows = batch.origin, len(batch)
+    task, asked = columns.get("task"), _asked_for(target, columns)
     if not n_rows:
         raise ValueError(f"{origin.name} has column names but no rows.")
     named = dict(zip(asked, find_columns(list(asked.values()), batch), strict=True))
@@ -159,22 +136,11 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
         spellings[weight] = Spelling(Holds.NUMBERS)
     found = Converter(origin, for_model=False).convert(batch, spellings)
     values = {name: each for name, (each, _) in found.items()}
-    inputs = [name for name in values if name not in roles and values[name].count()]
-    if not inputs:
+    spellings = {name: spelling for name, (_, spelling) in found.items()}
+    roles = assign_roles(values, roles, used, origin)
+    if "input" not in roles.values():
         raise ValueError(f"{origin.name} has no column with values to predict {target!r} from. Add one.")
-    identifiers = [name for name in inputs if name not in used and _is_identifier(name, values)]
-    if len(identifiers) < len(inputs):
-        roles |= dict.fromkeys(identifiers, "left out: identifier")
-        origin.notes.extend(
-            f"Left out {name!r}, which looks like an identifier; --use keeps it." for name in identifiers
-        )
-    roles = dict.fromkeys(values, "left out: empty") | dict.fromkeys(inputs, "input") | roles
-    described = [
-        {"name": name, "read_as": _describe(*found[name]), "missing": values[name].null_count(), "role": roles[name]}
-        if name in found
-        else {"name": name, "read_as": "", "missing": None, "role": "left out: --drop"}
-        for name in batch.columns
-    ]
+    described = describe_columns(batch.columns, values, spellings, roles)
 
     if not (kept := rows_with_targets(batch, {target: values[target]})).all():
         batch, values = batch.filter(kept), {name: each.filter(kept) for name, each in values.items()}
@@ -187,16 +153,15 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
             f"The target {target!r} holds {y.n_unique():,} different values ({spellings[target].holds}), which are "
             "neither numbers nor likely classes. Choose another, or pass --task classification."
         )
-    spellings = {name: spelling for name, (_, spelling) in found.items()}
     source = describe_spellings(spellings, origin) | {"rows_read": n_rows}
     return Cases(
-        {name: values[name] for name in inputs if roles[name] == "input"},
-        y,
-        check_weights(batch.cells(weight), values[weight]) if weight else None,
-        values.get(group),
-        is_classes,
-        described,
-        spellings,
-        origin.notes,
-        source | {"target": target, "weight": weight or None, "rows": len(y), "fingerprint": fingerprint(y)},
+        X={name: each for name, each in values.items() if roles[name] == "input"},
+        y=y,
+        weights=check_weights(batch.cells(weight), values[weight]) if weight else None,
+        groups=values.get(group),
+        is_classes=is_classes,
+        columns=described,
+        spellings=spellings,
+        notes=origin.notes,
+        source=source | {"target": target, "weight": weight or None, "rows": len(y), "fingerprint": fingerprint(y)},
     )

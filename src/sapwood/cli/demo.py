@@ -1,6 +1,6 @@
 """`sapwood demo`."""
 
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from textwrap import fill
 from typing import Annotated
@@ -27,8 +27,8 @@ def _is_free(path: Path) -> bool:
 
 def _choose_path(asked: Path | None) -> Path:
     if asked is None:
-        paths = (Path(f"sapwood-demo{f'-{number}' if number > 1 else ''}.html") for number in count(1))
-        return next(filter(_is_free, paths))
+        names = chain(["sapwood-demo.html"], (f"sapwood-demo-{number}.html" for number in count(2)))
+        return next(filter(_is_free, map(Path, names)))
     if not _is_free(path := asked.expanduser()):
         raise typer.BadParameter(f"{asked} exists, and is not a demo's report. Choose another.", param_hint="--report")
     if not path.parent.is_dir():

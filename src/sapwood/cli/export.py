@@ -1,61 +1,33 @@
 """`sapwood export`."""
 
-import io
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from pkgutil import resolve_name
+from typing import Annotated, NamedTuple
 
 import typer
 
-import sapwood
 from sapwood.cli import flags
+from sapwood.cli.models import load_model
 from sapwood.cli.output import tell
 from sapwood.cli.paths import check_outputs
-from sapwood.cli.show import load_model, word_tree
-
-_MOST_INCHES = 100
-
-
-def _png(tree: Any, max_depth: int | None = None) -> bytes:
-    from sapwood.draw.matplotlib import pyplot
-    from sapwood.draw.shown import readable_limits
-
-    pyplot()  # says how to install Matplotlib
-    from matplotlib.figure import Figure
-
-    max_depth = max_depth or readable_limits(tree.tree_)[0]
-    shown = list(tree.tree_.root.walk(max_depth or tree.get_depth()))
-    n_ends = sum(node.is_leaf or node.depth == max_depth for node in shown)
-    inches = 2.2 * n_ends + 2, 1.7 * max(node.depth for node in shown) + 2.5
-    figure = Figure([min(each, _MOST_INCHES) for each in inches], dpi=120)  # type: ignore[arg-type]
-    sapwood.plot_tree(
-        tree, max_depth=max_depth, filled=True, rounded=True, ax=figure.add_axes((0.01, 0.01, 0.98, 0.98))
-    )
-    figure.savefig(picture := io.BytesIO(), format="png")
-    return picture.getvalue()
-
-
-def _html(tree: Any, **depth: Any) -> str:
-    svg = sapwood.export_svg(tree, **depth)
-    return f'<!doctype html>\n<meta charset="utf-8">\n<title>Decision tree</title>\n{svg[svg.index("<svg") :]}'
 
 
 class Format(NamedTuple):
-    write: Callable[..., str | bytes]  # takes the model, and its option if that was given
-    option: str | None = None
-    is_picture: bool = False  # of one tree
+    writer: str  # a function from a model to text or bytes, which is imported only when it is used
+    option: str | None = None  # the option of the command that it takes as a keyword, if any
+    is_of_one_tree: bool = False
 
 
 FORMATS = {
-    ".txt": Format(lambda tree, max_depth=None: word_tree(tree, max_depth) + "\n", "max_depth", True),
-    ".dot": Format(lambda tree, **depth: str(sapwood.export_graphviz(tree, filled=True, **depth)), "max_depth", True),
-    ".svg": Format(lambda tree, **depth: sapwood.export_svg(tree, **depth), "max_depth", True),
-    ".png": Format(_png, "max_depth", True),
-    ".html": Format(_html, "max_depth", True),
-    ".sql": Format(lambda model, **dialect: sapwood.export_sql(model, **dialect), "dialect"),
-    ".py": Format(lambda model: sapwood.export_python(model)),
-    ".onnx": Format(lambda model: sapwood.export_onnx(model).SerializeToString()),
-    ".json": Format(lambda model: sapwood.export_json(model)),
+    ".txt": Format("sapwood.cli.pictures:as_text", "max_depth", is_of_one_tree=True),
+    ".dot": Format("sapwood.cli.pictures:as_dot", "max_depth", is_of_one_tree=True),
+    ".svg": Format("sapwood:export_svg", "max_depth", is_of_one_tree=True),
+    ".png": Format("sapwood.cli.pictures:as_png", "max_depth", is_of_one_tree=True),
+    ".html": Format("sapwood.cli.pictures:as_html", "max_depth", is_of_one_tree=True),
+    ".sql": Format("sapwood.export.sql:export_sql", "dialect"),
+    ".py": Format("sapwood.export.python:export_python"),
+    ".onnx": Format("sapwood.export.onnx:serialize_onnx"),
+    ".json": Format("sapwood.export.json:export_json"),
 }
 
 
@@ -77,14 +49,16 @@ def export(
     from sapwood.export.dialects import DIALECTS
     from sapwood.runtime.files import replace_file
 
-    if (chosen := FORMATS.get(suffix := out.suffix.lower())) is None:
+    suffix = out.suffix.lower()
+    if suffix not in FORMATS:
         raise typer.BadParameter(f"The name must end in one of {' '.join(FORMATS)}.", param_hint="--out")
+    chosen = FORMATS[suffix]
     given = {name: value for name, value in {"dialect": dialect, "max_depth": max_depth}.items() if value is not None}
-    for name in given.keys() - {chosen.option}:
-        raise typer.BadParameter(f"It does not apply to {suffix}.", param_hint="--" + name.replace("_", "-"))
+    if others := given.keys() - {chosen.option}:
+        raise typer.BadParameter(f"It does not apply to {suffix}.", param_hint=flags.option_name(min(others)))
     if dialect is not None and dialect not in DIALECTS:
         raise typer.BadParameter(f"{dialect!r} is not one of {', '.join(DIALECTS)}.", param_hint="--dialect")
     check_outputs({"--out": out}, path)
-    content = chosen.write(load_model(path, tree, chosen.is_picture), **given)
+    content = resolve_name(chosen.writer)(load_model(path, tree, chosen.is_of_one_tree), **given)
     replace_file(out, content.encode() if isinstance(content, str) else content)
     tell(f"Wrote {out}.")

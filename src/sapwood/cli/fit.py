@@ -8,14 +8,14 @@ import typer
 
 import sapwood
 from sapwood.cli import flags
-from sapwood.cli.algorithms import ALGORITHMS, SETTINGS, AlgorithmName, make_estimator
+from sapwood.cli.algorithms import ALGORITHMS, SETTINGS, AlgorithmName, check_settings
 from sapwood.cli.export import FORMATS
+from sapwood.cli.models import describe_model, say_held_out, say_model
 from sapwood.cli.output import say, say_json, tell
 from sapwood.cli.paths import check_outputs
-from sapwood.cli.show import describe_model, say_held_out, say_model
 
 _MOST_LEAVES_SHOWN, _TOP_LEVELS = 60, 3
-_OTHER_FILES = {".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".arff", *FORMATS}
+_TABLES = ".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".arff"
 
 
 def _say_cases(cases: Any, is_task_given: bool) -> None:
@@ -24,32 +24,23 @@ def _say_cases(cases: Any, is_task_given: bool) -> None:
     say()
     for note in cases.notes:
         say(note)
-    task, other = ("classification", "regression")[:: 1 if cases.is_classes else -1]
-    count = cases.y.n_unique()
-    answers = "numbers" if not cases.is_classes else "one class" if count == 1 else f"{count:,} classes"
+    if cases.is_classes:
+        count = cases.y.n_unique()
+        answers, other = "one class" if count == 1 else f"{count:,} classes", "regression"
+    else:
+        answers, other = "numbers", "classification"
     hint = f" Pass --task {other} to change that." if cases.y.dtype.is_numeric() and not is_task_given else ""
-    say(f"The task is {task}: {cases.source['target']!r} holds {answers}.{hint}\n")
+    say(f"The task is {cases.task}: {cases.source['target']!r} holds {answers}.{hint}\n")
 
 
-def _fit_on_cluster(
-    address: str, data: str, target: str, algorithm: str, outputs: dict[str, Path | None], *options: dict[str, Any]
-) -> tuple[Any, ...]:
-    """The model, a sample of the cases, the score, and the rows that gave it."""
-    from sapwood.cli.spread import SpreadCases, check_estimator
-    from sapwood.cli.training import prepare
-    from sapwood.distributed.cluster import connect
-    from sapwood.reading.pieces import list_files
-
-    (columns, settings, reading), files = options, list_files(data)
-    if "group" in columns:
-        raise typer.BadParameter("It is not supported with --scheduler.", param_hint="--group")
-    check_outputs(outputs, *files)
-    settings = {"pruning": "reduced_error"} | settings if algorithm == "cart" else settings
-    check_estimator(make_estimator(algorithm, settings, None))
-    with connect(address):
-        spread = SpreadCases(data, files, target, columns, reading)
-        model = prepare(algorithm, settings, spread.sample)
-        return model, spread.sample, spread.fit_and_score(model), spread.held_out
+def _say_fitted(model: Any, title: str) -> None:
+    is_large = hasattr(model, "tree_") and model.get_n_leaves() > _MOST_LEAVES_SHOWN
+    say_model(model, title, _TOP_LEVELS if is_large else None)
+    if is_large:
+        say("Those are the top levels. `sapwood show` prints the whole of a saved tree.")
+    say_held_out(model)
+    if model.source_["held_out"] is None:
+        say("\nThere are too few rows to hold any out for a score.")
 
 
 @flags.with_flags(columns={**flags.COLUMNS, **flags.GROUP}, settings=SETTINGS, reading=flags.READING)
@@ -81,45 +72,50 @@ def fit(
       sapwood fit data.csv.gz --target y --algorithm forest --out model.sapwood
       sapwood fit 'sales/*.parquet' --target y --scheduler tcp://localhost:8786
     """
-    if out and out.suffix.lower() in _OTHER_FILES:
+    if out and out.suffix.lower() in (*_TABLES, *FORMATS):
         raise typer.BadParameter(
             f"A model is not a {out.suffix} file. Name it model.sapwood, say, and then use `sapwood export`.",
             param_hint="--out",
         )
     outputs = {"--out": out, "--report": report}
     check_outputs(outputs, data)
-    make_estimator(algorithm, settings, None)
-    if scheduler:
-        model, cases, score, shown = _fit_on_cluster(
-            scheduler, data, target, algorithm, outputs, columns, settings, reading
-        )
-        if not as_json:
-            _say_cases(cases, "task" in columns)
-    else:
-        from sapwood.cli.cases import read_cases
-        from sapwood.cli.training import fit_and_score, prepare
+    check_settings(algorithm, settings)
 
+    from sapwood.cli.cases import read_cases
+    from sapwood.cli.training import fit_and_score, prepare
+
+    if scheduler:
+        from sapwood.cli.spread import SpreadCases, settings_for_cluster
+        from sapwood.distributed.cluster import connect
+        from sapwood.reading.pieces import list_files
+
+        files = list_files(data)
+        check_outputs(outputs, *files)
+        settings = settings_for_cluster(algorithm, settings, columns)
+        with connect(scheduler):
+            spread = SpreadCases(data, files, target, columns, reading)
+            cases = spread.sample
+            model = prepare(algorithm, settings, cases)
+            score, held_out = spread.fit_and_score(model)
+        if not as_json:
+            _say_cases(cases, "task" in columns)  # only now is every row counted
+    else:
         cases = read_cases(data, target, columns, reading).for_folds()
-        model, shown = prepare(algorithm, settings, cases), (cases.X, cases.y, cases.weights)
+        model = prepare(algorithm, settings, cases)
         if not as_json:
             _say_cases(cases, "task" in columns)
-        score = fit_and_score(model, cases)
+        score, held_out = fit_and_score(model, cases), None
     model.source_ = cases.source | {"algorithm": algorithm, "held_out": score and asdict(score)}
     if out:
         model.save(out)
     if report:
-        sapwood.report(model, shown[0], shown[1], report, held_out=bool(scheduler), sample_weight=shown[2])
+        shown = held_out or cases
+        sapwood.report(model, shown.X, shown.y, report, held_out=held_out is not None, sample_weight=shown.weights)
     if as_json:
-        files = {"model_file": out, "report_file": report}
-        say_json(describe_model(model) | {"columns": cases.columns, "notes": cases.notes} | files)
+        written = {"model_file": out, "report_file": report}
+        say_json(describe_model(model) | {"columns": cases.columns, "notes": cases.notes} | written)
         return
-    is_large = hasattr(model, "tree_") and model.get_n_leaves() > _MOST_LEAVES_SHOWN
-    say_model(model, ALGORITHMS[algorithm].title, _TOP_LEVELS if is_large else None)
-    if is_large:
-        say("Those are the top levels. `sapwood show` prints the whole of a saved tree.")
-    say_held_out(model)
-    if score is None:
-        say("\nThere are too few rows to hold any out for a score.")
+    _say_fitted(model, ALGORITHMS[algorithm].title)
     tell(f"\nSaved the model as {out}." if out else "\nThe model was not saved. To keep it, pass --out MODEL.")
     if report:
         tell(f"Wrote the report {report}.")

@@ -18,6 +18,10 @@ def flag(metavar: str, words: str, *names: str, kind: Any = str) -> Any:
     return Annotated[kind | None, typer.Option(*names, metavar=metavar or None, help=words, show_default=False)]
 
 
+def option_name(parameter: str) -> str:
+    return "--" + parameter.replace("_", "-")
+
+
 def output_path(text: str) -> Path:
     return Path(text).expanduser()
 

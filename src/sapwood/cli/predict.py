@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from sapwood.cli import flags
+from sapwood.cli.models import load_model
 from sapwood.cli.output import tell
 from sapwood.cli.paths import check_outputs
-from sapwood.cli.show import load_model
 
 _SEPARATORS = {".tsv": "\t", ".jsonl": None, ".ndjson": None}
 _PACKED = ".gz", ".bz2", ".xz", ".zst"
@@ -47,7 +47,8 @@ def _answer(model: Any, X: dict[str, Any], n_rows: int, with_shares: bool) -> di
     outputs, columns = model._model().outputs, {}
     means = model._mean(X, only_leading=not with_shares) if n_rows else np.empty((0, len(outputs.of_slots)))
     for output, own in enumerate(outputs.split(means)):
-        tag = "" if outputs.count == 1 else f"_{outputs.names[output] if outputs.names else output + 1}"
+        output_name = outputs.names[output] if outputs.names else output + 1
+        tag = f"_{output_name}" if outputs.count > 1 else ""
         if not outputs.classes:
             columns[f"prediction{tag}"] = pl.Series(own[:, 0])
             continue
@@ -109,13 +110,15 @@ def predict(
     model = load_model(path).set_params(n_jobs=jobs)
     if probabilities and not hasattr(model, "classes_"):
         raise typer.BadParameter("This model predicts numbers, which have none.", param_hint="--probabilities")
-    reader, unseen, carried = ModelReader(model, data, options, keep or ()), Counter[str](), None
-    n_empty, step = 0, max(_MOST_ANSWER_CELLS // len(model._model().outputs.of_slots), 1)
+    reader = ModelReader(model, data, options, keep or ())
+    step = max(_MOST_ANSWER_CELLS // len(model._model().outputs.of_slots), 1)
+    unseen, n_empty = Counter[str](), 0
     with ExitStack() as stack:
-        batches, file = stack.enter_context(open_batches(data, reader.origin)), _open_output(out, stack)
+        batches = stack.enter_context(open_batches(data, reader.origin))
+        file = _open_output(out, stack)
         progress = stack.enter_context(Progress("Predicting"))
-        for batch in (part for whole in batches for part in whole.parts(step)):
-            if is_first := carried is None:
+        for number, batch in enumerate(part for whole in batches for part in whole.parts(step)):
+            if number == 0:
                 carried = list(batch.columns) if keep_all else find_columns(keep or [], batch)
             elif keep_all and (late := [name for name in batch.columns if name not in carried]):
                 raise ValueError(
@@ -123,12 +126,15 @@ def predict(
                     "lose it. Add it to the first row, or choose columns with --keep."
                 )
             n_empty += int(batch.empty_rows().sum())
-            answers = _answer(model, X := reader.inputs(batch), len(batch), probabilities)
-            if clash := answers.keys() & set(carried or ()):
+            X = reader.inputs(batch)
+            answers = _answer(model, X, len(batch), probabilities)
+            if clash := answers.keys() & set(carried):
                 raise ValueError(
                     f"{reader.origin.name} has a column {min(clash)!r} already. Rename it, or leave it out."
                 )
-            write_rows(file, {name: batch.columns[name] for name in carried or ()} | answers, separator, is_first)
+            write_rows(
+                file, {name: batch.columns[name] for name in carried} | answers, separator, with_header=number == 0
+            )
             file.flush()
             unseen.update(_count_unseen(model, X))
             progress.show(reader.origin.share_read())

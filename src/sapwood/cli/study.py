@@ -6,7 +6,7 @@ import typer
 
 import sapwood
 from sapwood.cli import flags
-from sapwood.cli.algorithms import SETTINGS, AlgorithmName, make_estimator
+from sapwood.cli.algorithms import SETTINGS, AlgorithmName, check_settings
 from sapwood.cli.output import as_records, say, say_json, say_table, tell
 from sapwood.cli.paths import check_outputs
 
@@ -25,7 +25,7 @@ def _read(data: str, target: str, columns: dict[str, Any], reading: dict[str, An
     cases = read_cases(data, target, columns, reading)
     for note in cases.notes:
         tell(note)
-    tell(f"The task is {'classification' if cases.is_classes else 'regression'}.")
+    tell(f"The task is {cases.task}.")
     return cases
 
 
@@ -47,9 +47,8 @@ def compare(
       sapwood compare data.csv --target y
     """
     cases = _read(data, target, columns, reading).for_folds()
-    task = "classification" if cases.is_classes else "regression"
     table = sapwood.compare(
-        cases.X, cases.y, cases.weights, task=task, cv=folds, groups=cases.groups, random_state=seed, n_jobs=jobs
+        cases.X, cases.y, cases.weights, task=cases.task, cv=folds, groups=cases.groups, random_state=seed, n_jobs=jobs
     )
     if as_json:
         say_json(as_records(table))
@@ -112,13 +111,16 @@ def steps(
     """
     from sapwood.cli.training import fit_cases, prepare
 
-    settings = {"pruning": "none"} | settings if algorithm == "cart" else settings
-    if hasattr(model := make_estimator(algorithm, settings, None), "n_estimators"):
+    if algorithm == "cart":
+        settings.setdefault("pruning", "none")
+    model = check_settings(algorithm, settings)
+    if hasattr(model, "n_estimators"):
         raise typer.BadParameter("The steps are those of one tree, not a forest.", param_hint="--algorithm")
     if algorithm == "optimal" or getattr(model, "oblique", False):
         raise typer.BadParameter("Optimal and oblique trees are not found one column at a time, so they have no steps.")
     cases = _read(data, target, columns, reading).for_folds()
-    fit_cases(model := prepare(algorithm, settings, cases), cases)
+    model = prepare(algorithm, settings, cases)
+    fit_cases(model, cases)
     document = sapwood.worked_steps(model, cases.X, cases.y, cases.weights, max_nodes=max_nodes)
     if as_json:
         say_json({"text": str(document), "markdown": document.markdown()})

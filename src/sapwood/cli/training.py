@@ -19,16 +19,25 @@ from sapwood.evaluate.held_out import HeldOutScore, score_by_folds, score_out_of
 
 def prepare(algorithm: str, settings: Mapping[str, Any], cases: Cases) -> Any:
     """The estimator, with its defaults suited to the cases."""
-    model, given = make_estimator(algorithm, settings, cases.is_classes), read_settings(settings)
-    if getattr(model, "pruning", None) == "cv" and "cv" not in given:
-        n_units = len(cases.y) if cases.weights is None else np.count_nonzero(cases.weights)
-        n_units = n_units if cases.groups is None else min(n_units, cases.groups.n_unique())
-        model.set_params(**{"cv": min(model.cv, int(n_units))} if n_units > 1 else {"pruning": None})
-    if isinstance(weights := getattr(model, "class_weight", None), dict):  # the keys of JSON are always text
-        labels = {str(label).lower(): label for label in encode_classes(cases.y, len(cases.y))[0][0].tolist()}
-        is_text = isinstance(next(iter(labels.values())), str)
-        model.class_weight = {key if is_text else labels.get(key.lower(), key): weights[key] for key in weights}
+    model = make_estimator(algorithm, settings, cases.is_classes)
+    if getattr(model, "pruning", None) == "cv" and "cv" not in read_settings(settings):
+        n_units = len(cases.y) if cases.weights is None else int(np.count_nonzero(cases.weights))
+        if cases.groups is not None:
+            n_units = min(n_units, cases.groups.n_unique())
+        if n_units > 1:
+            model.cv = min(model.cv, n_units)
+        else:
+            model.pruning = None
+    if isinstance(getattr(model, "class_weight", None), dict):
+        model.class_weight = _by_class(model.class_weight, cases.y)
     return model
+
+
+def _by_class(weights: dict[str, Any], y: Any) -> dict[Any, Any]:
+    """The keys of JSON are always text, and the classes may not be."""
+    (classes,), _ = encode_classes(y, len(y))
+    labels = {str(label).lower(): label for label in classes.tolist() if not isinstance(label, str)}
+    return {labels.get(key.lower(), key): weight for key, weight in weights.items()}
 
 
 def fit_cases(model: Any, cases: Cases) -> None:
@@ -40,7 +49,8 @@ def _search_and_score(model: Any, cases: Cases) -> HeldOutScore | None:
     """The tree gets half of the time, and the folds share the rest; or as much as it took, if Ctrl-C cut it short."""
     limit, start = model.time_limit, monotonic()
     fit_cases(model.set_params(time_limit=None if limit is None else limit / 2), cases)
-    taken, model.time_limit = monotonic() - start, limit
+    taken = monotonic() - start
+    model.time_limit = limit
     left = None if limit is None else max(limit - taken, limit / 2)
     if not model._optimal_leaves:
         left = taken if left is None else min(left, taken)

@@ -11,12 +11,11 @@ from sapwood.data.table import Table
 
 __all__ = ["load_planets", "load_tennis", "load_titanic"]
 
-# Habitable and other planets of each size and orbit.
 _PLANETS = {
-    ("Big", "Near"): (20, 130),
-    ("Big", "Far"): (170, 30),
-    ("Small", "Near"): (139, 11),
-    ("Small", "Far"): (45, 255),
+    "size": ["Big"] * 4 + ["Small"] * 4,
+    "orbit": ["Near", "Near", "Far", "Far"] * 2,
+    "habitable": ["yes", "no"] * 4,
+    "count": [20, 130, 170, 30, 139, 11, 45, 255],
 }
 
 
@@ -46,7 +45,7 @@ def load_tennis(*, return_X_y: bool = False) -> Any:
     sunny    hot          high      False  no
     sunny    hot          high      True   no
     """
-    table = _read("tennis.csv", windy="true".__eq__)
+    table = _read("tennis.csv", windy=lambda cell: cell == "true")
     return (table.drop("play"), table["play"]) if return_X_y else table
 
 
@@ -60,13 +59,13 @@ def load_planets(*, return_X_y: bool = False, counts: bool = False) -> Any:
     Big   Near   yes           20
     Big   Near   no           130
     """
-    rows = [(*kind, *answer) for kind, both in _PLANETS.items() for answer in zip(("yes", "no"), both, strict=True)]
-    table = Table(dict(zip(("size", "orbit", "habitable", "count"), zip(*rows, strict=True), strict=True)))
+    table = Table(_PLANETS)
     if not counts:
         table = table.drop("count")[np.arange(len(table)).repeat(table["count"])]
     if not return_X_y:
         return table
-    return table[["size", "orbit"]], table["habitable"], *([table["count"]] if counts else [])
+    X, y = table[["size", "orbit"]], table["habitable"]
+    return (X, y, table["count"]) if counts else (X, y)
 
 
 def _read(file: str, **types: Any) -> Table:

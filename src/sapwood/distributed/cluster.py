@@ -39,15 +39,18 @@ class Cluster:
         given = dask.config.get("sapwood.worker-memory", None)
         limits = [dask.utils.parse_bytes(given)] if given else [worker["memory_limit"] for worker in workers.values()]
         self.worker_bytes: int = min(limit or available_bytes() // len(workers) for limit in limits)
-        self._shown, self.shares = 0.0, (0.0, 1.0)  # of the whole job, at the start and the end of this part of it
+        self._shown = 0.0
+        self.shares = 0.0, 1.0  # of the whole job, at the start and the end of this part of it
 
     def submit(self, work: Callable[..., Any], *arguments: Any, **options: Any) -> Future:
         name = getattr(work, "__name__", "task").strip("_")
-        self._futures.add(future := self.client.submit(work, *arguments, key=f"{name}-{uuid4().hex}", **options))
+        future = self.client.submit(work, *arguments, key=f"{name}-{uuid4().hex}", **options)
+        self._futures.add(future)
         return future
 
     def start(self, delayed: Sequence[Any]) -> list[Future]:
-        self._futures.update(futures := self.client.compute(list(delayed), optimize_graph=False))
+        futures = self.client.compute(list(delayed), optimize_graph=False)
+        self._futures.update(futures)
         return futures
 
     def share(self, value: Any) -> Future:
@@ -56,7 +59,8 @@ class Cluster:
 
     def gather(self, futures: list[Future], are_partitions: bool = False) -> list[Any]:
         """Raises the first error as soon as it happens."""
-        (first, last), places = self.shares, {future.key: place for place, future in enumerate(futures)}
+        first, last = self.shares
+        places = {future.key: place for place, future in enumerate(futures)}
         for done, future in enumerate(distributed.as_completed(futures), 1):
             if future.status == "error":
                 error = future.exception()
@@ -89,8 +93,8 @@ class _Constant:
         return self._value
 
 
-def name_partition(place: int, error: BaseException) -> ValueError:
-    return ValueError(f"Partition {place} cannot be used. {error}")
+def name_partition(place: int, problem: str | BaseException) -> ValueError:
+    return ValueError(f"Partition {place} cannot be used. {problem}")
 
 
 def partitions_of(read: Callable[[int, Any], Any], pieces: Sequence[Any]) -> Partitions:

@@ -39,8 +39,12 @@ class Result(NamedTuple):
 def _outline(table: Spread, class_weight: Any) -> Training:
     if not (counts := table.by_class("counts")).any():
         raise ValueError("Every row has a weight of zero. Give at least one a positive sample_weight and class_weight.")
+    with np.errstate(over="ignore"):
+        weights = table.by_class("weights")
+        if not np.isfinite(weights.sum()):
+            raise ValueError("sample_weight makes the total weight too large for float64. Scale the weights down.")
     matrix = np.broadcast_to(table.summaries[0].sample[:1, :1], (int(counts.sum()), len(table.schema.columns)))
-    classes = Training(table.schema, counts, table.outputs, np.arange(len(counts))[:, None], table.by_class("weights"))
+    classes = Training(table.schema, counts, table.outputs, np.arange(len(counts))[:, None], weights)
     factors = with_class_weight(classes, class_weight).class_factors
     return Training(table.schema, matrix, table.outputs, classes.targets, None, factors)
 
@@ -52,10 +56,12 @@ def _grow_by_levels(
     for name, largest in zip(("y", "sample_weight"), extremes, strict=True):
         if safe_scale(np.array([largest])) != 1:
             raise ValueError(f"{name} reaches {largest:.3g}, and a table this large needs 1e-30 to 1e30. Rescale it.")
-    (edges, n_values), cluster, factors = table.quantiles(), table.cluster, outline.class_factors
+    cluster, factors = table.cluster, outline.class_factors
+    edges, n_values = table.quantiles()
     total = float((table.by_class("weights") * (1 if factors is None else factors)).sum())
     rate = count_draws(request.max_samples, len(outline.matrix), total) / total if request.bootstraps else None
-    (builder := Builder(True)).add_number_leaf(1, 1, 1, 0)
+    builder = Builder(True)
+    builder.add_number_leaf(1, 1, 1, 0)
     like = Tree(builder.finish(), table.schema, table.outputs, settings.criterion, n_values, False)
     task_bytes = _SHARE_FOR_TASKS * cluster.worker_bytes / cluster.threads_a_worker
     centre = sum(each.mean * (each.n_rows / table.n_rows) for each in table.summaries)

@@ -1,5 +1,6 @@
 """Choose a node's split from the sums of its rows, as the local search would from the rows."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -81,7 +82,8 @@ class Judge:
 
     def _score(self, bins: Sums, start: Sums) -> tuple[Any, Any, Sums]:
         """The gain after each bin, the bound inside it, and the sums before it."""
-        before, inside = np.zeros((2, bins.shape[1], stride := -(-len(bins) // LANES) * LANES))
+        stride = math.ceil(len(bins) / LANES) * LANES
+        before, inside = np.zeros((2, bins.shape[1], stride))
         inside[COUNT:, : len(bins)] = bins.T[COUNT:]
         np.cumsum(inside[:, :-1], axis=1, out=before[:, 1:])
         before[COUNT:] += start[COUNT:, None]
@@ -104,9 +106,10 @@ class Judge:
         With the sums `before` them, these are only some of the column's bins, and no cut follows the last.
         """
         found, highest, lacks = [], np.zeros(len(bins)), bool(missing[COUNT])
-        for goes_left in (False, True)[: 1 + lacks]:
+        for goes_left in [False, True] if lacks else [False]:
             gains, bounds, sums = self._score(bins, np.where(goes_left, missing, 0) + (0 if before is None else before))
-            highest, gains = np.maximum(highest, bounds), gains if before is None else gains[:-1]
+            highest = np.maximum(highest, bounds)
+            gains = gains if before is None else gains[:-1]
             if len(gains) and gains[at := self._first_best(gains)] > -np.inf:
                 left, known = sums[at] + bins[at], [bins[at : at + 1, HIGH], -bins[at + 1 : at + 2, MINUS_LOW]]
                 test = Test(column, False, *self._sides(left, known, [goes_left, lacks and not goes_left]))
@@ -118,14 +121,14 @@ class Judge:
         count, amounts = len(codes), bins[:, AMOUNTS + self._slots].T
         segments, owners = np.nonzero(amounts if self.node.criterion != SQUARED_ERROR else np.ones_like(amounts))
         categories = make_categories(count, len(owners), len(self.node.slots))
-        present, pairs, categories.n_pairs = categories.present[:count], categories.pairs, len(owners)
+        categories.n_pairs = len(owners)
+        present, pairs = categories.present[:count], categories.pairs
         present["code"], present["place"], present["weight"] = np.arange(count), np.arange(count), bins[:, WEIGHT]
         pairs["category"], pairs["segment"], pairs["amount"] = owners, segments, amounts[segments, owners]
         categories.in_node.reshape(-1, tallies.TALLIES)[:, :-1] = bins[:, COUNT : SQUARED_WEIGHTS + 1]
         problem = Problem(category_penalty=self._penalises)
-        trust = order_summed(
-            Grower(problem=problem, node=self.node, categories=categories, sorter=make_sorter(count)), count
-        )
+        grower = Grower(problem=problem, node=self.node, categories=categories, sorter=make_sorter(count))
+        trust = order_summed(grower, count)
         return present["place"], trust
 
     def cut_nominal(self, place: int, column: int, bins: Sums) -> list[Candidate] | None:
@@ -138,7 +141,8 @@ class Judge:
         ordered = np.zeros((places.max() + 1, bins.shape[1]))
         np.add.at(ordered[:, COUNT:], places, bins[codes, COUNT:])
         gains, _, sums = self._score(ordered, np.zeros(bins.shape[1]))
-        if gains[at := self._first_best(gains)] == -np.inf:
+        at = self._first_best(gains)
+        if gains[at] == -np.inf:
             return []
         left, sides = sums[at] + ordered[at], [codes[places <= at], codes[places > at]]
         known, lacks = [side[side > 0] - 1 for side in sides], [bool(side[0] == 0) for side in sides]

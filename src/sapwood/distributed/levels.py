@@ -46,7 +46,8 @@ class Levels:
     def __init__(self, cluster: Cluster, parts: list[Future], plan: Plan, row_bytes: int, task_bytes: float) -> None:
         """A task may take `task_bytes`."""
         self._cluster, self._parts, self._plan, self._task_bytes = cluster, parts, plan, task_bytes
-        self._row_bytes, self._most_rows = row_bytes + 16, max(int(task_bytes / growth_bytes(row_bytes)), 2)
+        self._row_bytes = row_bytes + 16
+        self._most_rows = max(int(task_bytes / growth_bytes(row_bytes)), 2)
 
     def grow(self, seeds: list[int], n_rows: int, centre: float) -> list[Tree]:
         like, settings, cluster = self._plan.like, self._plan.settings, self._cluster
@@ -104,22 +105,20 @@ class Levels:
         self, nodes: list[TopNode], jobs: list[Job], sizes: list[float], most_rows: float, row_bytes: int
     ) -> list[Any]:
         """Do each job where its rows have been sent. Each pass takes only as many as a partition's task can hold."""
-        cluster, results, (start, stop) = self._cluster, list[Any](), self._cluster.shares
+        cluster, results = self._cluster, list[Any]()
+        start, stop = cluster.shares
         most_rows = min(most_rows, sum(sizes) / (2 * len(cluster.threads)))
         groups = list(_runs(range(len(jobs)), sizes, most_rows))
         group_sizes = [sum(sizes[place] for place in group) for group in groups]
         for wave in _runs(groups, group_sizes, self._task_bytes / 3 * len(self._parts) / row_bytes):
             places = [place for group in wave for place in group]
-            shared = cluster.share(
-                (self._plan_for([nodes[at] for at in places]), [[jobs[at] for at in group] for group in wave])
-            )
+            plan = self._plan_for([nodes[at] for at in places])
+            shared = cluster.share((plan, [[jobs[at] for at in group] for group in wave]))
             picks = [cluster.submit(pick_rows, part, shared) for part in self._parts]
-            tasks = [
-                cluster.submit(
-                    finish_group, shared, group, *(cluster.submit(getitem, pick, group, priority=10) for pick in picks)
-                )
-                for group in range(len(wave))
-            ]
+            tasks = []
+            for number in range(len(wave)):
+                pieces = (cluster.submit(getitem, pick, number, priority=10) for pick in picks)
+                tasks.append(cluster.submit(finish_group, shared, number, *pieces))
             del picks
             cluster.shares = (
                 start + (stop - start) * places[0] / len(jobs),
@@ -133,7 +132,8 @@ class Levels:
 
     def _split_level(self, nodes: list[TopNode]) -> list[TopNode]:
         """Return the children, and the nodes that must be tallied again."""
-        settings, following, judges, searches = self._plan.settings, list[TopNode](), {}, list[tuple[TopNode, Job]]()
+        settings = self._plan.settings
+        following, judges, searches = list[TopNode](), dict[TopNode, Judge](), list[tuple[TopNode, Job]]()
         for node, ((totals,), *tables) in self._tally(nodes):
             if not totals[COUNT] and (node.depth or self._plan.rate is None):
                 raise ValueError("A partition gave other rows when it was read again. Save X to files, and read those.")
@@ -141,7 +141,8 @@ class Levels:
                 node.top.seed = child_seed(node.top.seed, 0) % _N_SEEDS
                 following.append(node)
                 continue
-            node.totals, node.top.weight = totals.copy(), node.top.weight or totals[WEIGHT]
+            node.totals = totals.copy()
+            node.top.weight = node.top.weight or totals[WEIGHT]
             judge = Judge(node.totals, settings, node.top.weight)
             is_large = totals[COUNT] >= max(settings.min_rows_split, 2 * settings.min_rows_leaf)
             if node.is_pure or not (tables and is_large and totals[WEIGHT] >= 2 * judge.node.min_weight):
@@ -176,7 +177,9 @@ class Levels:
                 bounded.append((place, column, bins, bounds))
             else:
                 found = None
-            node.candidates, varies = node.candidates + (found or []), varies or found is not None
+            if found is not None:
+                node.candidates += found
+                varies = True
             if varies and node.is_extra:
                 break
         bar = max((each.gain for each in node.candidates), default=0.0) - 2 * judge.node.tolerance

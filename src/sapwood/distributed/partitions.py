@@ -112,15 +112,18 @@ def _line_up(cluster: Cluster, data: Data, hopes: bool) -> list[Any]:
         return data[0].delayed
     check_rows_and_columns(data[0])
     X, *others = _in_one_order(data)
-    columns, starts = [blocks := _blocks(X)], list[int]()
+    blocks = _blocks(X)
+    columns, starts = [blocks], list[int]()
     for other, what in zip(others, _NAMES, strict=True):
-        own, lengths = _blocks(other) if is_spread(other) else [], {_known_lengths(X), _known_lengths(other)} - {None}
+        own = _blocks(other) if is_spread(other) else []
+        lengths = {_known_lengths(X), _known_lengths(other)} - {None}
         if _is_one_value(other):
             columns.append([other] * len(blocks))
         elif hopes and len(own) == len(blocks) and len(lengths) < 2:
             columns.append(own)
         else:
-            columns.append(_cut_at(cluster, starts := starts or _find_starts(cluster, X), other, what))
+            starts = starts or _find_starts(cluster, X)
+            columns.append(_cut_at(cluster, starts, other, what))
     return list(zip(*columns, strict=True))
 
 

@@ -54,15 +54,20 @@ class Plan(NamedTuple):
         return self.like.schema.columns[column].kind is Kind.NOMINAL
 
     def shift_of(self, column: int, shift: int) -> int:
-        """A column with few values has a wide bin for each."""
+        """A column with few values has a wide bin for each. Categories, with −1, are their own bins."""
+        if self.is_nominal(column):
+            return -1
         has_few = 2 * self.like.n_values[column] < N_EDGES >> MOST_SHIFT
-        return -1 if self.is_nominal(column) else MOST_SHIFT if has_few else shift
+        return MOST_SHIFT if has_few else shift
 
     def count_bins(self, job: "Job") -> list[int]:
         """The one bin of all its rows, and then those of each column."""
-        shifts, columns = (self.shift_of(column, job.shift) for column in job.columns), self.like.schema.columns
-        pairs = zip(job.columns, shifts, strict=True)
-        return [1, *(1 + (N_EDGES >> shift if shift >= 0 else len(columns[column].levels)) for column, shift in pairs)]
+        counts = [1]
+        for column in job.columns:
+            shift = self.shift_of(column, job.shift)
+            n_known = N_EDGES >> shift if shift >= 0 else len(self.like.schema.columns[column].levels)
+            counts.append(1 + n_known)
+        return counts
 
 
 class Job(NamedTuple):
@@ -93,7 +98,8 @@ def _find_rows(part: Part, plan: Plan, jobs: Sequence[Job]) -> Iterator[tuple[in
     for place, job in enumerate(jobs):
         by_tree[job.tree, job.tree_seed].append(place)
     for (tree, seed), places in by_tree.items():
-        weights, top = np.ones(len(part.matrix)) if part.weights is None else part.weights.copy(), plan.tops[tree]
+        top = plan.tops[tree]
+        weights = np.ones(len(part.matrix)) if part.weights is None else part.weights.copy()
         if plan.rate is not None:
             draw_counts(Draws(counts=np.multiply(weights, plan.rate, out=weights)), seed, part.first_row)
         rows = np.flatnonzero(weights > 0)
@@ -118,13 +124,16 @@ def _make_tally(plan: Plan, matrix: NDArray[Any], targets: NDArray[Any]) -> Tall
 
 def tally_part(part: Part, shared: tuple[Plan, list[Job]]) -> Sums:
     """For each job in turn, a bin of all its rows and then each column's bins."""
-    (plan, jobs), part = shared, _aligned(part)
+    plan, jobs = shared
+    part = _aligned(part)
     starts = [np.cumsum(plan.count_bins(job)) for job in jobs]
     firsts = np.cumsum([0, *(each[-1] for each in starts)])
     sums, tally = empty_sums(firsts[-1], plan.width), _make_tally(plan, part.matrix, part.targets)
     tally.bins = part.bins
-    for place, tally.rows, tally.weights in _find_rows(part, plan, jobs):
-        job, tally.starts, tally.sums = jobs[place], starts[place], sums[firsts[place] :]
+    for place, rows, weights in _find_rows(part, plan, jobs):
+        job = jobs[place]
+        tally.rows, tally.weights = rows, weights
+        tally.starts, tally.sums = starts[place], sums[firsts[place] :]
         tally.centre, tally.columns = job.centre, np.array(job.columns, np.int64)
         tally.shifts = np.array([plan.shift_of(column, job.shift) for column in job.columns], np.int64)
         add_rows(tally)
@@ -144,7 +153,8 @@ def _share_out(part: Part, plan: Plan, job: Job, stretches: list[Stretch], rows:
 
 def pick_rows(part: Part, shared: tuple[Plan, list[list[Job]]]) -> list[list[Piece]]:
     """For each group of jobs, the rows that each needs."""
-    (plan, groups), part, pieces = shared, _aligned(part), dict[int, Piece]()
+    plan, groups = shared
+    part, pieces = _aligned(part), dict[int, Piece]()
     jobs = [job for group in groups for job in group]
     alike = [list(run) for _, run in groupby(range(len(jobs)), lambda place: _source_of(jobs[place]))]
     for number, rows, weights in _find_rows(part, plan, [jobs[places[0]] for places in alike]):
@@ -163,7 +173,8 @@ def _source_of(job: Job) -> tuple[int, int, int]:
 
 
 def _search_stretch(plan: Plan, job: Job, stretch: Stretch, rows: Piece) -> list[Candidate]:
-    (values, targets, weights), judge = rows, Judge(job.totals, plan.settings, job.root_weight)
+    values, targets, weights = rows
+    judge = Judge(job.totals, plan.settings, job.root_weight)
     order = np.argsort(values)
     values, found, before = values[order], list[Candidate](), stretch.before
     starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1], [True]]))
@@ -184,7 +195,8 @@ def _search_stretch(plan: Plan, job: Job, stretch: Stretch, rows: Piece) -> list
 
 
 def _grow_subtree(plan: Plan, job: Job, rows: Piece) -> Grown:
-    (matrix, targets, weights), settings = rows, plan.settings
+    matrix, targets, weights = rows
+    settings = plan.settings
     factor = job.root_weight / weights.sum()  # these two limits are shares of the whole tree's weight
     own = replace(
         settings,

@@ -1,6 +1,6 @@
 """Encode every partition on its worker, in one schema for all."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import learn_schema, sorted_levels
-from sapwood.data.schema import Column, Holds, Kind, Schema
+from sapwood.data.encode import learn_schema
+from sapwood.data.schema import Schema
 from sapwood.data.sparse import SparseRows
 from sapwood.data.targets import encode_classes, encode_numbers, read_weights
-from sapwood.distributed.cluster import Cluster, Future, name_partition
+from sapwood.distributed.cluster import Cluster, Future
 from sapwood.distributed.partitions import Data, count_rows, work_on_partitions
+from sapwood.distributed.uniting import check_levels, unite_classes, unite_schemas
 from sapwood.engine.matrix import share_matrix
 from sapwood.engine.summed import MOST_SHIFT, N_EDGES, Binning, bin_rows
 from sapwood.model.outputs import Outputs
 
-MAX_CATEGORIES = 2**20
 ONE_OUTPUT = "Several outputs are not supported on a cluster. Fit a model for each column of y."
 _SAMPLED_VALUES, _SAMPLED_ROWS, _FEWEST_SAMPLED = 2**22, 2**16, 16
 
@@ -69,7 +69,7 @@ def _read(reading: Reading, n_parts: int, X: Any, y: Any, sample_weight: Any) ->
     if isinstance(matrix, SparseRows):
         raise ValueError("Large sparse blocks are not supported on a cluster. Make them dense, or fit locally.")
     for column in schema.columns:
-        _check_levels(column)
+        check_levels(column)
     n_sampled = max(min(_SAMPLED_VALUES // matrix.shape[1], _SAMPLED_ROWS) // n_parts, _FEWEST_SAMPLED)
     summary = Summary(
         schema,
@@ -84,62 +84,9 @@ def _read(reading: Reading, n_parts: int, X: Any, y: Any, sample_weight: Any) ->
     return Part(np.ascontiguousarray(matrix), targets, weights), summary
 
 
-def _check_levels(column: Column) -> None:
-    if len(column.levels) > MAX_CATEGORIES:
-        raise ValueError(
-            f"Column {column.name!r} has over {MAX_CATEGORIES:,} categories, the limit on a cluster. "
-            "Drop it, or pool its rare categories."
-        )
-
-
-def _unite_columns(columns: dict[int, Column]) -> Column:
-    """From each partition's own reading of one column."""
-    (first_place, first), *others = [
-        item for item in columns.items() if item[1].holds is not Holds.NOTHING
-    ] or columns.items()
-    levels = dict.fromkeys(first.levels)
-    for place, other in others:
-        if other.holds.numeric and first.holds.numeric and not (other.levels or first.levels):
-            first = first if first.holds is Holds.NUMBERS else other
-        elif (other.kind, other.holds) != (first.kind, first.holds):
-            problem = f"holds {other.holds} ({other.kind}), but {first.holds} ({first.kind}) in partition {first_place}"
-            raise name_partition(place, ValueError(f"Column {first.name!r} {problem}. Give it one type in all."))
-        elif first.kind is Kind.ORDINAL and other.levels != first.levels:
-            problem = f"has other ordered categories than in partition {first_place}"
-            raise name_partition(place, ValueError(f"Column {first.name!r} {problem}. Declare the same in all."))
-        levels |= dict.fromkeys(other.levels)
-    united = replace(
-        first,
-        levels=sorted_levels(levels, first.holds) if first.kind is Kind.NOMINAL else first.levels,
-        whole_days=first.whole_days and all(other.whole_days for _, other in others),
-    )
-    _check_levels(united)
-    return united
-
-
-def _unite(summaries: dict[int, Summary]) -> tuple[Schema, Outputs]:
-    (first_place, first), *others = summaries.items()
-    for place, other in others:
-        if other.schema.names != first.schema.names:
-            odd = sorted({*other.schema.names} ^ {*first.schema.names})[:10] or "in another order"
-            problem = f"Its columns differ from those of partition {first_place}: {odd}. Give all the same columns."
-            raise name_partition(place, ValueError(problem))
-        if first.classes is not None and other.classes is not None:
-            labels = first.classes.tolist()[0], other.classes.tolist()[0]
-            if isinstance(labels[0], str) != isinstance(labels[1], str):
-                problem = f"y has {labels[1]!r}, but {labels[0]!r} in partition {first_place}. Give it one type in all."
-                raise name_partition(place, ValueError(problem))
-    columns = (
-        _unite_columns({place: each.schema.columns[index] for place, each in summaries.items()})
-        for index in range(len(first.schema.columns))
-    )
-    classes = [each.classes for each in summaries.values() if each.classes is not None]
-    outputs = Outputs(1, [np.unique(np.concatenate(classes))] if classes else None)
-    return Schema(tuple(columns), first.schema.named), outputs
-
-
 def _recode(read: tuple[Part, Summary], shared: tuple[Schema, Outputs, Any, Any], first_row: int) -> Part:
-    (part, summary), (schema, outputs, factors, edges) = read, shared
+    part, summary = read
+    schema, outputs, factors, edges = shared
     matrix, targets, weights = np.require(part.matrix, requirements=["C", "A"]), part.targets, part.weights
     for index, (own, column) in enumerate(zip(summary.schema.columns, schema.columns, strict=True)):
         if own.levels != column.levels:
@@ -214,13 +161,18 @@ class Spread:
 
     def encode(self, factors: NDArray[np.float64] | None, edges: NDArray[np.float64] | None) -> list[Future]:
         """The parts, with these class weights and bins. The cluster drops the first encoding as it goes."""
-        shared, reads, self.reads = self.cluster.share((self.schema, self.outputs, factors, edges)), self.reads, []
+        shared = self.cluster.share((self.schema, self.outputs, factors, edges))
+        reads, self.reads = self.reads, []
         starts = np.cumsum([0, *(each.n_rows for each in self.summaries)]).tolist()
         return [self.cluster.submit(_recode, read, shared, start) for read, start in zip(reads, starts, strict=False)]
 
 
 def read_spread(cluster: Cluster, data: Data, reading: Reading) -> Spread:
-    if not (found := work_on_partitions(cluster, data, partial(_read, reading, data[0].npartitions), itemgetter(1))):
+    found = work_on_partitions(cluster, data, partial(_read, reading, data[0].npartitions), itemgetter(1))
+    if not found:
         raise ValueError("X has no rows in any partition. Pass at least one.")
     summaries = {place: summary for place, (_, summary) in found.items()}
-    return Spread(cluster, *_unite(summaries), list(summaries.values()), [read for read, _ in found.values()])
+    schema = unite_schemas({place: each.schema for place, each in summaries.items()})
+    classes = {place: each.classes for place, each in summaries.items() if each.classes is not None}
+    outputs = Outputs(1, [unite_classes(classes)] if classes else None)
+    return Spread(cluster, schema, outputs, list(summaries.values()), [read for read, _ in found.values()])

@@ -69,7 +69,7 @@ class Top:
     def split(self, node: TopNode, totals: Sums, chosen: Candidate) -> list[TopNode]:
         node.test, node.first_child, node.candidates = chosen.test, len(self.nodes), []
         sides = [chosen.left[COUNT:], totals[COUNT:] - chosen.left[COUNT:]]
-        for branch, sums in enumerate(sides[:: -1 if chosen.test.is_reversed else 1]):
+        for branch, sums in enumerate(reversed(sides) if chosen.test.is_reversed else sides):
             n_rows, weight, amount = sums[np.subtract([COUNT, WEIGHT, AMOUNTS], COUNT)]
             centre = node.centre + (amount / weight if self._is_regression and weight > 0 else 0.0)
             self.nodes.append(

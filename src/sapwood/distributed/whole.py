@@ -1,5 +1,6 @@
 """A table that fits on each worker: every worker gets all of it, and grows some of the trees as a local fit would."""
 
+import math
 import threading
 from dataclasses import replace
 from functools import partial
@@ -44,7 +45,8 @@ class _Whole:
 
 def _join(shared: tuple[Schema, Outputs, Settings, Any, bool, Any], *parts: Part) -> _Whole:
     schema, outputs, settings, class_weight, bootstraps, max_samples = shared
-    matrix, targets = (np.concatenate([part[field] for part in parts]) for field in range(2))
+    matrix = np.concatenate([part.matrix for part in parts])
+    targets = np.concatenate([part.targets for part in parts])
     weights = None if parts[0].weights is None else np.concatenate([part[2] for part in parts])
     training = with_class_weight(Training(schema, matrix, outputs, targets[:, None], weights), class_weight)
     return _Whole(training, settings, Bootstrap(len(matrix), training.weights, max_samples) if bootstraps else None)
@@ -59,7 +61,8 @@ def _grow(whole: _Whole, seeds: list[int]) -> list[Any]:
 def grow_on_whole(
     table: Spread, settings: Settings, seeds: list[int], class_weight: Any, bootstraps: bool, max_samples: Any
 ) -> list[Tree]:
-    cluster, step = table.cluster, -(-len(seeds) // (_TASKS_A_THREAD * len(table.cluster.threads)))
+    cluster = table.cluster
+    step = math.ceil(len(seeds) / (_TASKS_A_THREAD * len(cluster.threads)))
     shared = cluster.share((table.schema, table.outputs, settings, class_weight, bootstraps, max_samples))
     whole = cluster.submit(_join, shared, *table.encode(None, None))
     # Left to itself, Dask would keep every task beside the table.

@@ -4,17 +4,13 @@ from typing import Any
 
 from sklearn import ensemble, tree
 
-from sapwood.estimators import forest as own_forest
-from sapwood.estimators import tree as own_tree
+import sapwood
 
+_NAMES = {"ExtraTree": tree, "DecisionTree": tree, "ExtraTrees": ensemble, "RandomForest": ensemble}
 # Sapwood's and scikit-learn's, each subclass before its base.
 COUNTERPARTS: list[tuple[Any, Any]] = [
-    (getattr(own, f"{name}{task}"), getattr(other, f"{name}{task}"))
-    for own, other, names in (
-        (own_tree, tree, ("ExtraTree", "DecisionTree")),
-        (own_forest, ensemble, ("ExtraTrees", "RandomForest")),
-    )
-    for name in names
+    (getattr(sapwood, name + task), getattr(theirs, name + task))
+    for name, theirs in _NAMES.items()
     for task in ("Classifier", "Regressor")
 ]
 
@@ -24,4 +20,4 @@ def with_parameters_of(model: Any, kind: Any, **changes: Any) -> Any:
     given = model.get_params(deep=False) | changes
     if given.get("criterion") == "friedman_mse":
         given["criterion"] = "squared_error"
-    return kind(**{name: given[name] for name in kind._get_param_names() if name in given})
+    return kind(**{name: given[name] for name in kind().get_params(deep=False) if name in given})

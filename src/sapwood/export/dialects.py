@@ -94,7 +94,9 @@ class DuckDB(Dialect):
 
     def number(self, number: float) -> str:
         text = repr(number)  # with no exponent it would be a DECIMAL
-        return f"'{text}'::DOUBLE" if math.isinf(number) else text if "e" in text else f"{text}e0"
+        if math.isinf(number):
+            return f"'{text}'::DOUBLE"
+        return text if "e" in text else f"{text}e0"
 
     def _microseconds(self, column: str, holds: Holds) -> str:
         return f"epoch_us({column})"

@@ -47,12 +47,13 @@ def from_sklearn(model: Any) -> Any:
     if not hasattr(model, "estimators_"):
         described["_class_factors"] = _class_factors(model, outputs)
         return result._adopt(read_tree(model, schema, outputs, codes), described, model.max_features_)
+    trees = [read_tree(each, schema, outputs, codes) for each in model.estimators_]
     members = [
-        _counterpart(each)._adopt(read_tree(each, schema, outputs, codes), described, each.max_features_)
-        for each in model.estimators_
+        _counterpart(each)._adopt(tree, described, each.max_features_)
+        for each, tree in zip(model.estimators_, trees, strict=True)
     ]
     fitted = {"estimators_": members, "estimator_": result.estimator, "_bootstrap": None, "_digests": None}
-    fitted |= {"_ensemble": Ensemble([each.tree_._tree for each in members]), "_n_rows": model._n_samples}
+    fitted |= {"_ensemble": Ensemble(trees), "_n_rows": model._n_samples}
     result._commit(described | fitted)
     return result
 
@@ -96,13 +97,8 @@ def _class_factors(model: Any, outputs: Outputs) -> NDArray[np.float64] | None:
     if not isinstance(model.class_weight, str):
         n_rows = max(outputs.sizes)
         y = {str(i): np.resize(classes, n_rows) for i, classes in enumerate(outputs.classes)}
-        return read_training(
-            _counterpart(model).set_params(categorical_features=None),
-            np.zeros((n_rows, 1)),
-            y,
-            None,
-            model.class_weight,
-        ).class_factors
+        unfitted = _counterpart(model).set_params(categorical_features=None)
+        return read_training(unfitted, np.zeros((n_rows, 1)), y, None, model.class_weight).class_factors
     # Balanced weights are not kept, but a node's rows are the sum of its classes' weights, each over its factor.
     tree = model.tree_
     weights = tree.value[:, 0] * tree.weighted_n_node_samples[:, None]

@@ -51,7 +51,7 @@ def _dump(item: Any) -> str:
 
 
 def _limit(number: float) -> float | str:
-    return number if math.isfinite(number) else "Infinity" if number > 0 else "-Infinity"
+    return {math.inf: "Infinity", -math.inf: "-Infinity"}.get(number, number)
 
 
 def _level(key: Any) -> Any:

@@ -46,8 +46,8 @@ def export_onnx(model: Any, *, dtype: Any = None) -> Any:
     for value in portable.values:
         dtypes[value.index] = _DTYPES[value.key_type("ONNX")] if value.column.levels else np.float64
     if not schema.named and set(dtypes) == {np.float64}:
-        inputs, matrix = [declare("X", input_type(model, dtype), [_ROWS, len(dtypes)])], graph.cast("X", np.float64)
-        values = _values(graph, portable, matrix, dtypes)
+        inputs = [declare("X", input_type(model, dtype), [_ROWS, len(dtypes)])]
+        values = _values(graph, portable, graph.cast("X", np.float64), dtypes)
     elif dtype is not None:
         raise ValueError("dtype is for a model fitted on an array of numbers. This one has an input for each column.")
     else:
@@ -63,6 +63,10 @@ def export_onnx(model: Any, *, dtype: Any = None) -> Any:
             name += "_"
         outputs.append(declare(graph.several("Identity", [name], tensor)[0], own, [_ROWS, *shape]))
     return graph.model(portable.name, inputs, outputs)
+
+
+def serialize_onnx(model: Any) -> bytes:
+    return export_onnx(model).SerializeToString()
 
 
 def _encodable(items: list[Any]) -> list[Any]:
@@ -103,7 +107,8 @@ def _class_table(model: Portable) -> NDArray[Any]:
 
 def _outputs(graph: "Graph", model: Portable, means: str) -> list[tuple[str, str, Any, list[int]]]:
     """The name, the tensor, the type and the further dimensions of each output."""
-    outputs, predictions, dtype, probabilities = model.outputs, means, np.dtype(np.float64), []
+    outputs, probabilities = model.outputs, []
+    predictions, dtype = means, np.dtype(np.float64)
     if model.labels:
         table, slots = _class_table(model), []
         for number, (start, size) in enumerate(zip(outputs.starts.tolist(), outputs.sizes, strict=True)):

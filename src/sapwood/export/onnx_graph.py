@@ -1,6 +1,6 @@
 """Write an ONNX graph as nested calls."""
 
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -29,8 +29,8 @@ class Graph:
         """The body of a loop, which may use this graph's tensors."""
         return Graph("", self)
 
-    def name(self) -> str:
-        return next(self._names)
+    def names(self, how_many: int) -> list[str]:
+        return list(islice(self._names, how_many))
 
     def tensor(self, array: NDArray[Any], name: str | None = None) -> Any:
         self._root.n_bytes += array.nbytes
@@ -39,7 +39,8 @@ class Graph:
         return numpy_helper.from_array(array, name)
 
     def constant(self, value: Any) -> str:
-        self._root.constants.append(self.tensor(np.asarray(value), name := self.name()))
+        name = next(self._names)
+        self._root.constants.append(self.tensor(np.asarray(value), name))
         return name
 
     def several(self, operator: str, outputs: list[str], *inputs: Any, **attributes: Any) -> list[str]:
@@ -50,7 +51,7 @@ class Graph:
         return outputs
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
-        return self.several(operator, [self.name()], *inputs, **attributes)[0]
+        return self.several(operator, self.names(1), *inputs, **attributes)[0]
 
     def cast(self, tensor: str, dtype: Any) -> str:
         return self("Cast", tensor, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))

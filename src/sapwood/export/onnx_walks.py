@@ -15,7 +15,8 @@ def add_trees(graph: Graph, model: Portable, values: str) -> str:
     nodes = _Nodes(model)
     answers = _by_operator(graph, nodes, values) if nodes.are_thresholds else _by_loop(graph, model, nodes, values)
     table = graph.constant(np.concatenate([tree.answers for tree in model.trees]))
-    body, (total, own) = graph.inner(), (graph.name(), graph.name())
+    body = graph.inner()
+    total, own = graph.names(2)
     added = body("Add", total, body("Gather", table, own))
     return _scan(graph, model, values, body, (total, added), [(answers, declare(own, np.int64, [None]))])
 
@@ -97,7 +98,8 @@ def _tested(
     if not sums:
         return body("GatherElements", values, body("Gather", nodes.value, at), axis=1)
     shape = max(map(len, sums.values())), len(nodes.value)
-    places, weights, padded = np.full(shape, len(model.values)), np.ones(shape), graph("Pad", values, [0, 0, 0, 1])
+    places, weights = np.full(shape, len(model.values)), np.ones(shape)
+    padded = graph("Pad", values, [0, 0, 0, 1])
     places[0] = nodes.value
     for node, terms in sums.items():
         places[: len(terms), node], weights[: len(terms), node] = zip(*terms, strict=True)
@@ -119,7 +121,8 @@ def _by_loop(graph: Graph, model: Portable, nodes: _Nodes, values: str) -> str:
     sums = {node: test.value for node, test in others.items() if not isinstance(test.value, int)}
     for node in sums:
         nodes.threshold[node], nodes.goes_right[node] = others[node].limits[0], others[node].missing
-    body, (step, goes_on, at) = graph.inner(), (graph.name() for _ in range(3))
+    body = graph.inner()
+    step, goes_on, at = graph.names(3)
     value = _tested(graph, body, model, nodes, sums, values, at)
     is_above = body("Greater", value, body("Gather", nodes.threshold, at))
     known = body("And", is_above, body("Not", _is_listed(body, model, at, value, listed)))
@@ -154,12 +157,15 @@ def add_divided(graph: Graph, model: Portable, values: str) -> str:
     order, counts = np.argsort(depths, kind="stable")[1:], np.bincount(depths)[1:]
     places, levels = np.zeros(n_nodes, np.int64), list[str]()
     for level in np.split(order, np.cumsum(counts)[:-1]):
-        places[level], own = np.arange(len(level)), graph("Gather", factors, level, axis=1)
+        places[level] = np.arange(len(level))
+        own = graph("Gather", factors, level, axis=1)
         levels.append(graph("Mul", graph("Gather", levels[-1], places[parents[level]], axis=1), own) if levels else own)
-    places[order], leaves = np.arange(len(order)), tree.ordered_leaves[::-1]
+    places[order] = np.arange(len(order))
+    leaves = tree.ordered_leaves[::-1]
     shares = graph("Gather", graph("Concat", *levels, axis=1), places[leaves], axis=1)
 
-    body, (total, share, answer) = graph.inner(), (graph.name() for _ in range(3))
+    body = graph.inner()
+    total, share, answer = graph.names(3)
     added = body("Add", total, body("Mul", body("Unsqueeze", share, [1]), answer))
     answers = tree.answers[tree.answer_of[leaves]].T
     scanned = [(shares, declare(share, np.float64, [None])), (answers, declare(answer, np.float64, [len(answers)]))]

@@ -36,7 +36,8 @@ class Route(NamedTuple):
 
     def listed(self, levels: list[Any]) -> list[Any]:
         """The levels that take the branch; or if missing values do, and unseen categories with them, the others."""
-        low, high = -1 if self.low is None else self.low, len(levels) if self.high is None else self.high
+        low = -1 if self.low is None else self.low
+        high = len(levels) if self.high is None else self.high
         codes = {code for code in range(len(levels)) if low < code <= high} if self.codes is None else set(self.codes)
         return [level for code, level in enumerate(levels) if (code in codes) ^ self.negated ^ self.missing]
 
@@ -66,7 +67,8 @@ class PortableTree:
     """Arrays follow the order of the nodes in memory: the root is 0, and children lie side by side."""
 
     def __init__(self, tree: Tree, place_of_column: NDArray[np.int64], votes: bool) -> None:
-        self.tree, self.statistics, nodes = tree, Statistics(tree), tree.arrays.nodes
+        nodes = tree.arrays.nodes
+        self.tree, self.statistics = tree, Statistics(tree)
         self.is_leaf = self.statistics.is_leaf
         self.first_child = np.arange(len(nodes)) + np.maximum(nodes["child"], 0)  # a leaf is its own
         self.value = np.where(self.is_leaf, 0, place_of_column[nodes["test"] >> layout.COLUMN_SHIFT])
@@ -81,7 +83,8 @@ class PortableTree:
         """The nodes whose test is not one threshold."""
         for node in np.flatnonzero(~self.is_leaf & ~self.has_threshold).tolist():
             split, first = read_split(self.tree.arrays, node, 0), int(self.first_child[node])
-            children, branches = range(first, first + split.n_branches), None if split.limits else split.branches
+            children = range(first, first + split.n_branches)
+            branches = None if split.limits else split.branches
             terms = tuple((self._places[column], weight) for column, weight in split.terms)
             yield node, Test(terms or int(self.value[node]), children, split.missing_branch, split.limits, branches)
 
@@ -89,12 +92,12 @@ class PortableTree:
         """The test of each inner node."""
         simple = np.flatnonzero(self.has_threshold)
         fields = (self.value, self.first_child, self.missing_goes_right.astype(np.int8), self.threshold)
-        return {
+        rows = zip(simple.tolist(), *(field[simple].tolist() for field in fields), strict=True)
+        tests = {
             node: Test(value, range(first, first + 2), missing, [limit], None)
-            for node, value, first, missing, limit in zip(
-                simple.tolist(), *(field[simple].tolist() for field in fields), strict=True
-            )
-        } | dict(self.other_tests())
+            for node, value, first, missing, limit in rows
+        }
+        return tests | dict(self.other_tests())
 
     @cached_property
     def shares(self) -> NDArray[np.float64]:
@@ -111,15 +114,18 @@ class PortableTree:
 
 def _distinct_answers(tree: Tree, votes: bool) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """Answers × slots, and which of them each leaf gives."""
-    leaves, (owners, slots, amounts) = tree.leaves(), tree.leaf_cells()
-    table, nodes = np.zeros((len(leaves), len(tree.outputs.of_slots))), tree.arrays.nodes[leaves]
+    leaves = tree.leaves()
+    nodes = tree.arrays.nodes[leaves]
+    owners, slots, amounts = tree.leaf_cells()
+    table = np.zeros((len(leaves), len(tree.outputs.of_slots)))
     table[leaves.searchsorted(owners), slots] = amounts
     if votes:
         parts = tree.outputs.split(table)
         table = np.hstack([part.argmax(axis=1)[:, None] == np.arange(part.shape[1]) for part in parts]).astype(float)
     else:
         table /= np.where(nodes["test"] & layout.KIND == layout.MANY_CELLS, nodes["threshold"], 1.0)[:, None]
-    answer_of, as_bytes = np.zeros(len(tree.arrays.nodes), np.int64), table.view(f"V{table[0].nbytes}")[:, 0]
+    answer_of = np.zeros(len(tree.arrays.nodes), np.int64)
+    as_bytes = table.view(f"V{table[0].nbytes}")[:, 0]
     _, firsts, answer_of[leaves] = np.unique(as_bytes, return_index=True, return_inverse=True)
     return table[firsts], answer_of
 
@@ -133,7 +139,8 @@ class Portable:
                 f"{caller} takes a fitted Sapwood tree or forest, not a {type(model).__module__}."
                 f"{type(model).__qualname__}. Convert a scikit-learn model with from_sklearn first."
             )
-        ensemble, self.name, self.votes = model._model(), type(model).__name__, model._votes()
+        ensemble = model._model()
+        self.name, self.votes = type(model).__name__, model._votes()
         self.schema, self.outputs = ensemble.schema, ensemble.outputs
         self.divides_rows = ensemble.trees[0].divides_rows
         self.labels = [labels_of(classes) for classes in self.outputs.classes or []]

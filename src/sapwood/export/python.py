@@ -77,8 +77,10 @@ def _table(model: Portable, tree: PortableTree) -> str:
 
 
 def _statements(model: Portable) -> str:
-    (tree,), names = model.trees, list(map(_variable, model.values))
-    chains, by_level = Chains(tree), [0 < len(value.column.levels) <= MAX_NAMED_LEVELS for value in model.values]
+    (tree,) = model.trees
+    chains = Chains(tree)
+    names = list(map(_variable, model.values))
+    by_level = [0 < len(value.column.levels) <= MAX_NAMED_LEVELS for value in model.values]
     settled = chains.settle(np.arange(len(tree.answers)))
 
     def write(node: int, indent: str) -> Iterator[str]:
@@ -99,7 +101,8 @@ def _statements(model: Portable) -> str:
 
 def _variable(value: Value) -> str:
     """The column's number keeps it apart from similar names, keywords and the module's own."""
-    return f"{'_'.join(re.findall('[a-z][a-z0-9]*', value.column.name.lower()))[:30] or 'column'}_{value.index}"
+    words = "_".join(re.findall("[a-z][a-z0-9]*", value.column.name.lower()))
+    return f"{words[:30] or 'column'}_{value.index}"
 
 
 def _condition(name: str, route: Route, keys: list[Any]) -> str:

@@ -61,7 +61,8 @@ def _left_codes(theirs: NDArray[Any], codes: Codes) -> dict[int, list[int]]:
 
 def _write_tests(theirs: NDArray[Any], codes: Codes) -> tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int16]]:
     """Nodes in scikit-learn's order with their tests, the lists of categories, and each node's margin."""
-    nodes, listed, rows = np.zeros(len(theirs), layout.NODE), list[int](), theirs["n_node_samples"]
+    nodes, listed = np.zeros(len(theirs), layout.NODE), list[int]()
+    rows = theirs["n_node_samples"]
     nodes["threshold"], margins = _moved(theirs["threshold"])
     goes_right = theirs["missing_go_to_left"] == 0
     # Where training saw no missing value, they follow the branch with more rows.
@@ -80,7 +81,8 @@ def _write_leaves(nodes: NDArray[Any], leaves: NDArray[Any], values: NDArray[Any
     owners, slots = (values if are_shares else np.ones_like(values)).nonzero()
     counts, amounts = np.bincount(owners), values[owners, slots]
     is_alone = (counts == 1) & ((values.max(axis=1) == 1) | (not are_shares))
-    lasts, stops, in_cells = np.cumsum(counts) - 1, np.cumsum(counts * ~is_alone), ~is_alone[owners]
+    lasts, stops = np.cumsum(counts) - 1, np.cumsum(counts * ~is_alone)
+    in_cells = ~is_alone[owners]
     cells = np.empty(stops[-1], layout.CELL)
     cells["slot"], cells["amount"] = slots[in_cells], amounts[in_cells]
     cells["slot"][stops[~is_alone] - 1] ^= -1
@@ -91,7 +93,8 @@ def _write_leaves(nodes: NDArray[Any], leaves: NDArray[Any], values: NDArray[Any
 
 
 def read_tree(model: Any, schema: Schema, outputs: Outputs, codes: Codes) -> Tree:
-    state, criterion = model.tree_.__getstate__(), (CLASS_CRITERIA | NUMBER_CRITERIA)[model.criterion]
+    criterion = (CLASS_CRITERIA | NUMBER_CRITERIA)[model.criterion]
+    state = model.tree_.__getstate__()
     theirs = state["nodes"]
     parents = theirs[theirs["left_child"] >= 0]
     order = np.concatenate([[0], np.column_stack([parents["left_child"], parents["right_child"]]).ravel()])

@@ -1,16 +1,14 @@
 """A model as one SQL expression."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from sapwood.export.chains import MAX_NAMED_LEVELS, Chains
+from sapwood.export.chains import Chains
 from sapwood.export.dialects import DIALECTS, Dialect
-from sapwood.export.portable import Portable, Reading, Route
-from sapwood.export.values import KeyType, Value, unused_prefix
+from sapwood.export.portable import Portable
+from sapwood.export.sql_conditions import Conditions
 
 MAX_TESTS = 1_000_000
 MAX_DIVIDED_DEPTH = 200  # with a stage's terms, within the 1,000 levels of an expression in SQLite and DuckDB
@@ -58,50 +56,16 @@ def export_sql(
         raise ValueError(f"output must be None or from 0 to {outputs[-1]}. Got {output!r}.")
     writer = _Writer(portable, DIALECTS[dialect], columns or {})
     text = ",\n".join(writer.expression(each, probability_of) for each in outputs if output in (None, each))
-    return writer.dialect.advice * (writer.n_tests > _LARGE) + text
+    return writer.dialect.advice + text if writer.n_tests > _LARGE else text
 
 
 class _Writer:
     """One tree is a CASE. Anything more is a subquery in stages: the values, then running sums, then the answer."""
 
     def __init__(self, model: Portable, dialect: Dialect, renamed: Mapping[str, str]) -> None:
-        if unknown := [name for name in renamed if name not in model.schema.names]:
-            raise ValueError(f"columns renames {unknown}, which the model does not have. Use its names as the keys.")
         self.model, self.dialect, self.n_tests = model, dialect, 0
-        self.names = [renamed.get(name, name) for name in model.schema.names]
-        self.identities, self.prefix = Counter(map(dialect.identity, self.names)), unused_prefix("_", self.names)
-        self.levels: dict[Reading, list[str]] = {}  # of the values that tests compare by level and not by code
-        self.readings = [self._read(place, value) for place, value in enumerate(model.values)]
-        is_brief = all(place in self.levels or not value.column.levels for place, value in enumerate(model.values))
-        is_brief &= not model.trees[0].tree.is_oblique
-        self.is_staged = bool(model.values) and not (model.is_one_leaf_a_row and dialect.reads_briefly and is_brief)
-        self.values = [f"{self.prefix}v{i}" for i in range(len(model.values))] if self.is_staged else self.readings
-        self.first_stage = dict(zip(self.values, self.readings, strict=True)) if self.is_staged else {}
-        self.number = cache(dialect.number)
-        if self.is_staged and model.n_nodes >= dialect.hides_constants_from:
-            self.first_stage[null := f"{self.prefix}n"] = "NULL"
-            self.number = cache(lambda number: f"nullif({dialect.number(number)},{null})")
-
-    def _read(self, place: int, value: Value) -> str:
-        """The value that a node tests."""
-        dialect, column, name = self.dialect, value.column, self.names[value.index]
-        if self.identities[dialect.identity(name)] > 1:
-            twins = [other for other in self.names if dialect.identity(other) == dialect.identity(name)]
-            raise ValueError(f"{dialect.title} takes {twins} for one column. Give them other names with columns=.")
-        name = dialect.name(name)
-        if not column.levels:
-            return dialect.read_float(name, column.holds)
-        match value.key_type(dialect.title):
-            case KeyType.TEXT:
-                reading, keys = dialect.read_text(name), list(map(dialect.text, value.keys))
-            case KeyType.INTEGER:
-                reading, keys = dialect.read_integer(name, column.holds), list(map(str, value.keys))
-            case KeyType.FLOAT:
-                reading, keys = dialect.read_float(name, column.holds), [dialect.number(float(x)) for x in value.keys]
-        if self.model.is_one_leaf_a_row and len(keys) <= MAX_NAMED_LEVELS:
-            self.levels[place] = keys
-            return reading
-        return f"CASE {reading} {' '.join(f'WHEN {key} THEN {code}' for code, key in enumerate(keys))} END"
+        self.conditions = Conditions(model, dialect, renamed)
+        self.prefix, self.number = self.conditions.prefix, self.conditions.number
 
     def _count(self, n_tests: int) -> None:
         self.n_tests += n_tests
@@ -110,23 +74,6 @@ class _Writer:
                 f"This {self.model.name} needs more than {MAX_TESTS:,} tests in SQL, "
                 "which is the limit. Fit fewer or smaller trees, or use export_onnx."
             )
-
-    def _value(self, reading: Reading) -> str:
-        if isinstance(reading, int):
-            return self.values[reading]
-        return self.dialect.read_sum(" + ".join(f"{self.values[at]} * {self.number(weight)}" for at, weight in reading))
-
-    def _condition(self, reading: Reading, route: Route) -> str:
-        value, parts = self._value(reading), []
-        if levels := self.levels.get(reading):
-            parts.append(_among(value, route.listed(levels), route.missing))
-        elif route.codes is not None:
-            parts.append(_among(value, list(map(str, route.codes)), route.negated))
-        else:
-            for sign, limit in (">", route.low), ("<=", route.high):
-                if limit is not None:
-                    parts.append(f"{value} {sign} {self.number(limit)}")
-        return f"({' AND '.join(parts)} OR {value} IS NULL)" if route.missing else " AND ".join(parts)
 
     def _case(self, chains: Chains, results: Any, spell: Callable[[Any], str]) -> str:
         """A tree, given the result of each of its distinct answers."""
@@ -142,10 +89,11 @@ class _Writer:
 
         def write(node: int) -> tuple[list[tuple[str, str]], str, int]:
             """The arms of a CASE, its ELSE, and how deep it nests."""
-            (links, last), arms, nesting = chains.follow(node, settled), [], 1
+            links, last = chains.follow(node, settled)
+            arms, nesting = [], 1
             self._count(len(links))
             for place, route, child in links:
-                condition = self._condition(place, route)
+                condition = self.conditions.write(place, route)
                 inner, otherwise, depth = write(child) if settled[child] is None else ([], spell(settled[child]), 0)
                 if depth == _MAX_NESTING:
                     arms += [(f"{condition} AND {further}", result) for further, result in inner]
@@ -158,20 +106,22 @@ class _Writer:
 
     def _divided_terms(self, slots: list[int]) -> list[list[str]]:
         """For each slot, what each leaf adds for a row that may be divided."""
-        (tree,), zero, one = self.model.trees, self.number(0.0), self.number(1.0)
+        (tree,) = self.model.trees
+        zero, one = self.number(0.0), self.number(1.0)
         if (depth := int(tree.tree.depths().max())) > MAX_DIVIDED_DEPTH:
             raise ValueError(
                 f"{self.dialect.title} limits the depth of an expression, so a tree that divides rows may be at most "
                 f"{MAX_DIVIDED_DEPTH} deep, and this one is {depth:,}. Set max_depth, or use export_python."
             )
-        tests, shares, terms = tree.tests(), tree.shares.tolist(), [list[str]() for _ in slots]
+        tests, shares = tree.tests(), tree.shares.tolist()
+        terms = [list[str]() for _ in slots]
         stack = [(0, list[str](), list[str]())]
         while stack:
             node, conditions, factors = stack.pop()
             if test := tests.get(node):
                 for child, route in zip(test.children, test.routes(), strict=True):
-                    condition = self._condition(test.value, route._replace(missing=shares[child] > 0))
-                    value, share = self._value(test.value), self.number(shares[child])
+                    condition = self.conditions.write(test.value, route._replace(missing=shares[child] > 0))
+                    value, share = self.conditions.value(test.value), self.number(shares[child])
                     factor = f"CASE WHEN {value} IS NULL THEN {share} ELSE {one} END"
                     stack.append((child, [*conditions, condition], [*factors, factor]))
                 continue
@@ -195,9 +145,10 @@ class _Writer:
         raise ValueError(f"probability_of must be a class, such as {self.model.labels[output][0]!r}. Got {wanted!r}.")
 
     def expression(self, output: int, probability_of: Any) -> str:
-        model, slots, prefix = self.model, self._slots(output, probability_of), self.prefix
+        model, slots = self.model, self._slots(output, probability_of)
         labels = list(map(self.dialect.label, model.labels[output])) if model.labels and probability_of is None else []
-        stages = [self.first_stage] if self.is_staged else []
+        first_stage = self.conditions.first_stage
+        stages = [first_stage] if first_stage else []
         if len(model.trees) > 1:
             terms: list[list[str]] = [[] for _ in slots]
             for chains in map(Chains, model.trees):
@@ -205,11 +156,14 @@ class _Writer:
                     own.append(self._case(chains, chains.tree.answers[:, slot], self.number))
             return self._assemble(stages, self._mean(stages, terms, labels, None))
         chains, answers = Chains(model.trees[0]), model.trees[0].answers[:, slots]
-        results, spell = (np.argmax(answers, axis=1), labels.__getitem__) if labels else (answers[:, 0], self.number)
-        answer = self._case(chains, results, spell)
+        if labels:
+            answer = self._case(chains, np.argmax(answers, axis=1), labels.__getitem__)
+        else:
+            answer = self._case(chains, answers[:, 0], self.number)
         if model.divides_rows and stages:  # only a row that lacks a value pays for a visit to every leaf
-            lacks, arms = f"{prefix}lacks", " ".join(f"WHEN {value} IS NULL THEN 1" for value in self.values)
-            stages.append({name: name for name in self.first_stage} | {lacks: f"CASE {arms} ELSE 0 END"})
+            lacks = f"{self.prefix}lacks"
+            arms = " ".join(f"WHEN {value} IS NULL THEN 1" for value in self.conditions.values)
+            stages.append({name: name for name in first_stage} | {lacks: f"CASE {arms} ELSE 0 END"})
             mixture = self._mean(stages, self._divided_terms(slots), labels, f"{lacks} = 1")
             answer = f"CASE WHEN {lacks} = 1 THEN {mixture} ELSE {answer} END"
         return self._assemble(stages, answer)
@@ -245,11 +199,3 @@ class _Writer:
             parts.append(f"{self.prefix}stage{number} AS (SELECT\n  {selected}{source}{self.dialect.fence})")
             source = f"\nFROM {self.prefix}stage{number}"
         return "(WITH " + ",\n".join(parts) + f"\nSELECT {answer}{source})"
-
-
-def _among(value: str, listed: list[str], negated: bool) -> str:
-    if not listed:
-        return f"{value} IS NOT NULL" if negated else "1 = 0"
-    if len(listed) == 1:
-        return f"{value} {'<>' if negated else '='} {listed[0]}"
-    return f"{value} {'NOT IN' if negated else 'IN'} ({', '.join(listed)})"

@@ -121,7 +121,7 @@ def _planted(result: Any, model: Any, portable: Portable, tree: PortableTree) ->
     nodes["impurity"][numbers] = tree.statistics.impurities(GINI if is_gini else tree.tree.criterion)
     values, leaves = view.value.copy(), tree.statistics.leaves
     values[numbers[leaves]] = outputs.stack(tree.answers[tree.answer_of[leaves]])
-    no_categories = [np.full(view.n_features, -1, np.intp)] * _HAS_CATEGORIES
+    no_categories = [np.full(view.n_features, -1, np.intp)] if _HAS_CATEGORIES else []
     result.tree_ = _tree.Tree(view.n_features, np.array(outputs.sizes, np.intp), outputs.count, *no_categories)
     state = {"max_depth": view.max_depth, "node_count": view.node_count, "nodes": nodes, "values": values}
     result.tree_.__setstate__(state)

@@ -60,13 +60,15 @@ def _merge_rows(
     if targets.dtype.kind == "f":
         gaps, totals = targets - targets[first][groups], np.bincount(groups, weights)
         offsets = np.bincount(groups, weights * gaps) / totals
-        merged, inside = targets[first] + offsets, float(weights @ (gaps - offsets[groups]) ** 2)
+        merged = targets[first] + offsets
+        inside = float(weights @ (gaps - offsets[groups]) ** 2)
         unavoidable, owners = inside, groups
     else:
         _, first, owners = np.unique(groups * (targets.max() + 1) + targets, return_index=True, return_inverse=True)
         totals, most = np.bincount(owners, weights), np.zeros(groups.max() + 1)
         np.maximum.at(most, groups[first], totals)
-        merged, inside, unavoidable = targets[first].astype(np.float64), 0.0, float(totals.sum() - most.sum())
+        merged = targets[first].astype(np.float64)
+        inside, unavoidable = 0.0, float(totals.sum() - most.sum())
     rows = np.zeros(len(first), ROW)
     rows["weight"], rows["count"] = totals, np.bincount(owners)
     return first, rows, merged, inside, unavoidable
@@ -90,12 +92,12 @@ class _Posed:
                 raise TimeoutError
             return work(*arguments)
 
-        (matrix, targets, weights), root, classes = rows, TreeView(greedy).root, greedy.outputs.classes
-        self.unit, shares = (
-            1.0 if classes else safe_scale(targets),
-            np.maximum(weights / safe_scale(weights), _LIGHTEST),
-        )
-        scaled, self.total = targets if classes else targets / self.unit, float(shares.sum())
+        matrix, targets, weights = rows
+        root, classes = TreeView(greedy).root, greedy.outputs.classes
+        self.unit = 1.0 if classes else safe_scale(targets)
+        scaled = targets if classes else targets / self.unit
+        shares = np.maximum(weights / safe_scale(weights), _LIGHTEST)
+        self.total = float(shares.sum())
         columns = [in_time(read_values, column) for column in matrix.T]
         kinds = [column.kind for column in greedy.schema.columns]
         self.sample = sample = Sample(columns, list_orderings(kinds, columns, scaled, shares, root), targets, weights)
@@ -128,9 +130,9 @@ def find_optimum(greedy: Tree, rows: Weighted, limits: Limits, deadline: float |
         return Optimum(greedy, limits.leaf_penalty, True)
     penalty = min(limits.leaf_penalty * posed.total / posed.unit / posed.unit, 1e200)
     with ThreadPoolExecutor(1, "sapwood") as pool, ThreadPoolExecutor(limits.n_threads) as helpers:
-        is_shared = limits.n_threads > 1 and len(goal.keys) * len(posed.rows) ** (depth > 3) > _SHARED_FROM
+        task_size = len(goal.keys) * (len(posed.rows) if depth > 3 else 1)
+        is_shared = limits.n_threads > 1 and task_size > _SHARED_FROM
         search = Search(goal, posed.rows, penalty, limits.cache_bytes, helpers.map if is_shared else map)
         plan, is_interrupted = watch(search, pool.submit(search.run, posed.start, depth), depth, deadline)
-    return Optimum(
-        tree_of(plan, posed.sample, greedy), posed.mean_bound(search.bound), search.is_optimal, is_interrupted
-    )
+    tree = tree_of(plan, posed.sample, greedy)
+    return Optimum(tree, posed.mean_bound(search.bound), search.is_optimal, is_interrupted)

@@ -39,9 +39,8 @@ def _chains(count: int) -> Iterator[list[int]]:
         longer = [(base, [*added, item]) for base, added in chains]
         chains = longer + [([*base, item], added[:-1]) for base, added in chains if added]
     for base, added in chains:
-        yield [
-            0 if item in base else added.index(item) + 1 if item in added else len(added) + 1 for item in range(count)
-        ]
+        keys = dict.fromkeys(base, 0) | {item: key for key, item in enumerate(added, 1)}
+        yield [keys.get(item, len(added) + 1) for item in range(count)]
 
 
 def _by_target(values: Values, targets: NDArray[Any], weights: NDArray[np.float64]) -> Iterator[NDArray[Any]]:

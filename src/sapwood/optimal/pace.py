@@ -16,7 +16,8 @@ class Pace:
     """The search's threads write here, and the one that waits for them reads."""
 
     def __init__(self, root: Subset, n_cuts: NDArray[Any]) -> None:
-        self._n_rows, self._usual_cuts = root.n_rows, max(int(np.minimum(n_cuts, _CUTS_AN_ORDERING).sum()), 1)
+        self._n_rows = root.n_rows
+        self._usual_cuts = max(int(np.minimum(n_cuts, _CUTS_AN_ORDERING).sum()), 1)
         self._growth = max(self._usual_cuts / 3, 2)  # of the time, with each level
         self.searched = root  # the subset whose first cuts the threads share
         self.sides_done = 0  # of the cuts that they are trying

@@ -70,8 +70,12 @@ def tree_of(plan: Plan, sample: Sample, like: Tree) -> Tree:
         if not part.children:
             _add_leaf(builder, sample.targets[rows], sample.weights[rows])
             continue
-        column, goes_right = sample.orderings[part.ordering].column, sample.keys(part.ordering, rows) > part.key
-        sides, is_nominal = [rows[~goes_right], rows[goes_right]], like.schema.columns[column].kind is Kind.NOMINAL
-        builder.add_test(test := Test(column, is_nominal, *(_side(sample, column, own) for own in sides)), len(queue))
-        queue += list(zip(part.children, sides, strict=True))[:: -1 if test.is_reversed else 1]
+        column = sample.orderings[part.ordering].column
+        goes_right = sample.keys(part.ordering, rows) > part.key
+        left, right = rows[~goes_right], rows[goes_right]
+        is_nominal = like.schema.columns[column].kind is Kind.NOMINAL
+        test = Test(column, is_nominal, _side(sample, column, left), _side(sample, column, right))
+        builder.add_test(test, len(queue))
+        children = list(zip(part.children, (left, right), strict=True))
+        queue += reversed(children) if test.is_reversed else children
     return replace(like, arrays=builder.finish())

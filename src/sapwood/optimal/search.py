@@ -55,10 +55,12 @@ def compile_search() -> None:
 class Search:
     def __init__(self, goal: Goal, rows: NDArray[Any], penalty: float, cache_bytes: float, map_tasks: MapTasks) -> None:
         self.goal, self._rows, self._penalty, self._map_tasks = goal, rows, penalty, map_tasks
-        self._most_entries, self._local = cache_bytes / _BYTES_AN_ENTRY, threading.local()
+        self._most_entries = cache_bytes / _BYTES_AN_ENTRY
+        self._local = threading.local()
         self.root = make_subset(goal, make_desk(goal, rows))
         keys, items = (each.reshape(goal.n_orderings, -1) for each in (goal.keys, self.root.items[:-1]))
-        items[:], self.root.n_rows = keys, len(rows)
+        self.root.n_rows = len(rows)
+        items[:] = keys
         items <<= 32
         items |= np.arange(len(rows))
         items.sort()
@@ -108,13 +110,17 @@ class Search:
             return plan
         enter(subset, subset, 0, _EVERY_KEY, 0)
         self._set_price(plan.loss + self._penalty * plan.leaves, subset.loss)
-        nudge, self.pace.searched = self.goal.price - self._penalty, subset
+        nudge = self.goal.price - self._penalty
+        self.pace.searched = subset
         solved = self._solve(level, depth, plan.loss + self.goal.price * plan.leaves, {}, is_first=True)
         self.pace.rows_done += subset.n_rows
         if not level:
-            self.bound, self.is_optimal = solved.bound - nudge * min(2**depth, subset.n_rows), not self.goal.cancelled
-        if solved.cost < math.inf and self._is_better(found := self._improve(solved.plan, level, depth, -1), plan):
-            return found
+            self.bound = solved.bound - nudge * min(2**depth, subset.n_rows)
+            self.is_optimal = not self.goal.cancelled
+        if solved.cost < math.inf:
+            found = self._improve(solved.plan, level, depth, -1)
+            if self._is_better(found, plan):
+                return found
         return plan
 
     def _set_price(self, cost: float, leaf_loss: float) -> None:
@@ -125,7 +131,8 @@ class Search:
     def _solve(self, level: int, depth: int, cap: float, cache: Cache, is_first: bool = False) -> Solved:
         """The best tree for the subset at `level`, if it costs less than `cap`."""
         subset, price = self._subset(level), self.goal.price
-        name, as_leaf = (depth, subset.first_hash, subset.second_hash), subset.loss + price
+        name = depth, subset.first_hash, subset.second_hash
+        as_leaf = subset.loss + price
         if (known := cache.get(name)) and (known.cost < math.inf or known.cap >= cap):
             return known
         # A deeper tree has too many leaves to win, or to fill.
@@ -162,7 +169,8 @@ class Search:
 
     def _solve_side(self, parent: Subset, level: int, depth: int, task: tuple[Any, ...]) -> Solved:
         ordering, key, side, cap, cache = task
-        enter(subset := self._subset(level), parent, ordering, key, side)
+        subset = self._subset(level)
+        enter(subset, parent, ordering, key, side)
         solved = self._solve(level, depth, cap, cache)
         return solved if subset.count >= self.goal.min_count else solved._replace(cost=math.inf)
 
@@ -174,11 +182,10 @@ class Search:
             tasks = list[tuple[Any, ...]]()
             for ordering, _, key, interval in subset.trials[:count].tolist():
                 *_, left, right = subset.opened[interval].item()
-                # Threads see only what earlier batches learned, which no race can change.
-                caches = [ChainMap({}, cache) if is_shared else cache for _ in range(2)]
-                tasks += [
-                    (ordering, key, side, subset.cost - other, caches[side]) for side, other in enumerate((right, left))
-                ]
+                for side, other in enumerate((right, left)):
+                    # Threads see only what earlier batches learned, which no race can change.
+                    own = ChainMap({}, cache) if is_shared else cache
+                    tasks.append((ordering, key, side, subset.cost - other, own))
             sides = list[Solved]()
             for place, solved in enumerate((self._map_tasks if is_shared else map)(solve_side, tasks)):
                 lane = place // 2 + place % 2 * CUTS
@@ -186,8 +193,9 @@ class Search:
                 sides.append(solved)
                 if is_shared:
                     self.pace.sides_done = len(sides) % len(tasks)
-            for *_, own in tasks if is_shared else ():
-                self._remember(cache, own.maps[0])
+            if is_shared:
+                for *_, learned in tasks:
+                    self._remember(cache, learned.maps[0])
             if (winner := record_trials(subset)) >= 0:
                 children = sides[2 * winner].plan, sides[2 * winner + 1].plan
         return children

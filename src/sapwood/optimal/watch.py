@@ -32,7 +32,8 @@ def _warn(depth: int, seconds: float) -> None:
 
 def watch(search: Search, running: Future[Plan], depth: int, deadline: float | None) -> tuple[Plan, bool]:
     """Return the best tree, and whether Ctrl-C stopped the search. `deadline` is by `time.monotonic`."""
-    start, has_limit, has_warned, is_interrupted = time.monotonic(), deadline is not None, False, False
+    start, has_limit = time.monotonic(), deadline is not None
+    has_warned = is_interrupted = False
     deadline = math.inf if deadline is None else deadline
     try:
         with Progress("Searching for the optimal tree") as progress:

@@ -1,7 +1,9 @@
 """Rows of any format in one form, with where they came from."""
 
+import json
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -9,6 +11,10 @@ import polars as pl
 from sapwood.reading.options import MOST_CELL_BYTES, ReadOptions
 
 CELLS_A_BATCH = 2**20
+
+
+def nothing_read() -> float:
+    return 0.0
 
 
 @dataclass
@@ -26,7 +32,11 @@ class Origin:
     declared_text: set[str] = field(default_factory=set)  # columns that the format itself says are not numbers
     notes: list[str] = field(default_factory=list)
     n_skipped: int = 0  # lines that come before these rows, where only a piece of the file is read
-    share_read: Callable[[], float] = float
+    share_read: Callable[[], float] = nothing_read
+
+    def for_file(self, path: Path) -> "Origin":
+        """One of several files that are read alike, of which nothing is found out yet."""
+        return Origin(str(path), self.options, self.expected, self.letters)
 
     def error(self, place: int, problem: str) -> ValueError:
         return ValueError(f"{self.name}, {self.unit} {place + self.n_skipped}: {problem}")
@@ -91,6 +101,16 @@ class Batch:
                 raise self.cells(name).error(long, f"which is over the limit of {MOST_CELL_BYTES:,} bytes a cell.")
 
 
+def as_text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
 def from_rows(names: Sequence[str], rows: Sequence[Sequence[Any]], places: Sequence[int], origin: Origin) -> Batch:
     """From rows of text or None, each with a cell for every name."""
     columns = zip(*rows, strict=True) if rows else [()] * len(names)
@@ -102,9 +122,9 @@ def join_batches(batches: Sequence[Batch]) -> Batch:
     """A column that a batch lacks is missing there."""
 
     def part(batch: Batch, name: str) -> pl.Series:
-        return (
-            batch.columns[name] if name in batch.columns else pl.repeat(None, len(batch), dtype=pl.String, eager=True)
-        )
+        if name in batch.columns:
+            return batch.columns[name]
+        return pl.repeat(None, len(batch), dtype=pl.String, eager=True)
 
     names = dict.fromkeys(name for batch in batches for name in batch.columns)
     columns = {name: pl.concat([part(batch, name).alias("") for batch in batches]) for name in names}

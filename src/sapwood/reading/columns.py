@@ -1,6 +1,6 @@
 """Turn a file's cells into values, given how each column is spelled."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from unicodedata import normalize
@@ -50,7 +50,8 @@ class Converter:
     """Converts the batches of one file. If it is `for_model`, no other row can change what a cell means."""
 
     def __init__(self, origin: Origin, for_model: bool) -> None:
-        self._origin, self._for_model, options = origin, for_model, origin.options
+        self._origin, self._for_model = origin, for_model
+        options = origin.options
         self._numbers = Conventions(options.decimal, "Name the decimal mark: --decimal . or --decimal ,")
         self._dates = Conventions(options.date_order, "Pass --date-order dmy (day first) or mdy (month first).")
         self._missing = [*MISSING, *(word.strip() for word in options.missing)]
@@ -84,12 +85,9 @@ class Converter:
                 done[name] = self._checked(batch.cells(name), values, read, spelling), spelling
 
         # Where a comma may be the decimal mark, even 1.234 needs a second look.
-        marks = {self._origin.options.decimal, *(spelling.convention for spelling in spellings.values())}
-        has_commas = any(text.str.contains("[0-9],[0-9]").any() for text, _ in pending.values())
+        is_in_doubt = self._may_use_decimal_comma(spellings.values(), (text for text, _ in pending.values()))
         for name, (text, numbers) in plain.items():
-            if self._origin.options.decimal == "," or (
-                not self._origin.points_are_decimal and (self._origin.separator == ";" or has_commas or "," in marks)
-            ):
+            if is_in_doubt:
                 pending[name] = text, read_numbers(text)
             else:
                 done[name] = _whole_if_possible(numbers, text), spellings[name]
@@ -98,6 +96,16 @@ class Converter:
         for name, (text, readings) in pending.items():
             done[name] = self._choose(batch.cells(name), text, readings, spellings[name])
         return {name: done[name] for name in spellings}
+
+    def _may_use_decimal_comma(self, spellings: Iterable[Spelling], others: Iterable[pl.Series]) -> bool:
+        """`others` are the columns of numbers and dates that are not plain."""
+        if self._origin.options.decimal == ",":
+            return True
+        return not self._origin.points_are_decimal and (
+            self._origin.separator == ";"
+            or any(spelling.convention == "," for spelling in spellings)
+            or any(text.str.contains("[0-9],[0-9]").any() for text in others)
+        )
 
     def _text(self, values: pl.Series, levels: Collection[str]) -> pl.Series:
         if "" in levels and not self._origin.has_empty_text:

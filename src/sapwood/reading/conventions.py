@@ -42,4 +42,6 @@ class Conventions:
             self._assumed.setdefault(cells.name, (chosen, error))
         if cells.name in self._assumed and shown - {self._assumed[cells.name][0]}:
             raise self._assumed[cells.name][1]
-        return (second.fill_null(first) if readings.get(chosen or "") is second else first.fill_null(second)), chosen
+        if readings.get(chosen or "") is second:
+            first, second = second, first
+        return first.fill_null(second), chosen

@@ -4,13 +4,14 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain, dropwhile, islice
+from itertools import chain
 
 import polars as pl
 
 from sapwood.reading.batches import Batch, Origin
 from sapwood.reading.headers import HEAD_ROWS, Record, batch_records, take_header
 from sapwood.reading.options import MOST_CELL_BYTES
+from sapwood.reading.text import split_lines
 
 _SAMPLE_CHARACTERS = 20_000
 _WIDEST_PATTERN = 1000  # columns
@@ -23,7 +24,7 @@ class _Lines:
         self.blocks, self.waiting, self.count = blocks, deque[str](), 0
 
     def load(self, block: str) -> None:
-        self.waiting.extend(block.split("\n")[:-1])
+        self.waiting.extend(split_lines([block]))
 
     def __iter__(self) -> "_Lines":
         return self
@@ -37,7 +38,8 @@ class _Lines:
 
 def _sniff(block: str) -> str:
     sample = "\n".join(block[:_SAMPLE_CHARACTERS].split("\n")[:HEAD_ROWS]).replace("\0", "")
-    if len(present := [mark for mark in ",;\t|" if mark in sample]) < 2 and "|" not in present:
+    present = [mark for mark in ",;\t|" if mark in sample]
+    if len(present) < 2 and "|" not in present:
         return "".join(present) or ","  # there is nothing to choose, and the detector is slow to import
     from clevercsv import Detector
 
@@ -69,9 +71,8 @@ def read_delimited(blocks: Iterator[str], origin: Origin) -> Iterator[Batch]:
                 return
             yield place, cells
 
-    head = list(islice(dropwhile(lambda record: not any(record[1]), records(True)), HEAD_ROWS))
-    names, head = take_header(head, origin)
-    yield from batch_records(names, chain(head, records(False)), origin)
+    names, head = take_header(records(to_the_end=True), origin)
+    yield from batch_records(names, chain(head, records(to_the_end=False)), origin)
     for block in lines.blocks:
         if not is_spaced and (frame := _parse_regular(block, separator, len(names))) is not None:
             places = pl.int_range(lines.count + 1, lines.count + 1 + len(frame), eager=True).alias("")
@@ -79,7 +80,7 @@ def read_delimited(blocks: Iterator[str], origin: Origin) -> Iterator[Batch]:
             yield Batch({name: values.alias("") for name, values in zip(names, frame, strict=True)}, places, origin)
         else:
             lines.load(block)
-            yield from batch_records(names, records(False), origin)
+            yield from batch_records(names, records(to_the_end=False), origin)
 
 
 def _has_a_row_a_line(block: str, content: bytes, separator: str, width: int) -> bool:

@@ -44,10 +44,11 @@ class ModelReader:
         letters = {letter for letter in set("".join([*expected, *levels])) if not letter.isascii()}
         self.origin = Origin(name_of(path), options, expected, letters)
         self._converter = Converter(self.origin, for_model=True)
+        self._needed = [column for column in self._schema.columns if column.holds is not Holds.NOTHING]
 
     def _names_in(self, batch: Batch) -> dict[str, str]:
         """The file's name for each column that the model needs."""
-        needed = [column.name for column in self._schema.columns if column.holds is not Holds.NOTHING]
+        needed = [column.name for column in self._needed]
         by_name = self._schema.named and self.origin.options.header
         if by_name or len(match_names(needed, batch.columns)) == len(needed):
             return dict(zip(needed, find_columns(needed, batch), strict=True))
@@ -66,12 +67,10 @@ class ModelReader:
 
     def inputs(self, batch: Batch) -> dict[str, Any]:
         names = self._names_in(batch)
-        used = [column for column in self._schema.columns if column.holds is not Holds.NOTHING]
-        found = self._converter.convert(batch, {names[column.name]: self._spelling(column) for column in used})
-        columns: dict[str, Any] = dict.fromkeys(
-            self._schema.names, pl.repeat(None, len(batch), dtype=pl.Float64, eager=True)
-        )
-        for column in used:
+        found = self._converter.convert(batch, {names[column.name]: self._spelling(column) for column in self._needed})
+        blank = pl.repeat(None, len(batch), dtype=pl.Float64, eager=True)
+        columns: dict[str, Any] = dict.fromkeys(self._schema.names, blank)
+        for column in self._needed:
             values = columns[column.name] = found[names[column.name]][0]
             if column.holds is Holds.MIXED:
                 levels = {str(level): level for level in column.levels}

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import get_close_matches
+from itertools import dropwhile, islice
 from unicodedata import normalize
 
 from sapwood.reading.batches import CELLS_A_BATCH, Batch, Origin, from_rows
@@ -27,13 +28,13 @@ def is_numbers(cells: Iterable[str]) -> bool:
     return all(map(_NUMBER.fullmatch, cells))
 
 
-def check_width(width: int, origin: Origin) -> None:
+def _check_width(width: int, origin: Origin) -> None:
     if width > MOST_COLUMNS:
         raise ValueError(f"{origin.name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. Leave some out.")
 
 
 def tidy_names(cells: Sequence[str], origin: Origin) -> list[str]:
-    check_width(len(cells), origin)
+    _check_width(len(cells), origin)
     names = [normalize("NFC", cell.strip()) or f"column_{number}" for number, cell in enumerate(cells, 1)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{origin.name} has more than one column named {repeated[0]!r}. Rename or delete the others.")
@@ -48,15 +49,20 @@ def _heads(above: Sequence[str], below: Sequence[str]) -> bool:
     return len(above) >= len(below) and 2 * _reach(above) > _reach(below) and not re.search(r"\d", "".join(above))
 
 
-def take_header(head: list[Record], origin: Origin) -> tuple[list[str], list[Record]]:
-    """The names, and the records below them. A title above is narrower than the table, or lacks the expected names."""
-    check_width(max((len(cells) for _, cells in head), default=0), origin)
+def take_header(records: Iterator[Record], origin: Origin) -> tuple[list[str], list[Record]]:
+    """The names, and the records below them that were taken to find them.
+
+    A title above the names is narrower than the table, or lacks the expected names.
+    """
+    head = list(islice(dropwhile(lambda record: not any(record[1]), records), HEAD_ROWS))
+    _check_width(max((len(cells) for _, cells in head), default=0), origin)
     reaches = [_reach(cells) for _, cells in head]
     if not (filled := [row for row, reach in enumerate(reaches) if reach]):
         raise ValueError(f"{origin.name} is empty. It needs a row of column names, and then the data.")
     if not origin.options.header:
         return tidy_names([""] * len(head[filled[0]][1]), origin), head[filled[0] :]
-    counts, expected = Counter(filter(None, reaches)), set(map(_key, origin.expected))
+    counts = Counter(filter(None, reaches))
+    expected = set(map(_key, origin.expected))
     usual = max(counts, key=lambda reach: (counts[reach], reach))
     matches = {row: len(expected.intersection(map(_key, head[row][1]))) for row in filled}
     row = max(filled, key=lambda row: (matches[row], min(reaches[row], usual)))
@@ -66,7 +72,8 @@ def take_header(head: list[Record], origin: Origin) -> tuple[list[str], list[Rec
         origin.notes.append(f"The column names are in {origin.unit} {head[row][0]}; what is above them was skipped.")
     names, below = head[row][1], head[row + 1 :]
     is_aligned = all(len(cells) <= len(names) for _, cells in below)  # then the last columns may have no names
-    return tidy_names(names[: max(reaches[row], usual * is_aligned)], origin), below
+    width = max(reaches[row], usual) if is_aligned else reaches[row]
+    return tidy_names(names[:width], origin), below
 
 
 def batch_records(names: list[str], records: Iterable[Record], origin: Origin) -> Iterator[Batch]:
@@ -74,7 +81,8 @@ def batch_records(names: list[str], records: Iterable[Record], origin: Origin) -
     width, rows, places = len(names), list[list[str]](), list[int]()
     for place, cells in records:
         if len(cells) != width:
-            if (reach := _reach(cells)) > width or (reach and len(cells) < width):
+            reach = _reach(cells)
+            if reach > width or (reach and len(cells) < width):
                 n_fields = min(len(cells), max(reach, width))
                 raise origin.error(
                     place,

@@ -13,8 +13,8 @@ from urllib.parse import unquote
 import polars as pl
 
 from sapwood.reading.batches import Batch, Origin, join_batches
-from sapwood.reading.formats import open_batches, read_parquet, read_whole
-from sapwood.reading.streams import damage
+from sapwood.reading.formats import open_batches, read_whole
+from sapwood.reading.parquet import open_parquet, read_parquet
 
 PIECE_BYTES, PIECE_CELLS = 2**25, 2**22  # of a text file, and of a Parquet file
 _TEXT = ".csv", ".tsv"
@@ -50,11 +50,9 @@ def list_files(pattern: str) -> list[Path]:
     """A file, or whatever matches. A folder stands for the Parquet and CSV files in and below it."""
     if (path := Path(pattern).expanduser()).is_file():
         return [path.absolute()]
-    named = (
-        [path]
-        if path.is_dir()
-        else [each for each in map(Path, glob(str(path), recursive=True)) if _is_data(each.name)]
-    )
+    named = [path]
+    if not path.is_dir():
+        named = [each for each in map(Path, glob(str(path), recursive=True)) if _is_data(each.name)]
     found = {file.absolute() for each in named for file in (_tables_in(each) if each.is_dir() else [each])}
     if not (files := sorted(each for each in found if each.is_file() and each.stat().st_size)):
         raise ValueError(
@@ -75,16 +73,18 @@ def with_keys(pieces: list[Piece]) -> list[Piece]:
 
 
 def _cut_text(path: Path, origin: Origin) -> Iterator[Piece]:
-    """At the ends of lines that are outside quotes."""
+    """At the ends of lines that are outside quotes. No piece if the file cannot be cut."""
     with open_batches(str(path), origin) as batches:
         places = next(batches).places
+    if places.is_empty():
+        return
     with path.open("rb") as file:
-        head, n_skipped = b"".join(islice(file, places[0] - 1)) if len(places) else b"\0", 0
-        if b"\0" in head:  # no row, or an encoding in which a line feed is not one byte
-            yield Piece(path)
+        head, n_skipped = b"".join(islice(file, places[0] - 1)), 0
+        if b"\0" in head:  # an encoding in which a line feed is not one byte
             return
         while block := file.read(PIECE_BYTES) + file.readline():
-            start, n_quotes, n_lines = file.tell() - len(block), block.count(b'"'), block.count(b"\n")
+            start = file.tell() - len(block)
+            n_quotes, n_lines = block.count(b'"'), block.count(b"\n")
             while n_quotes % 2 and (line := file.readline()):
                 n_quotes, n_lines = n_quotes + line.count(b'"'), n_lines + 1
             yield Piece(path, start, file.tell(), head, n_skipped)
@@ -96,9 +96,8 @@ def cut_file(path: Path, origin: Origin) -> list[Piece]:
         return list(_cut_text(path, origin)) or [Piece(path)]
     if path.suffix.lower() not in _PARQUET:
         return [Piece(path)]
-    with damage(origin, "Parquet file"):
-        table = pl.scan_parquet(path, glob=False, hive_partitioning=False, credential_provider=None)
-        n_rows, step = table.select(pl.len()).collect().item(), PIECE_CELLS // (len(table.collect_schema()) or 1) + 1
+    _, names, n_rows = open_parquet(path, origin)
+    step = PIECE_CELLS // (len(names) or 1) + 1
     return [Piece(path, start, start + step) for start in range(0, n_rows or 1, step)]
 
 
@@ -122,5 +121,6 @@ def _read_rows(piece: Piece, origin: Origin) -> Batch:
     origin.n_skipped = piece.n_skipped
     with piece.path.open("rb") as file, TemporaryDirectory() as folder:
         file.seek(piece.start)
-        (copy := Path(folder, piece.path.name)).write_bytes(piece.head + file.read(piece.stop - piece.start))
+        copy = Path(folder, piece.path.name)
+        copy.write_bytes(piece.head + file.read(piece.stop - piece.start))
         return read_whole(str(copy), origin)

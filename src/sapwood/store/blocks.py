@@ -58,7 +58,7 @@ def write_blocks(writer: Writer, trees: Sequence[Grown], n_jobs: int | None) -> 
     runs = list(_runs(trees))
     return [
         {name: writer.add(array, frame) for name, (array, frame) in packed.items() if array.size}
-        for packed in map_in_order(_pack, runs, count_threads(n_jobs) * (len(runs) > 1))
+        for packed in map_in_order(_pack, runs, count_threads(n_jobs) if len(runs) > 1 else 0)
     ]
 
 
@@ -108,5 +108,5 @@ def _unpack(reader: Reader, frame: Frame, references: dict[str, Any]) -> list[Gr
 
 def read_blocks(reader: Reader, blocks: list[dict[str, Any]], frame: Frame) -> list[Grown]:
     """Each tree's arrays, checked so that no kernel can be led astray by them."""
-    unpacked = map_in_order(partial(_unpack, reader, frame), blocks, count_threads(None) * (len(blocks) > 1))
+    unpacked = map_in_order(partial(_unpack, reader, frame), blocks, count_threads(None) if len(blocks) > 1 else 0)
     return [tree for trees in unpacked for tree in trees]

@@ -103,7 +103,8 @@ def _check_other_tests(block: Block, frame: Frame, places: Indices, splits: NDAr
 
 
 def _check_lists(block: Block, places: Indices, pointers: NDArray[Any], n_levels: Indices) -> None:
-    listed, (low, high) = block.arrays.categories, block.stretch(block.bounds.categories, places)
+    listed = block.arrays.categories
+    low, high = block.stretch(block.bounds.categories, places)
     starts = low + _whole(pointers, 0, high - low, "a list of categories")
     counts = _whole(listed[starts], 0, high - starts, "a list of categories")
     require(counts.sum() <= len(listed), "lists of categories overlap")
@@ -113,7 +114,8 @@ def _check_lists(block: Block, places: Indices, pointers: NDArray[Any], n_levels
 
 def _open_tables(block: Block, places: Indices, splits: NDArray[Any]) -> tuple[Indices, Indices, Indices]:
     """Where the tables start, and their numbers of branches and of keys."""
-    tables, (low, high) = block.arrays.tables, block.stretch(block.bounds.tables, places)
+    tables = block.arrays.tables
+    low, high = block.stretch(block.bounds.tables, places)
     starts = low + _whole(splits["threshold"], 0, high - low - layout.KEYS + 1, "a table")
     widths = _whole(tables[starts + layout.N_BRANCHES], 2, len(block.arrays.nodes), "a number of branches")
     _whole(tables[starts + layout.MISSING_BRANCH], 0, widths, "the branch of missing values")
@@ -124,7 +126,8 @@ def _open_tables(block: Block, places: Indices, splits: NDArray[Any]) -> tuple[I
 
 
 def _check_sums(block: Block, frame: Frame, places: Indices, splits: NDArray[Any]) -> None:
-    tables, (starts, widths, counts) = block.arrays.tables, _open_tables(block, places, splits)
+    tables = block.arrays.tables
+    starts, widths, counts = _open_tables(block, places, splits)
     terms = tables[stretches(starts + layout.TERMS, 3 * counts)].reshape(-1, 3)
     columns = _whole(terms[:, 0], 0, len(frame.n_levels), "a column")
     _whole(tables[np.append(starts + layout.SUM_MARGIN, starts + layout.SUM_TOLERANCE)], 0, _EXPONENTS, "a margin")
@@ -135,7 +138,8 @@ def _check_sums(block: Block, frame: Frame, places: Indices, splits: NDArray[Any
 
 
 def _check_tables(block: Block, frame: Frame, places: Indices, splits: NDArray[Any], n_levels: Indices) -> Indices:
-    tables, (starts, widths, counts) = block.arrays.tables, _open_tables(block, places, splits)
+    tables = block.arrays.tables
+    starts, widths, counts = _open_tables(block, places, splits)
     kinds, at = splits["test"] & layout.KIND, stretches(starts + layout.KEYS, counts)
     keys, notes, of_keys = tables[at], tables[at + counts.repeat(counts)], kinds.repeat(counts)
     require(_ascend(keys, counts), "a table is out of order")
@@ -165,7 +169,8 @@ def _check_leaves(block: Block, frame: Frame) -> None:
 
 
 def _check_statistics(block: Block, frame: Frame, n_thresholds: Indices) -> None:
-    arrays, lengths, n_leaves = block.arrays, Grown(*np.diff(block.bounds)), block.by_tree(block.outer)
+    arrays, lengths = block.arrays, Grown(*np.diff(block.bounds))
+    n_leaves = block.by_tree(block.outer)
     n_annotated = lengths.nodes * (lengths.node_values > 0)
     wanted = {
         "leaf_rows": n_leaves,

@@ -19,6 +19,10 @@ FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 2**38
 MAX_DESCRIPTION_BYTES = 2**31
 
+_LIMITS = (
+    f"The limits are {MAX_UNPACKED_BYTES >> 30} GiB unpacked, "
+    f"and {MAX_DESCRIPTION_BYTES >> 30} GiB of names and categories"
+)
 _MAGIC = b"SAPWOOD\n"
 _START = struct.Struct("<8sII")  # the magic, the version, and the checksum of all that follows
 _SIZES = struct.Struct("<QQQ")  # of the arrays and of the description as stored, and of both unpacked
@@ -51,13 +55,15 @@ class Writer:
         """Keep an array, or the frame that `compress` made of it, and return how the description refers to it."""
         frame = (frame or compress(array)) if array.size else b""
         self._frames.append(frame)
-        start, self._stored, self._unpacked = self._stored, self._stored + len(frame), self._unpacked + array.nbytes
+        start = self._stored
+        self._stored += len(frame)
+        self._unpacked += array.nbytes
         return {"type": array.dtype.newbyteorder("<").str, "shape": array.shape, "start": start, "stop": self._stored}
 
     def write(self, path: Path, description: Any) -> None:
         text = json.dumps(description, allow_nan=False, separators=(",", ":")).encode()
         if len(text) > MAX_DESCRIPTION_BYTES or self._unpacked + len(text) > MAX_UNPACKED_BYTES:
-            raise ValueError(f"The model is too large to save. {_limits()} Fit fewer or smaller trees.")
+            raise ValueError(f"The model is too large to save. {_LIMITS}. Fit fewer or smaller trees.")
         packed, checksum = zstandard.compress(text), 0
         parts = [_SIZES.pack(self._stored, len(packed), self._unpacked + len(text)), *self._frames, packed]
         for part in parts:
@@ -77,7 +83,8 @@ class Reader:
                     remedy = "It looks like a pickle: open it with pickle or joblib."
                 raise ValueError(f"{path} is not a Sapwood model. {remedy}")
             require(len(sizes) == _SIZES.size, "it is cut off")
-            (_, version, checksum), (n_arrays, n_text, self._allowed) = _START.unpack(start), _SIZES.unpack(sizes)
+            _, version, checksum = _START.unpack(start)
+            n_arrays, n_text, self._allowed = _SIZES.unpack(sizes)
             if version > FORMAT_VERSION:
                 raise ValueError(
                     f"{path} has format version {version}, and this Sapwood reads up to version {FORMAT_VERSION}. "
@@ -86,20 +93,18 @@ class Reader:
             lacking = file.tell() + n_arrays + n_text - os.fstat(file.fileno()).st_size
             require(lacking <= 0, f"it is cut off, {lacking:,} bytes short")
             require(lacking == 0 and version, "it has been altered")
-            require(self._allowed <= MAX_UNPACKED_BYTES, f"it declares {self._allowed:,} bytes. {_limits()[:-1]}")
+            require(self._allowed <= MAX_UNPACKED_BYTES, f"it declares {self._allowed:,} bytes. {_LIMITS}")
             _check_room(path, self._allowed + n_arrays)
             content = memoryview(file.read(n_arrays + n_text))
         require(zlib.crc32(content, zlib.crc32(sizes)) == checksum, "its checksum does not match")
-        self._frames, size = content[:n_arrays], zstandard.frame_content_size(content[n_arrays:])
+        self._frames, packed = content[:n_arrays], content[n_arrays:]
+        size = zstandard.frame_content_size(packed)
         require(size <= MAX_DESCRIPTION_BYTES, "its description is too large")
-        self.description = json.loads(self._unpack(content[n_arrays:], size))
-
-    def reserve(self, n_bytes: int) -> None:
-        self._allowed -= n_bytes
-        require(n_bytes >= 0 and self._allowed >= 0, "it unpacks to more than it declares")
+        self.description = json.loads(self._unpack(packed, size))
 
     def _unpack(self, frame: memoryview, size: int) -> bytes:
-        self.reserve(size)
+        self._allowed -= size
+        require(size >= 0 and self._allowed >= 0, "it unpacks to more than it declares")
         require(zstandard.frame_content_size(frame) == size, "an array has the wrong size")
         return zstandard.decompress(frame)
 
@@ -113,13 +118,6 @@ class Reader:
         for place, plane in enumerate(np.frombuffer(packed, np.uint8).reshape(-1, count)):
             items[:, place] = plane
         return items.view(kind).reshape(shape).astype(kind.newbyteorder("="), copy=False)
-
-
-def _limits() -> str:
-    return (
-        f"The limits are {MAX_UNPACKED_BYTES >> 30} GiB unpacked, "
-        f"and {MAX_DESCRIPTION_BYTES >> 30} GiB of names and categories."
-    )
 
 
 def _check_room(path: Path, n_bytes: int) -> None:

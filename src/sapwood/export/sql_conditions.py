@@ -1,0 +1,90 @@
+"""How an SQL expression reads a model's columns and tests them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import cache
+
+from sapwood.export.chains import MAX_NAMED_LEVELS
+from sapwood.export.dialects import Dialect
+from sapwood.export.portable import Portable, Reading, Route
+from sapwood.export.values import KeyType, Value, unused_prefix
+
+
+class Conditions:
+    """Each test reads its column where that is brief. Otherwise a `first_stage` reads and names each value once."""
+
+    def __init__(self, model: Portable, dialect: Dialect, renamed: Mapping[str, str]) -> None:
+        if unknown := [name for name in renamed if name not in model.schema.names]:
+            raise ValueError(f"columns renames {unknown}, which the model does not have. Use its names as the keys.")
+        self._model, self._dialect = model, dialect
+        self._names = [renamed.get(name, name) for name in model.schema.names]
+        self._identities = Counter(map(dialect.identity, self._names))
+        self._levels: dict[Reading, list[str]] = {}  # of the values that tests compare by level and not by code
+        self.prefix = unused_prefix("_", self._names)
+        self.number = cache(dialect.number)
+        self.values = [self._read(place, value) for place, value in enumerate(model.values)]
+        self.first_stage: dict[str, str] = {}
+        if model.values and not self._is_brief():
+            self._stage_values()
+
+    def _is_brief(self) -> bool:
+        model = self._model
+        has_codes = any(value.column.levels and place not in self._levels for place, value in enumerate(model.values))
+        is_plain_tree = model.is_one_leaf_a_row and not model.trees[0].tree.is_oblique
+        return is_plain_tree and self._dialect.reads_briefly and not has_codes
+
+    def _stage_values(self) -> None:
+        self.first_stage = {f"{self.prefix}v{place}": reading for place, reading in enumerate(self.values)}
+        self.values = list(self.first_stage)
+        if self._model.n_nodes >= self._dialect.hides_constants_from:
+            null = f"{self.prefix}n"
+            self.first_stage[null] = "NULL"
+            self.number = cache(lambda number: f"nullif({self._dialect.number(number)},{null})")
+
+    def _read(self, place: int, value: Value) -> str:
+        """The value that a node tests."""
+        dialect, column, name = self._dialect, value.column, self._names[value.index]
+        if self._identities[dialect.identity(name)] > 1:
+            twins = [other for other in self._names if dialect.identity(other) == dialect.identity(name)]
+            raise ValueError(f"{dialect.title} takes {twins} for one column. Give them other names with columns=.")
+        name = dialect.name(name)
+        if not column.levels:
+            return dialect.read_float(name, column.holds)
+        match value.key_type(dialect.title):
+            case KeyType.TEXT:
+                reading, keys = dialect.read_text(name), list(map(dialect.text, value.keys))
+            case KeyType.INTEGER:
+                reading, keys = dialect.read_integer(name, column.holds), list(map(str, value.keys))
+            case KeyType.FLOAT:
+                reading, keys = dialect.read_float(name, column.holds), [dialect.number(float(x)) for x in value.keys]
+        if self._model.is_one_leaf_a_row and len(keys) <= MAX_NAMED_LEVELS:
+            self._levels[place] = keys
+            return reading
+        return f"CASE {reading} {' '.join(f'WHEN {key} THEN {code}' for code, key in enumerate(keys))} END"
+
+    def value(self, reading: Reading) -> str:
+        if isinstance(reading, int):
+            return self.values[reading]
+        return self._dialect.read_sum(
+            " + ".join(f"{self.values[at]} * {self.number(weight)}" for at, weight in reading)
+        )
+
+    def write(self, reading: Reading, route: Route) -> str:
+        value, parts = self.value(reading), []
+        if levels := self._levels.get(reading):
+            parts.append(_among(value, route.listed(levels), route.missing))
+        elif route.codes is not None:
+            parts.append(_among(value, list(map(str, route.codes)), route.negated))
+        else:
+            for sign, limit in (">", route.low), ("<=", route.high):
+                if limit is not None:
+                    parts.append(f"{value} {sign} {self.number(limit)}")
+        return f"({' AND '.join(parts)} OR {value} IS NULL)" if route.missing else " AND ".join(parts)
+
+
+def _among(value: str, listed: list[str], negated: bool) -> str:
+    if not listed:
+        return f"{value} IS NOT NULL" if negated else "1 = 0"
+    if len(listed) == 1:
+        return f"{value} {'<>' if negated else '='} {listed[0]}"
+    return f"{value} {'NOT IN' if negated else 'IN'} ({', '.join(listed)})"
