@@ -95,3 +95,8 @@ def test_thresholds_print_as_what_they_are():
     days = np.array(["2020-01-01", "2020-01-03"], "M8[D]")
     sizes = pd.Categorical(["small", "large"], ["small", "large"], ordered=True)
     assert [split_table(x, [0, 1])["test"][0] for x in (days, sizes)] == ["x ≤ 2020-01-02", "x ≤ small"]
+
+
+def test_a_level_is_worded_as_in_a_tree():
+    sizes = pd.Categorical(["small, or missing", "large"], ["small, or missing", "large"], ordered=True)
+    assert split_table(sizes, [0, 1])["test"][0] == 'x ≤ "small, or missing"'

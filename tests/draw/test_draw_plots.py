@@ -1,9 +1,13 @@
+from datetime import time
+
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
 from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
+from sklearn.tree import DecisionTreeClassifier as ForeignTree
 from test_multiway import make_table
 
 import sapwood
@@ -94,3 +98,17 @@ def test_one_leaf_and_bad_calls():
     ]:
         with pytest.raises(ValueError, match=words):
             call()
+
+
+@pytest.mark.parametrize("plot", [plot_importances, lambda model: plot_boundary(model, [[0]])])
+def test_a_foreign_or_unfitted_model_is_named(plot):
+    with pytest.raises(TypeError, match=r"takes a fitted Sapwood tree or forest.*not a sklearn"):
+        plot(ForeignTree().fit([[0], [1]], [0, 1]))
+    with pytest.raises(NotFittedError, match="Call fit before plot_"):
+        plot(sapwood.RandomForestClassifier())
+
+
+def test_an_axis_words_its_levels_as_conditions_do():
+    X = {"start": [time(9), time(14, 30)]}
+    ax = plot_boundary(DecisionTreeClassifier(categorical_features=["start"]).fit(X, [0, 1]), X)
+    assert [text.get_text() for text in ax.get_xticklabels()] == ["09:00", "14:30"]

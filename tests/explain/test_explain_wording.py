@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from sapwood import DecisionTreeClassifier
 from sapwood.data.schema import Column, Holds, Kind
-from sapwood.explain.wording import Style, word_condition, word_mean, word_number, word_share, word_text, word_value
+from sapwood.explain.numerals import word_mean, word_number, word_share
+from sapwood.explain.wording import Style, word_condition, word_text, word_value
 from sapwood.model.condition import Condition
 
 NUMBERS = Column("x", Kind.CONTINUOUS)

@@ -143,7 +143,7 @@ def test_a_wide_sparse_table(write):
 @pytest.mark.parametrize(
     ("change", "error", "words"),
     [
-        ({"model": "tree"}, TypeError, "model must be a fitted Sapwood tree or forest"),
+        ({"model": "tree"}, TypeError, "report takes a fitted Sapwood tree or forest"),
         ({"model": sapwood.RandomForestClassifier()}, NotFittedError, "Call fit before report"),
         ({"X": {"sex": ["male"]}}, ValueError, "X lacks columns"),
         ({"y": ["died"]}, ValueError, "y has 1"),

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.data.encode import encode
 from sapwood.data.schema import Column, Kind, Schema
 from sapwood.data.targets import encode_classes, encode_numbers
+from sapwood.draw.cuts import cuts_in_plane
 from sapwood.draw.plots import shortened, tidy_axes
 from sapwood.explain.arguments import check_whole
 from sapwood.explain.colours import class_colour
-from sapwood.explain.routes import branches, takes, values_of
-from sapwood.explain.wording import word_value
+from sapwood.explain.fitted import fitted_ensemble, mean_answers
+from sapwood.explain.wording import word_encoded, word_value
 from sapwood.model.view import TreeView
 
 Numbers = NDArray[np.float64]
@@ -34,24 +36,24 @@ def plot_boundary(model: Any, X: Any, y: Any = None, *, columns: Any = None, max
         By default the two most important. Every other column is held at its median or commonest value in `X`.
     max_depth : int, default=3
         A single tree's cuts are drawn down to this depth.
-    ax : Matplotlib axes, default=None
+    ax : Axes, default=None
+        By default those of a new figure.
 
     Returns
     -------
-    The axes.
+    Axes
     """
-    if not hasattr(model, "_encode"):
-        raise TypeError(f"plot_boundary takes a fitted Sapwood tree or forest, not a {type(model).__name__}.")
+    ensemble = fitted_ensemble(model, "plot_boundary")
     check_whole("max_depth", max_depth)
-    ensemble, matrix = model._encode(X)
+    matrix = encode(X, ensemble.schema)
     schema, classes = ensemble.schema, ensemble.outputs.classes
     if ensemble.outputs.count > 1:
         raise ValueError(
             f"plot_boundary shows one output, but the model has {ensemble.outputs.count}. Fit one for each."
         )
     shown = _choose(schema, columns, model)
-    targets = None if y is None else _targets(y, len(matrix), classes)
     rows = np.sort(np.random.default_rng(0).permutation(len(matrix))[:_MOST_POINTS])
+    targets = None if y is None else _targets(y, len(matrix), classes)[rows]
     points = np.asarray(matrix[rows] if isinstance(matrix, np.ndarray) else matrix[rows].dense(), np.float64)
     usual = np.array([_usual(values, column) for values, column in zip(points.T, schema.columns, strict=True)])
     tree = getattr(model, "tree_", None)
@@ -59,34 +61,20 @@ def plot_boundary(model: Any, X: Any, y: Any = None, *, columns: Any = None, max
     middles = np.meshgrid(*(each[:-1] / 2 + each[1:] / 2 for each in edges))
     answers = _predict(model, usual, shown, np.column_stack([each.ravel() for each in middles]))
 
-    labels = [shortened(schema.names[index]) for index in shown]
-    ax = tidy_axes(ax, labels[0], labels[1] if len(shown) > 1 else "probability" if classes else "prediction")
+    labels = [shortened(schema.names[index]) for index in shown] + ["probability" if classes else "prediction"]
+    ax = tidy_axes(ax, labels[0], labels[1])
     units = [_DAY if schema.columns[index].kind is Kind.DATE else 1.0 for index in shown]
-    places = [
-        _jittered(points[:, index], schema.columns[index]) / unit for index, unit in zip(shown, units, strict=True)
-    ]
-    own, scaled = (
-        None if targets is None else targets[rows],
-        [each / unit for each, unit in zip(edges, units, strict=True)],
-    )
+    places = [_jittered(points[:, i], schema.columns[i]) / unit for i, unit in zip(shown, units, strict=True)]
+    scaled = [each / unit for each, unit in zip(edges, units, strict=True)]
     if len(shown) == 1:
-        _draw_steps(ax, scaled[0], answers, places[0], own, classes)
+        _draw_steps(ax, scaled[0], answers, places[0], targets, classes)
     else:
-        _draw_regions(ax, scaled, answers.reshape(*middles[0].shape, -1), places, own, classes)
-        _draw_cuts(ax, _cuts(tree, shown, usual, edges, max_depth) if tree else iter(()), units)
+        _draw_regions(ax, scaled, answers.reshape(*middles[0].shape, -1), places, targets, classes)
+        if tree:
+            _draw_cuts(ax, cuts_in_plane(tree, shown, usual, edges, max_depth), units)
     for axis, index, each in zip((ax.xaxis, ax.yaxis), shown, scaled, strict=False):
         _mark_axis(axis, schema.columns[index], each)
-    handles = ax.get_legend_handles_labels()[0]
-    if handles:
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-        if not classes:  # the colour bar is there
-            place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15)}
-        words = [handle.get_label()[1:] for handle in handles]
-        legend = ax.legend(
-            handles, words, frameon=False, ncols=1 + (len(words) - 1) // _LEGEND_ROWS if classes else 3, **place
-        )
-        for text in legend.get_texts():
-            text.set_parse_math(False)
+    _add_legend(ax, has_colour_bar=not classes)
     if len(schema.columns) > len(shown):
         ax.set_title("other columns at their median or commonest value", fontsize="small", color="0.4")
     return ax
@@ -96,12 +84,28 @@ def _label(words: str) -> str:
     return f" {words}"  # Matplotlib would hide a label that starts with an underscore
 
 
+def _class_labels(classes: list[NDArray[Any]]) -> list[str]:
+    """Too many classes get empty labels, which keeps them out of the legend."""
+    is_listed = len(classes[0]) <= _MOST_IN_LEGEND
+    return [_label(shortened(word_value(label))) if is_listed else "" for label in classes[0].tolist()]
+
+
+def _add_legend(ax: Any, has_colour_bar: bool) -> None:
+    handles, labels = ax.get_legend_handles_labels()
+    if not handles:
+        return
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": 1 + (len(labels) - 1) // _LEGEND_ROWS}
+    if has_colour_bar:
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15), "ncols": 3}
+    for text in ax.legend(handles, [label[1:] for label in labels], frameon=False, **place).get_texts():
+        text.set_parse_math(False)
+
+
 def _choose(schema: Schema, columns: Any, model: Any) -> list[int]:
     if columns is None:
         drawable = np.array([len(column.levels) <= _MOST_LEVELS for column in schema.columns])
-        columns = sorted(
-            i for i in np.lexsort((-model.feature_importances_, ~drawable))[:2].tolist() if drawable[i]
-        ) or [0]
+        best = np.lexsort((-model.feature_importances_, ~drawable))[:2].tolist()
+        columns = sorted(index for index in best if drawable[index]) or [0]
     listed: list[Any] = [columns] if isinstance(columns, str | int | np.integer) else list(columns)
     shown = [schema.names.index(each) if each in schema.names else each for each in listed]
     if not (len(set(shown)) == len(shown) in (1, 2) and all(each in range(len(schema.names)) for each in shown)):
@@ -155,7 +159,7 @@ def _predict(model: Any, usual: Numbers, shown: list[int], grid: Numbers) -> Num
     for start in range(0, len(grid), step):
         rows = np.tile(usual, (len(grid[start : start + step]), 1))
         rows[:, shown] = grid[start : start + step]
-        answers.append(model._model().mean(rows, model.n_jobs, model._votes()))
+        answers.append(mean_answers(model, rows))
     return np.vstack(answers)
 
 
@@ -165,9 +169,8 @@ def _draw_steps(ax: Any, edges: Numbers, answers: Numbers, places: Numbers, targ
             ax.scatter(places, targets, s=10, color=class_colour(0), alpha=0.5, linewidths=0)
         ax.stairs(answers[:, 0], edges, baseline=None, color=class_colour(5), linewidth=2)
         return
-    for code, label in enumerate(classes[0].tolist()):
-        named = {"label": _label(shortened(word_value(label)))} if len(classes[0]) <= _MOST_IN_LEGEND else {}
-        ax.stairs(answers[:, code], edges, baseline=None, color=class_colour(code), linewidth=2, **named)
+    for code, label in enumerate(_class_labels(classes)):
+        ax.stairs(answers[:, code], edges, baseline=None, color=class_colour(code), linewidth=2, label=label)
         if targets is not None:
             own = places[targets == code]
             ax.scatter(own, np.full(len(own), -0.04 * (code + 1)), marker="|", color=class_colour(code))
@@ -191,66 +194,17 @@ def _draw_regions(
     ax.pcolormesh(*edges, 1 - (1 - colours) * (0.08 + 0.22 * sureness.clip(0, 1)), rasterized=True)
     targets = np.full(len(places[0]), -1) if targets is None else targets
     ax.scatter(*(each[targets < 0] for each in places), color="0.4", **dots)
-    for code, label in enumerate(classes[0].tolist()):
-        named = {"label": _label(shortened(word_value(label)))} if count <= _MOST_IN_LEGEND else {}
-        ax.scatter(
-            *(each[targets == code] for each in places),
-            color=class_colour(code),
-            marker="os^Dv"[code % 5],
-            **dots,
-            **named,
-        )
-
-
-def _clip(corners: Numbers, normal: Numbers, limit: float) -> tuple[Numbers, Numbers]:
-    """The part of a convex polygon where `normal @ point <= limit`, and the points at which that line crosses it."""
-    heights, kept, crossings = corners @ normal - limit, [], []
-    for at, (point, height) in enumerate(zip(corners, heights, strict=True)):
-        if (heights[at - 1] > 0) != (height > 0):
-            crossings.append(point + (corners[at - 1] - point) * (height / (height - heights[at - 1])))
-            kept.append(crossings[-1])
-        kept += [point] * bool(height <= 0)
-    return np.reshape(kept, (-1, 2)), np.reshape(crossings, (-1, 2))
-
-
-def _cuts(
-    tree: TreeView, shown: list[int], usual: Numbers, edges: list[Numbers], max_depth: int
-) -> Iterator[tuple[int, Numbers]]:
-    """The depth and the ends (axes × 2) of each threshold in the plane that is shown."""
-    origin = usual.copy()
-    origin[shown] = 0
-    stack = [(tree.root, np.column_stack([edges[0][[0, -1, -1, 0]], edges[1][[0, 0, -1, -1]]]))]
-    while stack:
-        node, region = stack.pop()
-        for child, condition in branches(node) if node.depth < max_depth else ():
-            weights = {term.place: term.weight for term in condition.terms} or {condition.index: 1.0}
-            normal, offset = np.array([weights.get(index, 0.0) for index in shown]), values_of(condition, origin[None])
-            if not normal.any() or np.isnan(offset[0]):
-                stack += [(child, region)] if takes(condition, offset)[0] else []
-                continue
-            low = -np.inf if condition.low is None else condition.low
-            high = np.inf if condition.high is None else condition.high
-            if condition.codes is not None:
-                if not condition.codes or max(condition.codes) - min(condition.codes) >= len(condition.codes):
-                    continue  # its categories do not lie side by side, so the colours must show it
-                low, high = min(condition.codes) - 0.5, max(condition.codes) + 0.5
-            inner, ends = _clip(region, normal, high - offset[0])
-            if len(ends) == 2:
-                yield node.depth, ends.T
-            inner, _ = _clip(inner, -normal, offset[0] - low)
-            stack += [(child, inner)] if len(inner) and np.ptp(inner, axis=0).all() else []
+    for code, label in enumerate(_class_labels(classes)):
+        own = (each[targets == code] for each in places)
+        ax.scatter(*own, color=class_colour(code), marker="os^Dv"[code % 5], label=label, **dots)
 
 
 def _draw_cuts(ax: Any, cuts: Iterator[tuple[int, Numbers]], units: list[float]) -> None:
     named = set[int]()
     for depth, line in sorted(cuts, key=lambda cut: cut[0]):
         style = {"linestyle": _CUT_STYLES[min(depth, 2)], "linewidth": max(2 - depth / 2, 0.7), "color": "0.1"}
-        ax.plot(
-            line[0] / units[0],
-            line[1] / units[1],
-            label="" if depth in named else _label(f"cut at depth {depth}"),
-            **style,
-        )
+        label = "" if depth in named else _label(f"cut at depth {depth}")
+        ax.plot(line[0] / units[0], line[1] / units[1], label=label, **style)
         named.add(depth)
 
 
@@ -261,7 +215,7 @@ def _mark_axis(axis: Any, column: Column, edges: Numbers) -> None:
         axis.set_major_locator(locator := AutoDateLocator())
         axis.set_major_formatter(ConciseDateFormatter(locator))
     elif count := _n_levels(column):
-        names = [shortened(word_value(level)) for level in column.levels or (False, True)]
+        names = [shortened(word_encoded(column, code)) for code in range(count)]
         turned = {"rotation": 90} if axis.axis_name == "x" and sum(map(len, names)) > 40 else {}
         axis.set_ticks(range(count), names, parse_math=False, **turned)
     axis.axes.set(**{f"{axis.axis_name}lim": edges[[0, -1]]})

@@ -70,8 +70,10 @@ class _Outlines(Artist):
         return {key: at for key, at in places.items() if not key[0].isspace()}
 
     def draw(self, renderer: Any) -> None:
+        if not self.get_visible():
+            return
         ax: Any = self.axes
-        for (character, colour), at in self._places.items() if self.get_visible() else ():
+        for (character, colour), at in self._places.items():
             letters = PathCollection([self.font.outline(character)], [self.size**2], offsets=at, facecolors=colour)
             letters.set(offset_transform=ax.transData, linewidth=0, figure=ax.figure, clip_box=ax.bbox, snap=False)
             letters.draw(renderer)

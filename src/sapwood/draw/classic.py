@@ -7,8 +7,9 @@ from sapwood.draw.arguments import check_flags
 from sapwood.draw.boxes import INK, Box
 from sapwood.draw.describe import Description, word_hidden
 from sapwood.draw.shown import choose
-from sapwood.explain.arguments import read_limit
-from sapwood.explain.wording import Style, word_fixed, word_outputs
+from sapwood.explain.arguments import check_choice, read_limit
+from sapwood.explain.numerals import word_fixed
+from sapwood.explain.wording import Style, word_outputs
 from sapwood.model.view import Node, TreeView
 
 _IMPURITIES = {"gain_ratio": "entropy"}  # where the criterion is not the name of what nodes record
@@ -26,8 +27,7 @@ class Classic:
     precision: int | None
 
     def __post_init__(self) -> None:
-        if self.label not in ("all", "root", "none"):
-            raise ValueError(f"label must be 'all', 'root' or 'none'. Got {self.label!r}.")
+        check_choice("label", self.label, "all", "root", "none")
         check_flags(filled=self.filled, impurity=self.impurity, node_ids=self.node_ids, proportion=self.proportion)
         read_limit("precision", self.precision)
 

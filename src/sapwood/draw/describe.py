@@ -14,20 +14,16 @@ from sapwood.explain.answers import Answers
 from sapwood.explain.arguments import read_feature_names
 from sapwood.explain.colours import tint
 from sapwood.explain.fit_of_nodes import squared_errors
-from sapwood.explain.wording import (
-    PLAIN,
-    Style,
-    name_of,
-    shorten,
+from sapwood.explain.numerals import (
+    needed_decimals,
     word_alike,
-    word_condition,
     word_count,
     word_mean,
     word_number,
-    word_outputs,
     word_rows,
     word_share,
 )
+from sapwood.explain.wording import PLAIN, Style, name_of, shorten, word_condition, word_outputs
 from sapwood.model.condition import Condition
 from sapwood.model.view import Node, TreeView
 
@@ -54,10 +50,10 @@ class Description:
         self.tree, self.shown, self.criterion = tree, shown, criterion
         self.names, self.labels = read_feature_names(tree, feature_names), read_class_names(tree, class_names)
         self.colours = read_colours(tree, fill_colors)
-        self.answers, root = Answers(tree), tree.root
-        self._weight = root.weight
+        self.answers = Answers(tree)
+        self._weight = tree.root.weight
         # Without weights of the user's, C4.5's are parts of rows.
-        self.in_parts = tree.divides_rows and math.isclose(root.weight, root.n_rows)
+        self.in_parts = tree.divides_rows and math.isclose(self._weight, tree.root.n_rows)
         self.weighted = not self.in_parts and self.answers.is_weighted
         self.centre = "median" if criterion == "absolute_error" else "mean"
         if not self.labels:
@@ -80,7 +76,8 @@ class Description:
         """How far a regression's targets lie from the answer, if at all."""
         if not (spread := float(self._spreads[node.id])):
             return []
-        name = "±" if self.tree.n_outputs == 1 else "MAE" if self.centre == "median" else "RMSE"
+        pooled = "MAE" if self.centre == "median" else "RMSE"
+        name = "±" if self.tree.n_outputs == 1 else pooled
         return [f"{name} {word_number(spread, spread / 100)}"]
 
     def answer(self, node: Node) -> str:
@@ -121,13 +118,15 @@ class Description:
         bar, start = [], 0.0
         for share, colour in zip(shares, self.colours, strict=True):
             if start + share > start:
-                bar.append(Stretch(start, start := start + share, colour))
+                bar.append(Stretch(start, start + share, colour))
+                start += share
         return bar
 
     def _short_name(self, condition: Condition, style: Style) -> str:
         names = {index: shorten(self.names[index], _LONGEST_NAME) for index in condition.indices}
-        name, count = name_of(replace(condition, terms=condition.terms[:_MOST_TERMS]), style, names), len(names)
-        return name if count <= _MOST_TERMS else f"{name} + {word_count(count - _MOST_TERMS, 'more term')}"
+        name = name_of(replace(condition, terms=condition.terms[:_MOST_TERMS]), style, names)
+        n_more = len(names) - _MOST_TERMS
+        return f"{name} + {word_count(n_more, 'more term')}" if n_more > 0 else name
 
     def bare_box(self, shown: Shown, style: Style = PLAIN) -> Box:
         """A box with its branch, and nothing in it."""
@@ -227,10 +226,7 @@ def _without_trailing_zeros(style: Style, condition: Condition) -> Style:
     if not style.decimals:
         return style
     limits = [limit for limit in (condition.low, condition.high) if limit is not None]
-    decimals = style.decimals
-    while decimals and all(round(limit, decimals - 1) == round(limit, decimals) for limit in limits):
-        decimals -= 1
-    return style if decimals == style.decimals else replace(style, decimals=decimals)
+    return replace(style, decimals=needed_decimals(limits, style.decimals))
 
 
 def _between(values: Any, low: Any, high: Any) -> Any:

@@ -14,13 +14,9 @@ def write_out(out_file: Any, text: str) -> None:
             raise TypeError(f"out_file must be a path, a file that is open for text, or None. Got {out_file!r}.")
         out_file.write(text)
         return
-    given = Path(out_file)
-    if given.is_dir():
-        raise IsADirectoryError(f"out_file is the folder {str(given)!r}. Add the name of a file.")
-    if given.exists() and not given.is_file():  # a pipe or a device must not be replaced
-        given.write_bytes(text.encode())
-        return
-    path = given.resolve()
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"out_file is in the folder {str(path.parent)!r}, which does not exist. Create it.")
+    path = Path(out_file)
+    if path.is_dir():
+        raise IsADirectoryError(f"out_file is the folder {str(path)!r}. Add the name of a file.")
+    if not (folder := path.resolve().parent).is_dir():
+        raise FileNotFoundError(f"out_file is in the folder {str(folder)!r}, which does not exist. Create it.")
     replace_file(path, text.encode())

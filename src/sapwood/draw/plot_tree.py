@@ -76,7 +76,8 @@ def plot_tree(
         raise TypeError(f"ax must be one Matplotlib Axes, as from plt.subplots(), or None. Got {ax!r}.")
     from sapwood.draw.canvas import Font, paint, scale_to_fit
 
-    font, legend = Font(), (description.legend() if filled else []) + description.notes()
-    ax, boxes = plt.gca() if ax is None else ax, classic.boxes(description)
+    ax = plt.gca() if ax is None else ax
+    font, boxes = Font(), classic.boxes(description)
+    legend = (description.legend() if filled else []) + description.notes()
     scenes = (compose(boxes, legend, font.measure, rounded, flat) for flat in (False, True))
     return paint(max(scenes, key=lambda scene: scale_to_fit(scene, ax)), ax, font, fontsize)

@@ -7,8 +7,9 @@ import numpy as np
 from sapwood.draw.matplotlib import pyplot
 from sapwood.explain.arguments import check_whole
 from sapwood.explain.colours import class_colour
-from sapwood.explain.fitted import name_loss
-from sapwood.explain.wording import shorten, word_count, word_text
+from sapwood.explain.fitted import fitted_ensemble, name_loss
+from sapwood.explain.numerals import word_count
+from sapwood.explain.wording import shorten, word_text
 
 _LONGEST_NAME = 32
 
@@ -33,10 +34,22 @@ def _need(model: Any, attribute: str, caller: str, remedy: str) -> Any:
 
 
 def plot_pruning(model: Any, *, ax: Any = None) -> Any:
-    """Training and validation loss against the number of leaves, with the tree that was chosen."""
+    """Training and validation loss against the number of leaves, with the tree that was chosen.
+
+    Parameters
+    ----------
+    model : a tree that was fitted with `pruning` or `early_stopping`, or came from `prune`
+    ax : Axes, default=None
+        By default those of a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     table = _need(model, "pruning_table_", "plot_pruning", 'Fit a tree with pruning="cv", or another method.')
     leaves, means, errors = table["leaves"], table["validation_loss"], table["standard_error"]
-    ax, marks = tidy_axes(ax, "leaves", name_loss(model)), {"marker": "o" if len(table) <= 40 else "", "markersize": 4}
+    ax = tidy_axes(ax, "leaves", name_loss(model))
+    marks = {"marker": "o" if len(table) <= 40 else "", "markersize": 4}
     ax.plot(leaves, table["training_loss"], color=class_colour(1), label="training", **marks)
     if not np.isnan(means).all():
         ax.plot(leaves, means, color=class_colour(0), label="validation, ± one standard error", **marks)
@@ -57,15 +70,30 @@ def plot_pruning(model: Any, *, ax: Any = None) -> Any:
 
 
 def plot_importances(model: Any, X: Any = None, y: Any = None, *, top: int = 20, ax: Any = None) -> Any:
-    """The `top` columns as bars: by `feature_importances_`, or given a forest's `X` and `y`, by `oob_importances`."""
+    """The columns that matter most, as bars.
+
+    Parameters
+    ----------
+    model : fitted tree or forest
+    X, y : default=None
+        A forest's training rows, to show `oob_importances` with their errors in place of `feature_importances_`.
+    top : int, default=20
+        The most columns to show.
+    ax : Axes, default=None
+        By default those of a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    names = fitted_ensemble(model, "plot_importances").schema.names
     check_whole("top", top, least=1)
     if X is None and y is None:
-        values = _need(model, "feature_importances_", "plot_importances", "Fit it first.")
-        errors, label = None, "share of the impurity removed"
+        values, errors, label = model.feature_importances_, None, "share of the impurity removed"
     else:
         table = _need(model, "oob_importances", "plot_importances with X and y", "For a tree, leave them out.")(X, y)
         values, errors, label = table["importance"], table["standard_error"], "rise in out-of-bag loss when shuffled"
-    order, names = np.argsort(-values, kind="stable")[:top][::-1], model._model().schema.names
+    order = np.argsort(-values, kind="stable")[:top][::-1]
     ax = tidy_axes(ax, label + (f" (top {top} of {len(values):,} columns)" if len(values) > top else ""), "")
     ax.barh(range(len(order)), values[order], xerr=None if errors is None else errors[order], color=class_colour(0))
     ax.set_yticks(range(len(order)), [shortened(names[index]) for index in order], parse_math=False)
@@ -74,7 +102,18 @@ def plot_importances(model: Any, X: Any = None, y: Any = None, *, top: int = 20,
 
 
 def plot_oob_curve(model: Any, *, ax: Any = None) -> Any:
-    """A forest's out-of-bag loss as trees are added."""
+    """A forest's out-of-bag loss as trees are added.
+
+    Parameters
+    ----------
+    model : a forest that was fitted with `oob_score`
+    ax : Axes, default=None
+        By default those of a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     curve = _need(model, "oob_curve_", "plot_oob_curve", "Fit a forest with oob_score=True.")
     ax = tidy_axes(ax, "trees", f"out-of-bag {name_loss(model)}")
     ax.plot(np.arange(1, len(curve) + 1), curve, color=class_colour(0))

@@ -127,8 +127,10 @@ def compose(
             reach = max(abs(middles[place] - middles[boxes[place].parent]) for place in level)
             y += min(34 + 0.14 * reach, 130) * (0.55 if flat else 1)
         arrivals.append(y)
-        tops.append(y := y + max(sized[place].above for place in level))
-        bottoms.append(y := y + max(sized[place].height for place in level))
+        y += max(sized[place].above for place in level)
+        tops.append(y)
+        y += max(sized[place].height for place in level)
+        bottoms.append(y)
     for box, size, middle, depth in zip(boxes, sized, middles, depths, strict=True):
         scene.nodes.append(_place(box, size, middle, tops[depth], rounded))
     _add_branches(scene, [(bottoms[depth - 1], arrivals[depth]) for depth in depths], [each.above for each in sized])
@@ -137,7 +139,8 @@ def compose(
 
 
 def _place(box: Box, size: _Sized, middle: float, top: float, rounded: bool) -> Placed:
-    left, border, thickness = middle - size.width / 2, INK if box.is_lit else box.border, 2.5 if box.is_lit else 1.2
+    left = middle - size.width / 2
+    border, thickness = (INK, 2.5) if box.is_lit else (box.border, 1.2)
     frame = Rectangle(left, top, size.width, size.height, box.fill, border, thickness, 6 * rounded, box.is_cut)
     y, texts, bars = top + _PAD_Y, [], []
     for text in size.texts:
@@ -198,10 +201,9 @@ def _add_legend(scene: Scene, legend: list[list[Key]], y: float, measure: Measur
             x, y = (scene.width - row_width) / 2, y + 4
             for key in row:
                 swatch = Rectangle(x, y + 2, 12, 12, key.colour, radius=2) if key.colour else None
-                x, width = x + _key_width(key, measure), measure(key.words) * SIZE
-                text = Text(
-                    x - width / 2, y, width, [key.words], colour=INK if swatch else FAINT, from_left=bool(swatch)
-                )
+                x += _key_width(key, measure)
+                width, colour = measure(key.words) * SIZE, INK if swatch else FAINT
+                text = Text(x - width / 2, y, width, [key.words], colour=colour, from_left=bool(swatch))
                 scene.keys.append((key, swatch, text))
                 x += _GAP
             y += SIZE * LEADING

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sapwood.explain.fit_of_nodes import is_leaf_with_weight
 from sapwood.model.view import UNDEFINED, Node, TreeView
 
-WHOLE_UP_TO = 64  # leaves
+_WHOLE_UP_TO = 64  # leaves
 _READABLE_TIPS, _READABLE_DEPTH = 20, 8
 
 
@@ -28,7 +29,7 @@ def readable_limits(tree: TreeView) -> tuple[int | None, int | None]:
     """The depth, and the branches of a node, beyond which a large tree is too wide or too tall to read."""
     is_drawn = tree.weighted_n_node_samples > 0
     depths, is_leaf = tree.compute_node_depths()[is_drawn] - 1, tree.feature[is_drawn] == UNDEFINED
-    if is_leaf.sum() <= WHOLE_UP_TO:
+    if is_leaf.sum() <= _WHOLE_UP_TO:
         return None, None
     tips = np.cumsum(np.bincount(depths[is_leaf])) + np.bincount(depths, ~is_leaf)
     depth = int((tips <= _READABLE_TIPS).sum()) - 1
@@ -39,8 +40,7 @@ def choose(
     tree: TreeView, max_depth: int | None, most_branches: int | None = None, path: Collection[int] = ()
 ) -> list[Shown]:
     """The boxes in preorder. The nodes on `path` are shown whatever the limits."""
-    is_leaf = (tree.feature == UNDEFINED) & (tree.weighted_n_node_samples > 0)
-    leaves_before = np.concatenate([[0], np.cumsum(is_leaf)])
+    leaves_before = np.concatenate([[0], np.cumsum(is_leaf_with_weight(tree))])
     deepest = math.inf if max_depth is None else max_depth
 
     def leaves(node: Node, end: int) -> int:

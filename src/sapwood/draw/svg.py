@@ -14,7 +14,7 @@ from sapwood.draw.scene import LEADING, Curve, Rectangle, Scene, Text, compose
 from sapwood.draw.shown import choose, readable_limits
 from sapwood.explain.arguments import read_limit
 from sapwood.explain.fitted import fitted_tree
-from sapwood.explain.wording import word_count
+from sapwood.explain.numerals import word_count
 from sapwood.model.view import TreeView
 
 _FONTS = "Helvetica, Arial, 'Liberation Sans', sans-serif"

@@ -16,7 +16,7 @@ from sapwood.estimators.forest import RandomForestClassifier, RandomForestRegres
 from sapwood.estimators.textbook import C45Classifier, HuntClassifier, ID3Classifier
 from sapwood.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sapwood.evaluate.held_out import count_units, try_fold
-from sapwood.evaluate.scores import class_scores, number_scores, precision_and_recall
+from sapwood.evaluate.scores import precision_and_recall, score_answers
 from sapwood.growing.training import Training, read_training
 from sapwood.runtime.progress import Progress
 
@@ -84,16 +84,7 @@ def compare(
     CART, cv    0.8675       4
     C4.5        0.8675       4
     """
-    if not (isinstance(task, str) and task in ("auto", "classification", "regression")):
-        raise ValueError(f'task must be "auto", "classification" or "regression". Got {task!r}.')
-    if models is not None:
-        if not (isinstance(models, Mapping) and models and all(isinstance(m, BaseModel) for m in models.values())):
-            raise TypeError("models must be a dict of names and Sapwood estimators, such as {'C4.5': C45Classifier()}.")
-        tasks = {"classification" if is_classifier(model) else "regression" for model in models.values()}
-        if len(tasks | {task} - {"auto"}) > 1:
-            raise ValueError("models must all be classifiers or all be regressors, and agree with task.")
-        task = tasks.pop()
-    is_classes = (guess_task(y) if task == "auto" else task) == "classification"
+    is_classes = _read_task(task, models, y) == "classification"
     shared = {"categorical_features": categorical_features, "random_state": random_state, "n_jobs": n_jobs}
     kind = DecisionTreeClassifier if is_classes else DecisionTreeRegressor
     baseline = kind(min_samples_split=2**62, cv=cv, **shared)
@@ -110,7 +101,8 @@ def compare(
             if isinstance(model, BaseTree):
                 model.set_params(cv=max(min(fewest, 10), 2))
 
-    rows, contenders = list[dict[str, Any]](), {"baseline": baseline.set_params(cv=10), **models}
+    contenders = {"baseline": baseline.set_params(cv=10), **models}
+    rows: list[dict[str, Any]] = []
     with Progress(f"Comparing {len(contenders)} models") as progress:
         for name, model in contenders.items():
             trials = []
@@ -121,24 +113,31 @@ def compare(
     return Table({heading: [row[heading] for row in rows] for heading in rows[0]})
 
 
+def _read_task(task: str, models: Any, y: Any) -> str:
+    if not (isinstance(task, str) and task in ("auto", "classification", "regression")):
+        raise ValueError(f'task must be "auto", "classification" or "regression". Got {task!r}.')
+    if models is not None:
+        if not (isinstance(models, Mapping) and models and all(isinstance(m, BaseModel) for m in models.values())):
+            raise TypeError("models must be a dict of names and Sapwood estimators, such as {'C4.5': C45Classifier()}.")
+        tasks = {"classification" if is_classifier(model) else "regression" for model in models.values()}
+        if len(tasks | {task} - {"auto"}) > 1:
+            raise ValueError("models must all be classifiers or all be regressors, and agree with task.")
+        task = tasks.pop()
+    return guess_task(y) if task == "auto" else task
+
+
 def _summarise(training: Training, tests: list[NDArray[Any]], trials: list[tuple[Any, int, float]]) -> dict[str, float]:
     answers, leaves, seconds = zip(*trials, strict=True)
-    truth, weights, classes = (
-        training.targets[:, 0],
-        training.row_weights / training.row_weights.max(),
-        training.outputs.classes,
-    )
-    by_fold = [
-        class_scores(truth[rows], found, weights[rows])
-        if classes
-        else number_scores(truth[rows], found[:, 0], weights[rows])
-        for rows, found in zip(tests, answers, strict=True)
-    ]
-    row, sizes = {}, np.array([weights[rows].sum() for rows in tests])
+    truth, classes = training.targets[:, 0], training.outputs.classes
+    weights = training.row_weights / training.row_weights.max()
+    by_fold = [score_answers(truth[rows], found, weights[rows]) for rows, found in zip(tests, answers, strict=True)]
+    sizes = np.array([weights[rows].sum() for rows in tests])
+    row = {}
     for name in by_fold[0]:
-        scores = np.array([scores[name] for scores in by_fold])
-        known, own = scores[scores == scores], sizes[scores == scores]
-        row[name] = np.average(known, weights=own) if len(known) else np.nan
+        scores = np.array([each[name] for each in by_fold])
+        is_known = ~np.isnan(scores)
+        known = scores[is_known]
+        row[name] = np.average(known, weights=sizes[is_known]) if len(known) else np.nan
         row[f"{name}_se"] = known.std(ddof=1) / np.sqrt(len(known)) if len(known) > 1 else np.nan
     row |= {"leaves": np.mean(leaves), "fit_seconds": np.mean(seconds)}
     if classes:

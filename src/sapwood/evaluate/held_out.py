@@ -17,7 +17,7 @@ from sapwood.evaluate.scores import Numbers, score_answers
 from sapwood.growing.training import Training, read_training
 from sapwood.runtime.progress import Progress
 
-FOLDS = 5
+_FOLDS = 5
 _ROWS_FOR_ONE_FOLD = 20_000  # a fifth of them gives an accuracy to within about a point
 
 
@@ -36,14 +36,16 @@ def count_units(training: Training, groups: Any, fold: Any) -> int:
 
 def try_fold(model: BaseModel, training: Training, data: tuple[Any, Any, Any], fold: Any) -> tuple[Any, int, float]:
     """The answers for the held-out rows, the leaves and the seconds. Rows with no weight are absent from a fit."""
-    (X, y, groups), model = data, clone(model)
+    X, y, groups = data
+    model = clone(model)
     extra = {"groups": groups} if isinstance(model, BaseTree) else {}
     start = perf_counter()
     compiling: list[float] = []
     with compile_timer(compiling):
         model.fit(X, y, training_weights(training, fold), **extra)
     seconds = max(perf_counter() - start - sum(compiling), 0.0)
-    return model._mean(X)[fold[1]], sum(len(tree.arrays.leaf_rows) for tree in model._model().trees), seconds
+    n_leaves = sum(tree.get_n_leaves() for tree in getattr(model, "estimators_", [model]))
+    return model._mean(X)[fold[1]], n_leaves, seconds
 
 
 def usual_answer(truth: NDArray[Any], weights: Numbers, n_classes: int) -> NDArray[Any]:
@@ -62,7 +64,7 @@ def score_by_folds(model: BaseModel, X: Any, y: Any, weights: Any, groups: Any) 
     n_units = count_units(training, groups, (None, np.arange(0)))
     if n_units < 3:
         return None
-    folds = make_folds(min(FOLDS, n_units), training, groups, model.get_params()["random_state"])
+    folds = make_folds(min(_FOLDS, n_units), training, groups, model.get_params()["random_state"])
     method = f"{len(folds)}-fold cross-validation"
     if len(training.matrix) >= _ROWS_FOR_ONE_FOLD and groups is None:
         folds, method = folds[:1], "a held-out fifth"

@@ -12,7 +12,7 @@ def _ratio(top: Any, bottom: Any) -> Any:
     return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=np.greater(bottom, 0))
 
 
-def number_scores(truth: Numbers, predictions: Numbers, weights: Numbers) -> dict[str, float]:
+def _number_scores(truth: Numbers, predictions: Numbers, weights: Numbers) -> dict[str, float]:
     """RMSE, MAE and R²."""
     unit = abs(truth).max() or 1.0
     truth, gaps = truth / unit, truth / unit - predictions / unit
@@ -32,7 +32,7 @@ def _area(is_class: NDArray[np.bool_], shares: Numbers, weights: Numbers) -> flo
     return float(_ratio(own @ (np.cumsum(others) - others / 2), own.sum() * others.sum()))
 
 
-def class_scores(codes: NDArray[Any], shares: Numbers, weights: Numbers) -> dict[str, float]:
+def _class_scores(codes: NDArray[Any], shares: Numbers, weights: Numbers) -> dict[str, float]:
     """Accuracy, AUC (each class against the rest, averaged) and log loss. An unknown class has the code −1."""
     areas = np.array([_area(codes == code, shares[:, code], weights) for code in np.unique(codes[codes >= 0])])
     own = np.where(codes >= 0, shares[np.arange(len(codes)), codes], 0)
@@ -61,5 +61,5 @@ def score_answers(truth: NDArray[Any], answers: Numbers, weights: Numbers) -> di
     """The scores that suit `truth`: integers are codes of classes, with a column of `answers` for each."""
     weights = weights / weights.max()
     if truth.dtype.kind == "f":
-        return number_scores(truth, answers[:, 0], weights)
-    return class_scores(truth, answers, weights)
+        return _number_scores(truth, answers[:, 0], weights)
+    return _class_scores(truth, answers, weights)

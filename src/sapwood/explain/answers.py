@@ -4,7 +4,8 @@ import math
 from functools import cached_property
 
 from sapwood.explain.fit_of_nodes import Numbers, accuracies, squared_errors, stores_answers
-from sapwood.explain.wording import word_mean, word_outputs, word_rows, word_share, word_value
+from sapwood.explain.numerals import word_mean, word_rows, word_share
+from sapwood.explain.wording import word_outputs, word_value
 from sapwood.model.view import Node, TreeView
 
 

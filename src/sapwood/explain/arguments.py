@@ -15,6 +15,11 @@ def check_whole(parameter: str, value: Any, least: int = 0) -> None:
         raise ValueError(f"{parameter} must be a whole number of at least {least}. Got {value!r}.")
 
 
+def check_choice(parameter: str, value: object, *choices: str | None) -> None:
+    if not (isinstance(value, str | None) and value in choices):
+        raise ValueError(f"{parameter} must be one of {list(choices)}. Got {value!r}.")
+
+
 def read_limit(parameter: str, value: Any, least: int = 0) -> int | None:
     """A whole number, or None for no limit."""
     if value is None:

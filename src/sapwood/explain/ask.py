@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sapwood.data.schema import Column
-from sapwood.explain.fitted import fitted_tree
+from sapwood.explain.fitted import fitted_tree, mean_answers
 from sapwood.explain.reasons import explain_paths
 from sapwood.explain.replies import read_reply, word_expected
 from sapwood.explain.routes import branches, send_down
@@ -23,10 +23,12 @@ def ask(model: Any) -> Any:
 
     Returns
     -------
-    The class or the number, as `predict` gives it; a list of them for several outputs.
+    label, float or list
+        The answer as `predict` gives it; a list for several outputs.
     """
     tree = fitted_tree(model, "ask")
-    row, asked, stack = np.full((1, tree.n_features), np.nan), set[int](), [tree.root]
+    row = np.full((1, tree.n_features), np.nan)
+    asked, stack = set[int](), [tree.root]
     while stack:
         if (node := stack.pop()).is_leaf:
             continue
@@ -38,7 +40,7 @@ def ask(model: Any) -> Any:
                 asked.add(index)
         stack += reversed([child for child, _, _ in send_down(node, row, [0], tree.divides_rows)])
     print(f"Answer: {explain_paths(tree, row)[0]}")
-    return tree.outputs.answers(model._model().mean(row, 1)).tolist()[0]
+    return tree.outputs.answers(mean_answers(model, row)).tolist()[0]
 
 
 def _ask_for(column: Column) -> float:

@@ -5,10 +5,14 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.model.view import TreeView
+from sapwood.model.view import UNDEFINED, TreeView
 
 Numbers = NDArray[np.float64]
 _ROUNDING = 1e-6  # a square root halves the digits of a share
+
+
+def is_leaf_with_weight(tree: TreeView) -> NDArray[np.bool_]:
+    return (tree.feature == UNDEFINED) & (tree.weighted_n_node_samples > 0)
 
 
 def stores_answers(tree: TreeView) -> bool:

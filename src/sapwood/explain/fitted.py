@@ -1,9 +1,13 @@
-"""Get at the tree inside whatever a user passed, or say what to pass."""
+"""Get at the trees inside whatever a user passed, or say what to pass."""
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
+from sapwood.data.encode import Matrix
+from sapwood.model.ensemble import Ensemble
 from sapwood.model.view import TreeView
 
 
@@ -11,18 +15,26 @@ def fitted_tree(model: Any, caller: str) -> TreeView:
     """The `tree_` of a fitted Sapwood tree. Errors name the function `caller`."""
     if isinstance(tree := getattr(model, "tree_", None), TreeView):
         return tree
-    kind = type(model)
-    if not (hasattr(kind, "fit") and any(base.__module__.startswith("sapwood.") for base in kind.__mro__)):
-        raise TypeError(
-            f"{caller} takes a fitted Sapwood tree, such as sapwood.DecisionTreeClassifier().fit(X, y), "
-            f"not a {kind.__module__}.{kind.__qualname__}."
-        )
+    _check_is_ours(model, caller, "tree")
     if hasattr(model, "n_estimators"):
         raise TypeError(
-            f"{caller} shows one tree, but this {kind.__name__} is a forest. "
+            f"{caller} shows one tree, but this {type(model).__name__} is a forest. "
             "Pass one of the fitted forest's trees: forest.estimators_[i]."
         )
-    raise NotFittedError(f"This {kind.__name__} is not fitted yet. Call fit before {caller}.")
+    raise _not_fitted(model, caller)
+
+
+def fitted_ensemble(model: Any, caller: str) -> Ensemble:
+    """The trees of a fitted Sapwood tree or forest."""
+    _check_is_ours(model, caller, "tree or forest")
+    if not hasattr(model, "n_features_in_"):
+        raise _not_fitted(model, caller)
+    return model._model()
+
+
+def mean_answers(model: Any, matrix: Matrix) -> NDArray[np.float64]:
+    """Rows × slots of a fitted model's probabilities or numbers, for rows that are already encoded."""
+    return model._model().mean(matrix, model.n_jobs, model._votes())
 
 
 def name_loss(model: Any) -> str:
@@ -30,3 +42,16 @@ def name_loss(model: Any) -> str:
     if not hasattr(model, "classes_"):
         return "mean squared error"
     return "Brier score" if getattr(model, "pruning_loss", "error") == "brier" else "error rate"
+
+
+def _check_is_ours(model: Any, caller: str, wanted: str) -> None:
+    kind = type(model)
+    if not (hasattr(kind, "fit") and any(base.__module__.startswith("sapwood.") for base in kind.__mro__)):
+        raise TypeError(
+            f"{caller} takes a fitted Sapwood {wanted}, such as sapwood.DecisionTreeClassifier().fit(X, y), "
+            f"not a {kind.__module__}.{kind.__qualname__}."
+        )
+
+
+def _not_fitted(model: Any, caller: str) -> NotFittedError:
+    return NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit before {caller}.")

@@ -4,7 +4,8 @@ from typing import Any
 
 from sapwood.explain.answers import Answers
 from sapwood.explain.fitted import fitted_tree
-from sapwood.explain.wording import word_condition, word_rows
+from sapwood.explain.numerals import word_rows
+from sapwood.explain.wording import word_condition
 
 
 def outline(model: Any, max_depth: int | None = None) -> str:
@@ -26,8 +27,13 @@ def outline(model: Any, max_depth: int | None = None) -> str:
     while stack:
         node, twig, trunk = stack.pop()
         words = word_rows(node.n_rows) if node.condition is None else word_condition(node.condition)
-        is_cut = node.depth == max_depth and not node.is_leaf
-        lines.append(twig + words + f" → {answers.word(node)}" * (node.is_leaf or is_cut) + ", and more tests" * is_cut)
-        for place, child in enumerate(() if is_cut else reversed(node.children)):
-            stack.append((child, trunk + "├─ ", trunk + "│  ") if place else (child, trunk + "└─ ", trunk + "   "))
+        if node.is_leaf:
+            words += f" → {answers.word(node)}"
+        elif node.depth == max_depth:
+            words += f" → {answers.word(node)}, and more tests"
+        else:
+            *others, last = node.children
+            stack.append((last, trunk + "└─ ", trunk + "   "))
+            stack += [(child, trunk + "├─ ", trunk + "│  ") for child in reversed(others)]
+        lines.append(twig + words)
     return "\n".join(lines)

@@ -13,8 +13,9 @@ from sapwood.data.encode import Matrix
 from sapwood.data.schema import Kind
 from sapwood.data.sparse import SparseRows
 from sapwood.explain.answers import Answers
+from sapwood.explain.numerals import word_share
 from sapwood.explain.routes import send_down, values_of
-from sapwood.explain.wording import name_of, word_cell, word_condition, word_encoded, word_share, word_value
+from sapwood.explain.wording import name_of, word_cell, word_condition, word_encoded, word_value
 from sapwood.model.condition import Condition
 from sapwood.model.view import TreeView
 
@@ -79,12 +80,11 @@ def _explain_block(tree: TreeView, matrix: NDArray[Any]) -> list[str]:
         for child, _, parts in reversed(taken):
             kept = parts > 0
             stack.append((child, rows[kept], (shares * parts)[kept], (divisions + is_divided)[kept]))
-    return [
-        "\n".join(
-            [f"{heading or _word_mixture(tree, mixture)}, because", *(steps or [f"{_INDENT}the tree is one leaf"])]
-        )
-        for heading, mixture, steps in zip(headings, mixtures, lines, strict=True)
-    ]
+    texts = []
+    for heading, mixture, steps in zip(headings, mixtures, lines, strict=True):
+        reasons = "\n".join(steps) or f"{_INDENT}the tree is one leaf"
+        texts.append(f"{heading or _word_mixture(tree, mixture)}, because\n{reasons}")
+    return texts
 
 
 def _word_step(condition: Condition, words: str, value: float) -> str:
@@ -102,7 +102,8 @@ def _word_step(condition: Condition, words: str, value: float) -> str:
     gaps = [abs(value - limit) for limit in (condition.low, condition.high) if limit is not None]
     gap, margin = min(gaps, default=math.inf), condition.margin
     if gap <= margin:
-        words = word_condition(replace(condition, margin=(margin := gap / 2)))
+        margin = gap / 2
+        words = word_condition(replace(condition, margin=margin))
     return f"{words} (it is {word_encoded(column, value, gap - margin)})"
 
 

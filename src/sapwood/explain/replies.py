@@ -6,7 +6,8 @@ from datetime import UTC, datetime, time, timedelta
 
 from sapwood.data.encode import encode
 from sapwood.data.schema import Column, Holds, Kind, Schema
-from sapwood.explain.wording import SECONDS, word_encoded, word_value
+from sapwood.explain.times import SECONDS
+from sapwood.explain.wording import word_encoded, word_value
 
 _UNKNOWN = {"?", "don't know", "dont know", "do not know", "i don't know", "unknown", "missing"}
 _TRUTHS = dict.fromkeys(["yes", "y", "true", "1"], 1.0) | dict.fromkeys(["no", "n", "false", "0"], 0.0)
@@ -61,7 +62,7 @@ def _parse(column: Column, text: str) -> object:
     if column.holds is Holds.TIMES:
         return time.fromisoformat(text.zfill(5) if ":" in text else text)
     if column.holds is Holds.DURATIONS:
-        if not text or _DURATION_PART.sub("", text) not in ("", "-") or text == "-":
+        if text in ("", "-") or _DURATION_PART.sub("", text) not in ("", "-"):
             raise ValueError(text)
         seconds = sum(float(amount) * _UNITS[unit] for amount, unit in _DURATION_PART.findall(text))
         return timedelta(seconds=-seconds if text.startswith("-") else seconds)

@@ -5,32 +5,16 @@ from typing import Any
 import numpy as np
 
 from sapwood.data.table import Table
-from sapwood.explain.fit_of_nodes import accuracies, squared_errors
+from sapwood.explain.fit_of_nodes import accuracies, is_leaf_with_weight, squared_errors
 from sapwood.explain.fitted import fitted_tree
 from sapwood.explain.merging import IN_FULL, paths_to, word_path
 from sapwood.explain.whole_table import WholeTable
 from sapwood.explain.wording import Style
-from sapwood.model.view import UNDEFINED, Node, TreeView
+from sapwood.model.view import Node, TreeView
 
 
 def rules(model: Any) -> Table:
-    """One rule for each leaf that has weight, with each column's conditions merged into one.
-
-    Returns
-    -------
-    Table
-        `leaf`, its number in `tree_`; `rule`; `prediction`; the training `rows`; and on them, by weight and as a mean
-        over the outputs, `accuracy` for classes or `rmse` for numbers.
-
-    Examples
-    --------
-    >>> from sapwood import DecisionTreeClassifier
-    >>> rules(DecisionTreeClassifier().fit({"age": [4, 15, 25, 35]}, ["half", "full", "full", "free"]))
-    leaf  rule            prediction  rows  accuracy
-       1  age ≤ 9.5       half           1         1
-       3  9.5 < age ≤ 30  full           2         1
-       4  age > 30        free           1         1
-    """
+    """The table that a fitted tree's `rules` method returns."""
     tree = fitted_tree(model, "rules")
     found = list_rules(tree, leaves_with_weight(tree))
     return WholeTable(
@@ -45,7 +29,7 @@ def rules(model: Any) -> Table:
 
 
 def leaves_with_weight(tree: TreeView) -> list[int]:
-    return np.flatnonzero((tree.feature == UNDEFINED) & (tree.weighted_n_node_samples > 0)).tolist()
+    return np.flatnonzero(is_leaf_with_weight(tree)).tolist()
 
 
 def list_rules(tree: TreeView, leaves: list[int], style: Style = IN_FULL) -> list[tuple[Node, str, float]]:

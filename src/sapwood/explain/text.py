@@ -5,7 +5,8 @@ from typing import Any
 
 from sapwood.explain.arguments import check_whole, read_feature_names, read_labels, read_limit
 from sapwood.explain.fitted import fitted_tree
-from sapwood.explain.wording import Style, name_of, word_condition, word_fixed, word_outputs, word_text
+from sapwood.explain.numerals import word_fixed
+from sapwood.explain.wording import Style, name_of, word_condition, word_outputs, word_text
 from sapwood.model.view import Node
 
 

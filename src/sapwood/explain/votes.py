@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.encode import Matrix
+from sapwood.explain.numerals import word_count, word_mean, word_share
 from sapwood.explain.reasons import Explanations, dense_blocks
-from sapwood.explain.wording import word_cell, word_count, word_mean, word_share, word_value
+from sapwood.explain.wording import word_cell, word_value
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.shapley import expected_values, shapley_values
 
 _MOST_COLUMNS = 5
+_NO_PARTS = "with oblique=True, no column's part is known exactly"
 _NEGLIGIBLE = 1e-9  # of the largest move: rounding error
 
 
@@ -32,15 +34,15 @@ def explain_votes(forest: Ensemble, matrix: Matrix, hard: bool, n_jobs: int | No
                 mean, base = float(means[row, slot]), float(bases[slot])
                 if outputs.classes is None:
                     spread = float(np.abs(moves[row, :, slot]).max()) or np.inf
-                    answer, usual = f"{word_mean(mean, spread)}, the mean of {trees}", word_mean(base, spread)
+                    answer = f"{word_mean(mean, spread)}, the mean of {trees}"
+                    usual = word_mean(base, spread)
                 else:
-                    label, usual = word_value(outputs.classes[output].tolist()[choice]), word_share(base)
+                    label = word_value(outputs.classes[output].tolist()[choice])
                     answer = f"{label} ({word_share(mean)}), the vote of {votes[row, slot]:,.0f} of {trees}"
+                    usual = word_share(base)
                 lines.append(f"output {output}: {answer}" if outputs.count > 1 else answer)
                 if is_oblique:
-                    lines.append(
-                        f"  the average row gets {usual}; with oblique=True, no column's part is known exactly"
-                    )
+                    lines.append(f"  the average row gets {usual}; {_NO_PARTS}")
                 else:
                     lines += _word_moves(forest, cells, moves[row, :, slot], usual)
             texts.append("\n".join(lines))

@@ -3,7 +3,8 @@
 from typing import Any
 
 from sapwood.data.table import Table
-from sapwood.explain.wording import word_alike, word_outputs, word_value
+from sapwood.explain.numerals import word_alike
+from sapwood.explain.wording import word_outputs, word_value
 
 _LONG = 90
 
@@ -44,7 +45,10 @@ def _show(values: list[Any]) -> list[str]:
         outputs = (_show(list(output)) for output in zip(*values, strict=True))
         return list(map(word_outputs, zip(*outputs, strict=True)))
     numbers = iter(word_alike([value for value in values if isinstance(value, float)]))
-    return [
-        next(numbers) if isinstance(value, float) else "" if value is None or value == "" else word_value(value)
-        for value in values
-    ]
+
+    def show(value: Any) -> str:
+        if isinstance(value, float):
+            return next(numbers)
+        return "" if value is None or value == "" else word_value(value)
+
+    return list(map(show, values))

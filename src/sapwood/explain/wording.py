@@ -1,4 +1,4 @@
-"""How conditions, values and answers are put into words. Every text, picture and report takes its words from here.
+"""How conditions and values are put into words. Every text, picture and report takes its words from here.
 
 What is returned is one line of plain text; a format with its own special characters, such as HTML, escapes it further.
 """
@@ -8,12 +8,13 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from sapwood.data.schema import Column, Holds, Kind
+from sapwood.explain.numerals import word_number
+from sapwood.explain.times import word_date, word_date_limit, word_duration, word_time_of_day
 from sapwood.model.condition import Condition
 
 # Control characters, line separators, marks that reverse the writing direction, and what UTF-8 or XML cannot hold.
@@ -21,11 +22,7 @@ _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udff
 # A category that would vanish, or be read as part of the sentence around it.
 _CONFUSING = re.compile(r'^$|^["\s]|\s$|[,{}]|^not |\bmissing$')
 
-_SMALLEST_PLAIN, _LARGEST_PLAIN = 1e-4, 1e16  # as in `repr`, numbers outside these take an exponent
 _LOOSEST_WEIGHT = 1e-3  # the share by which a sum's weights and threshold are rounded at most
-_INEXACT_SHARES = {"0%": "<1%", "100%": ">99%", "nan%": "an unknown share"}
-SECONDS = {"d": 86_400, "h": 3_600, "min": 60}
-_MICROSECOND_STEPS = (*(seconds * 10**6 for seconds in SECONDS.values()), 10**6, 10**3)
 
 
 @dataclass(frozen=True)
@@ -94,7 +91,9 @@ def name_of(condition: Condition, style: Style = PLAIN, names: Sequence[str] | M
     parts = []
     for place, name, weight in condition.terms:
         factor = word_number(abs(weight), abs(weight) * min(condition.tolerance, _LOOSEST_WEIGHT))
-        parts += ["+" if weight > 0 else style.minus, *[factor, style.times] * (factor != "1")]
+        parts.append("+" if weight > 0 else style.minus)
+        if factor != "1":
+            parts += [factor, style.times]
         parts.append(names[place] if names else name)
     return " ".join(parts).removeprefix("+ ")
 
@@ -128,9 +127,9 @@ def word_value(value: Any) -> str:
     if isinstance(value, float):
         return word_number(value)
     if isinstance(value, datetime):
-        return _word_moment(np.datetime64(value)).removesuffix(" 00:00")
+        return word_date(np.datetime64(value))
     if isinstance(value, timedelta):
-        return _word_duration(value.total_seconds())
+        return word_duration(value.total_seconds())
     return word_text(value) or '""'
 
 
@@ -149,7 +148,7 @@ def word_encoded(column: Column, value: Any, margin: float = math.inf) -> str:
     if column.kind is Kind.BOOLEAN and value in (0, 1):
         return word_value(bool(value))
     if column.kind is Kind.DATE:
-        return _word_moment(np.datetime64(int(value), "us")).removesuffix(" 00:00") + _zone(column)
+        return word_date(np.datetime64(int(value), "us")) + _zone(column)
     if column.holds in (Holds.DURATIONS, Holds.TIMES):
         return _word_limit(float(value), Condition(0, column, False, False), PLAIN)
     return word_number(float(value), min(abs(float(value)) / 2e5, margin))
@@ -158,89 +157,6 @@ def word_encoded(column: Column, value: Any, margin: float = math.inf) -> str:
 def word_cell(column: Column, value: Any) -> str:
     """What a row holds in a column."""
     return f"{word_text(column.name)} is {word_encoded(column, value)}"
-
-
-def word_number(number: float, margin: float = 0.0, decimals: int = 0) -> str:
-    """The number with the fewest decimals, from `decimals` up, that move it by less than `margin` or not at all.
-
-    >>> word_number(1 / 3, margin=0.001), word_number(1.5e-6, margin=4e-7), word_number(7, decimals=2)
-    ('0.333', '1.5e-06', '7.00')
-    """
-    if not math.isfinite(number):
-        return str(number)
-
-    if abs(number) < _LARGEST_PLAIN and _is_near(float(text := f"{number:z.{decimals}f}"), number, margin):
-        return text
-    form, digits = ("f", decimals + 1) if _SMALLEST_PLAIN <= abs(number) < _LARGEST_PLAIN else ("e", 0)
-    while not _is_near(float(text := f"{number:.{digits}{form}}"), number, margin):
-        digits += 1
-    return text
-
-
-def word_fixed(number: float, decimals: int) -> str:
-    """The number with exactly these decimals, before an exponent if it is huge.
-
-    >>> word_fixed(2 / 3, 2), word_fixed(1.7e308, 2)
-    ('0.67', '1.70e+308')
-    """
-    return f"{number:.{decimals}{'f' if abs(number) < _LARGEST_PLAIN else 'e'}}"
-
-
-def word_mean(mean: float, spread: float = math.inf) -> str:
-    """A predicted number to about four digits, and more if the target's `spread` is small beside it.
-
-    >>> word_mean(49 / 48), word_mean(1e9 + 0.25, spread=0.1)
-    ('1.021', '1000000000.25')
-    """
-    return word_number(mean, margin=min(abs(mean), spread) / 2000)
-
-
-def word_alike(numbers: list[float]) -> list[str]:
-    """Numbers that are read together, all with the same decimals: about four digits, and more if they differ little.
-
-    >>> word_alike([1.0, 0.5, 49 / 54]), word_alike([11.0, 30.0])
-    (['1.000', '0.500', '0.907'], ['11', '30'])
-    """
-    finite = [number for number in numbers if math.isfinite(number)] or [0.0]
-    largest, extent = max(map(abs, finite)), (max(finite) - min(finite)) or math.inf
-    if not _SMALLEST_PLAIN <= largest < _LARGEST_PLAIN:
-        return [word_mean(number, extent) for number in numbers]
-    first = math.floor(math.log10(max(min(largest, 10 * extent), largest / 1e9)))
-    decimals = 3 - first
-    # The smallest keeps two digits, unless it is only a rounding error beside the rest.
-    smallest = min(abs(number) for number in finite if abs(number) > largest / 1e7)
-    decimals = max(decimals, 1 - math.floor(math.log10(smallest)), 0)
-    while decimals and all(round(number, decimals - 1) == round(number, decimals) for number in finite):
-        decimals -= 1
-    return [f"{number:z.{decimals}f}" for number in numbers]
-
-
-def word_share(share: float) -> str:
-    """A whole percentage, which is 0% or 100% only when that is exact.
-
-    >>> word_share(49 / 54), word_share(0.999)
-    ('91%', '>99%')
-    """
-    text = f"{share:.0%}"
-    return text if share in (0, 1) else _INEXACT_SHARES.get(text, text)
-
-
-def word_count(count: int, one: str, many: str | None = None) -> str:
-    """A number of things.
-
-    >>> word_count(1, "tree"), word_count(1200, "leaf", "leaves")
-    ('1 tree', '1,200 leaves')
-    """
-    return f"1 {one}" if count == 1 else f"{count:,} {many or one + 's'}"
-
-
-def word_rows(n_rows: int) -> str:
-    """A number of rows.
-
-    >>> word_rows(1), word_rows(1309)
-    ('1 row', '1,309 rows')
-    """
-    return word_count(n_rows, "row")
 
 
 def word_outputs(words: Iterable[str]) -> str:
@@ -272,7 +188,7 @@ def _word_levels(condition: Condition, codes: frozenset[int], most: int | None) 
 def _word_level(column: Column, code: int) -> str:
     level = column.levels[code]
     if column.holds is Holds.TIMES:
-        return _word_time_of_day(level.total_seconds())
+        return word_time_of_day(level.total_seconds())
     # In a mixed column, quotes tell the text "1" from the number.
     if isinstance(level, str) and (column.holds is Holds.MIXED or _CONFUSING.search(level)):
         return '"' + word_text(level).replace('"', r"\"") + '"'
@@ -294,61 +210,15 @@ def _word_limit(limit: float, condition: Condition, style: Style) -> str:
     if not math.isfinite(limit):
         return word_number(limit)
     if column.kind is Kind.DATE:
-        return _word_date_limit(limit, margin, column.whole_days) + _zone(column)
+        return word_date_limit(limit, margin, column.whole_days) + _zone(column)
     if column.holds is Holds.DURATIONS:
-        return _word_duration(limit, margin)
+        return word_duration(limit, margin)
     if column.holds is Holds.TIMES:
-        return _word_time_of_day(limit, margin)
+        return word_time_of_day(limit, margin)
     if style.keeps_digits and not style.decimals:
         margin = min(margin, abs(limit) * (_LOOSEST_WEIGHT if condition.terms else 5e-5))
     return word_number(limit, margin, style.decimals)
 
 
-def _word_date_limit(microseconds: float, margin: float, whole_days: bool) -> str:
-    # Among whole days, or whole microseconds, rounding down changes no comparison.
-    exact = np.datetime64(math.floor(microseconds), "us")
-    if whole_days:
-        return str(exact.astype("M8[D]"))
-    rounded = _round_to_step(microseconds, margin, _MICROSECOND_STEPS)
-    # Midnight keeps its 00:00 here: a bare date would seem to include that whole day.
-    return _word_moment(exact if rounded is None else np.datetime64(rounded, "us"))
-
-
-def _word_moment(moment: np.datetime64) -> str:
-    text = np.datetime_as_string(moment, unit="us").replace("T", " ")
-    return text.rstrip("0").removesuffix(".").removesuffix(":00")
-
-
 def _zone(column: Column) -> str:
     return " UTC" if column.holds is Holds.ZONED_DATES else ""
-
-
-def _word_duration(seconds: float, margin: float = 0.0) -> str:
-    rest, parts = _round_seconds(abs(seconds), margin), []
-    for unit, size in SECONDS.items():
-        whole, rest = divmod(rest, size)
-        parts += [f"{whole:f}{unit}"] if whole else []
-    parts += [f"{rest:f}s"] if rest else []
-    return ("-" if seconds < 0 else "") + " ".join(parts) if parts else "0s"
-
-
-def _word_time_of_day(seconds: float, margin: float = 0.0) -> str:
-    minutes, rest = divmod(_round_seconds(seconds, margin), 60)
-    clock = "{:02}:{:02}".format(*divmod(int(minutes), 60))
-    return f"{clock}:{'0' if rest < 10 else ''}{rest:f}" if rest else clock
-
-
-def _round_seconds(seconds: float, margin: float) -> Decimal:
-    """Whole days, hours or minutes if the margin allows. A `Decimal` splits into units without rounding errors."""
-    rounded = _round_to_step(seconds, margin, SECONDS.values())
-    return Decimal(word_number(seconds, margin) if rounded is None else rounded)
-
-
-def _round_to_step(number: float, margin: float, steps: Iterable[int]) -> int | None:
-    """The number as a multiple of the first step that leaves it within the margin."""
-    multiples = (round(number / step) * step for step in steps)
-    return next((multiple for multiple in multiples if _is_near(multiple, number, margin)), None)
-
-
-def _is_near(rounded: float, number: float, margin: float) -> bool:
-    return rounded == number or abs(rounded - number) < margin  # strictly: a training value may lie on the margin

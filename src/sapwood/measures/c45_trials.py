@@ -15,8 +15,7 @@ from sapwood.explain.routes import Values, takes
 from sapwood.growing.fitting import Growth
 from sapwood.growing.training import Training
 from sapwood.measures.counts import entropy
-from sapwood.measures.split_table import only_column
-from sapwood.measures.trials import Part, Trial, class_counts, column_values, for_one_test
+from sapwood.measures.trials import Part, Trial, class_counts, column_values, for_one_test, only_column
 from sapwood.model.condition import Condition
 from sapwood.model.view import Node
 
@@ -70,9 +69,10 @@ def _conditions(index: int, column: Column, values: Values, below: int, chosen: 
 def average_gain(trials: list[Trial], training: Training, unit: float) -> tuple[list[Trial], float]:
     """The candidates that count towards the average gain, and the least gain that may win."""
     many = max(MANY_CATEGORIES * training.row_weights.sum() / unit - SLACK, 1)
-    has_many = [
-        (len(column.levels) if column.kind is Kind.NOMINAL else 2 * (column.kind is Kind.BOOLEAN)) >= many
-        for column in training.schema.columns
-    ]
+    has_many = [_n_categories(column) >= many for column in training.schema.columns]
     counted = [trial for trial in trials if trial.parts and (all(has_many) or not has_many[trial.index])]
     return counted, float(np.mean([trial.gain for trial in counted])) - BELOW_AVERAGE if counted else math.inf
+
+
+def _n_categories(column: Column) -> int:
+    return {Kind.NOMINAL: len(column.levels), Kind.BOOLEAN: 2}.get(column.kind, 0)

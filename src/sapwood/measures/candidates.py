@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from sapwood.engine.criteria import ENTROPY
 from sapwood.engine.impurity import impurities
-from sapwood.model.tree import Tree
-from sapwood.model.view import Node, TreeView
+from sapwood.explain.routes import Values
+from sapwood.model.view import Node
 
 _ROUNDING = 1e-14  # of the impurity
 
@@ -23,16 +24,23 @@ class Candidate:
 
     @property
     def gain_ratio(self) -> float:
-        return self.gain / self.split_information if self.split_information else 0.0
+        return float(gain_ratios(self.gain, self.split_information))
 
 
-def check_choice(name: str, value: object, *choices: str | None) -> None:
-    if not (isinstance(value, str | None) and value in choices):
-        raise ValueError(f"{name} must be one of {list(choices)}. Got {value!r}.")
+def split_informations(shares: Values, kind: str) -> Values:
+    """The divisor of the gain ratio, for each row of tests × the shares of their branches."""
+    return impurities(shares, ENTROPY) if kind == "entropy" else np.full(len(shares), math.log2(shares.shape[1]))
 
 
-def measure_root(tree: Tree, split_information: str) -> Candidate:
-    return measure_node(TreeView(tree).root, split_information)
+def gain_ratios(gains: Any, divisors: Any) -> Values:
+    """0 for a test that divides nothing."""
+    return np.divide(gains, divisors, out=np.zeros(np.shape(gains)), where=np.greater(divisors, 0))
+
+
+def as_counts(weights: Values) -> Any:
+    """Nested lists, which hold integers if all the weights are whole."""
+    is_whole = np.allclose(weights, weights.round(), rtol=1e-12, atol=0) and (weights < 2**53).all()
+    return (weights.round().astype(np.int64) if is_whole else weights).tolist()
 
 
 def measure_node(node: Node, split_information: str) -> Candidate:
@@ -41,9 +49,5 @@ def measure_node(node: Node, split_information: str) -> Candidate:
         return Candidate(node, 0.0, 0.0)
     shares, whole = np.array([child.weight for child in children]) / node.weight, node.impurity
     gain = whole - float(shares @ [child.impurity for child in children])
-    divisor = (
-        float(impurities(np.atleast_2d(shares), ENTROPY)[0])
-        if split_information == "entropy"
-        else math.log2(len(shares))
-    )
+    divisor = float(split_informations(np.atleast_2d(shares), split_information)[0])
     return Candidate(node, gain if gain > _ROUNDING * whole else 0.0, divisor)

@@ -7,7 +7,8 @@ import numpy as np
 from sapwood.data.series import read_column
 from sapwood.data.source import open_table
 from sapwood.estimators.textbook import HuntClassifier
-from sapwood.measures.candidates import Candidate, check_choice, measure_root
+from sapwood.explain.arguments import check_choice
+from sapwood.measures.candidates import Candidate, measure_node
 
 
 def information_gain(x: Any, y: Any, sample_weight: Any = None) -> float:
@@ -61,4 +62,4 @@ def _split_by_value(x: Any, y: Any, sample_weight: Any, split_information: str =
     stump = HuntClassifier(
         criterion="entropy", max_depth=1, categorical_features=[0], split_information=split_information
     )
-    return measure_root(stump.fit(x[:, None], y, sample_weight)._model().trees[0], split_information)
+    return measure_node(stump.fit(x[:, None], y, sample_weight).tree_.root, split_information)

@@ -38,15 +38,10 @@ def classification_error(counts: Any) -> Any:
 
 def _measure(counts: Any, criterion: int) -> Any:
     remedy = "Pass the number of rows in each class, such as [9, 5]; collections.Counter(y) counts labels."
+    if isinstance(counts, dict):
+        counts = counts.values()
     try:
-        table = np.asarray(
-            list(counts.values())
-            if isinstance(counts, dict)
-            else list(counts)
-            if isinstance(counts, ValuesView)
-            else counts,
-            dtype=np.float64,
-        )
+        table = np.asarray(list(counts) if isinstance(counts, ValuesView) else counts, dtype=np.float64)
     except (TypeError, ValueError):
         raise ValueError(f"counts must be numbers. {remedy}") from None
     if table.ndim not in (1, 2) or not table.shape[-1]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from sapwood.engine.criteria import ABSOLUTE_ERROR, ENTROPY, ERROR, GINI, POISSON, SQUARED_ERROR
-from sapwood.explain.wording import word_condition, word_fixed, word_number, word_outputs, word_value
+from sapwood.explain.numerals import word_fixed, word_number
+from sapwood.explain.wording import word_condition, word_outputs, word_value
 from sapwood.measures.document import Line
 from sapwood.measures.trials import Part, Trial
 from sapwood.model.outputs import Outputs

@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from sapwood.data.schema import Column, Kind
 from sapwood.data.table import Table
-from sapwood.engine.criteria import ENTROPY, TIE
+from sapwood.engine.criteria import TIE
 from sapwood.engine.impurity import impurities
-from sapwood.explain.wording import word_condition, word_text, word_value
+from sapwood.explain.wording import word_condition, word_encoded, word_text
 from sapwood.growing.training import Training
+from sapwood.measures.candidates import as_counts, gain_ratios, split_informations
 from sapwood.model.condition import Condition
 
 Sums = NDArray[np.float64]
@@ -39,14 +40,15 @@ def midpoint_table(training: Training, criterion: int, split_information: str) -
     routes = np.stack([np.stack([below, above + missing], axis=1), np.stack([below + missing, above], axis=1)])
     left_over = (impurity(routes) * routes[..., 0]).sum(axis=-1) / total
     goes_left = left_over[1] < left_over[0] - TIE * whole
-    sides, remaining = np.where(goes_left[:, None, None], routes[1], routes[0]), np.where(goes_left, *left_over[::-1])
-    gains, divisors = np.maximum(whole - remaining, 0), np.ones(len(sides))
-    if split_information == "entropy":
-        divisors = impurities(sides[..., 0] / total, ENTROPY)
+    sides = np.where(goes_left[:, None, None], routes[1], routes[0])
+    remaining = np.where(goes_left, left_over[1], left_over[0])
+    gains = np.maximum(whole - remaining, 0)
+    divisors = split_informations(sides[..., 0] / total, split_information)
     counts = sides[..., 0] if outputs.classes is None else sides[..., 1:]
     low, high = values[:n_known][:-1], values[1:n_known]
     with np.errstate(invalid="ignore"):
-        middles = np.where((middles := low / 2 + high / 2) < high, middles, low)
+        middles = low / 2 + high / 2
+        middles = np.where(middles < high, middles, low)
         margins = middles / 2 - low / 2
     routed = {"missing": np.where(goes_left, "left", "right")} if n_known < len(values) else {}
     return Table(
@@ -54,19 +56,19 @@ def midpoint_table(training: Training, criterion: int, split_information: str) -
             "threshold": middles,
             "test": [_word_test(column, *each) for each in zip(middles.tolist(), margins.tolist(), strict=True)],
             **routed,
-            "counts": (counts.astype(np.int64) if (counts % 1 == 0).all() and total < 2**53 else counts).tolist(),
+            "counts": as_counts(counts),
             "impurities": impurity(sides).tolist(),
             "impurity": remaining,
             "gain": gains,
             "split_information": divisors,
-            "gain_ratio": np.divide(gains, divisors, out=np.zeros_like(gains), where=divisors > 0),
+            "gain_ratio": gain_ratios(gains, divisors),
         }
     )
 
 
 def _word_test(column: Column, threshold: float, margin: float) -> str:
     if column.levels:
-        return f"{word_text(column.name)} ≤ {word_value(column.levels[int(threshold)])}"
+        return f"{word_text(column.name)} ≤ {word_encoded(column, threshold)}"
     return word_condition(Condition(0, column, False, False, high=threshold, margin=margin / 1e6 if margin > 0 else 0))
 
 

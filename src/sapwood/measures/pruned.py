@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sapwood.engine.pessimistic import PRUNE_SLACK, estimate_all
+from sapwood.engine.pessimistic import PRUNE_SLACK
 from sapwood.measures.document import Line
 from sapwood.measures.formulas import word_weight
 from sapwood.measures.regrowth import Regrowth
 from sapwood.measures.validated import best_below, by_folds, by_validation_set
-from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
 from sapwood.model.view import Node
-from sapwood.prune.pessimistic import error_bound
+from sapwood.prune.pessimistic import estimate_errors
 from sapwood.prune.significance import as_observed, chi_square_test, f_test
 
 
@@ -45,21 +44,20 @@ def why_pruned(growth: Regrowth, whole: Tree, twin: Node) -> Iterator[Line]:
 
 def _pessimistic(growth: Regrowth, below: list[Node]) -> Iterator[Line]:
     confidence = float(growth.model.confidence)
-    bound, rows = error_bound(confidence), np.array([node.weight for node in below]) / growth.unit
-    errors = rows * (1 - np.array([node.value.max(axis=1) for node in below]).T)
-    bound.rows, bound.errors = np.tile(rows, len(errors)), errors.flatten()
-    estimate_all(bound)
-    as_leaves = bound.errors.reshape(errors.shape).mean(axis=0)
+    rows = np.array([node.weight for node in below]) / growth.unit
+    shares = np.stack([node.value for node in below], axis=1)  # outputs × nodes × classes
+    as_leaves = estimate_errors(rows, list(shares), confidence)
     as_tree = best_below(below, lambda node: as_leaves[node.id - below[0].id], PRUNE_SLACK)
-    seen = f"{word_weight(errors[:, 0].mean())} wrong of {word_weight(rows[0])}"
+    wrong = np.mean(rows[0] * (1 - below[0].value.max(axis=1)))
+    seen = f"{word_weight(wrong)} wrong of {word_weight(rows[0])}"
     yield Line(f"estimated errors of a leaf ({seen}) at confidence {confidence}", f"{as_leaves[0]:.3f}", 2)
     yield Line("estimated errors of the subtree, itself pruned", f"{as_tree:.3f}", 2)
     yield Line(f"a leaf is kept unless it is worse by more than {PRUNE_SLACK:.1f}", level=2)
 
 
 def _insignificant(growth: Regrowth, whole: Tree, twin: Node) -> Line:
-    model, factors = growth.model, growth.training.class_factors
-    statistics = Statistics(whole) if factors is None else as_observed(whole, factors)
+    model = growth.model
+    statistics = as_observed(whole, growth.training.class_factors)
     name, test = ("chi-square", chi_square_test) if whole.outputs.classes else ("F", f_test)
     n_branches = np.array([sum(child.weight > 0 for child in twin.children)], np.float64)
     (p,) = test(statistics, np.flatnonzero(whole.preorder == twin.id), n_branches, bool(model.adjust_p))

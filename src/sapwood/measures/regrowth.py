@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from sapwood.engine.problem import Settings
 from sapwood.estimators.folds import split_off, training_weights
 from sapwood.estimators.pruning import read_held_out, scored_loss, training_rows
 from sapwood.estimators.selection import hold_out
+from sapwood.explain.fitted import fitted_ensemble
 from sapwood.explain.routes import Values, branches
 from sapwood.growing.training import Training
 from sapwood.measures.trials import class_counts
@@ -22,6 +23,12 @@ from sapwood.model.tree import Tree
 from sapwood.model.view import UNDEFINED, Node, TreeView
 from sapwood.prune.losses import HeldOut, Loss
 from sapwood.prune.sequence import by_weakest_link
+
+
+class Unpruned(NamedTuple):
+    tree: Tree
+    twins: dict[int, Node]  # its node for each of the model's that the same tests lead to
+    has_penalty: bool
 
 
 class Regrowth:
@@ -37,41 +44,38 @@ class Regrowth:
         self.weight: float = self.tree.root.weight
         self.unit: float = min(self.weight / self.tree.root.n_rows, 1.0)  # the weight that counts as one row
         self.is_cut_back = bool(model.pruning or model.early_stopping or model.ccp_alpha)
-        if (
-            self.settings.category_penalty
-            and model.pruning
-            and any(c.kind is Kind.NOMINAL for c in self.tree.schema.columns)
-        ):
-            self.settings = replace(self.settings, category_penalty=self._regrown[2])
-
-    @property
-    def unpruned(self) -> tuple[Tree, dict[int, Node]]:
-        """The tree before pruning, and its node for each of the model's that the same tests lead to."""
-        return self._regrown[:2]
+        has_categories = any(column.kind is Kind.NOMINAL for column in self.tree.schema.columns)
+        if self.settings.category_penalty and model.pruning and has_categories:
+            self.settings = replace(self.settings, category_penalty=self.unpruned.has_penalty)
 
     @cached_property
-    def _regrown(self) -> tuple[Tree, dict[int, Node], bool]:
+    def unpruned(self) -> Unpruned:
         """A tree that was pruned after its fit may have grown without the penalty that pruning implies."""
-        settings, found = replace(self.settings, confidence=None, ccp_alpha=0.0), []
-        for penalty in dict.fromkeys([settings.category_penalty, False]):
-            whole = self.model._grow(self.training, replace(settings, category_penalty=penalty))
-            twins = _match(self.tree.root, TreeView(whole).root)
-            found.append(((len(twins), self.was_pruned_from(whole)), (whole, twins, penalty)))
-            if found[-1][0] == (self.tree.node_count, True):
-                break
-        return max(found, key=lambda each: each[0])[1]
+
+        def likeness(found: Unpruned) -> tuple[int, bool]:
+            return len(found.twins), self.was_pruned_from(found.tree)
+
+        first = self._regrow(self.settings.category_penalty)
+        if not first.has_penalty or likeness(first) == (self.tree.node_count, True):
+            return first
+        return max(first, self._regrow(False), key=likeness)
+
+    def _regrow(self, has_penalty: bool) -> Unpruned:
+        settings = replace(self.settings, confidence=None, ccp_alpha=0.0, category_penalty=has_penalty)
+        whole = self.model._grow(self.training, settings)
+        return Unpruned(whole, _match(self.tree.root, TreeView(whole).root), has_penalty)
 
     @property
     def _loss(self) -> Loss:
         return scored_loss(self.model, self.training.outputs, self.training.targets)
 
     def _in_preorder(self, losses: Values) -> Values:
-        return self._loss.as_given(losses[np.argsort(self.unpruned[0].preorder)])
+        return self._loss.as_given(losses[np.argsort(self.unpruned.tree.preorder)])
 
     @cached_property
     def weakest_links(self) -> tuple[Values, Values]:
         """For each node of the unpruned tree, the alpha at which its split is cut, and the loss that it removes."""
-        sequence = by_weakest_link(self.unpruned[0], self._loss)
+        sequence = by_weakest_link(self.unpruned.tree, self._loss)
         return self._in_preorder(sequence.levels), self._in_preorder(sequence.gains)
 
     @cached_property
@@ -79,7 +83,8 @@ class Regrowth:
         """The summed loss of each node of the unpruned tree as a leaf, and the validation set's weight."""
         if self.held_out is None:
             return None
-        (whole, twins), table, weight = self.unpruned, self.model.pruning_table_, float(self.held_out.weights.sum())
+        whole, twins, _ = self.unpruned
+        table, weight = self.model.pruning_table_, float(self.held_out.weights.sum())
         losses = self._in_preorder(self.held_out.sum_by_node(Statistics(whole), self._loss, None)[:, 0])
         own = sum(losses[twin.id] for number, twin in twins.items() if self.tree.feature[number] == UNDEFINED)
         if not np.isclose(own / weight, table["validation_loss"][table["chosen"]][0], atol=TIE * losses[0] / weight):
@@ -107,18 +112,18 @@ def _test_of(node: Node) -> list[Any]:
 
 
 def _read(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Training, Settings, HeldOut | None]:
-    (tree,), root = model._model().trees, model.tree_.root
+    (tree,) = fitted_ensemble(model, "worked_steps").trees
+    root = model.tree_.root
     training = training_rows(tree, model._class_factors, (X, y, sample_weight), check=False)
     if isinstance(training.matrix, SparseRows):
         raise ValueError("worked_steps cannot take a large sparse X. Pass X.toarray(), or fit on fewer columns.")
-    settings, remedy = model._settings(training), "Pass the same X, y and sample_weight as to fit."
+    settings = model._settings(training)
+    remedy = "Pass the same X, y and sample_weight as to fit."
     held_out = None
     if (model.early_stopping or model.pruning == "reduced_error") and training.n_weighted_rows > root.n_rows:
         rows = split_off(float(model.validation_fraction), training, None, model.random_state)
-        held_out, training = (
-            hold_out(training, rows),
-            replace(training, weights=training_weights(training, (None, rows))),
-        )
+        held_out = hold_out(training, rows)
+        training = replace(training, weights=training_weights(training, (None, rows)))
         remedy += " If the validation set was split off by groups or without a seed, fit with X_val and y_val."
     error = ValueError(f"worked_steps needs the rows that the tree grew on, and these differ. {remedy}")
     try:

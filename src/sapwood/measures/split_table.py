@@ -1,6 +1,5 @@
 """Each column's best test, or each threshold of one column, as a table."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,13 @@ from sapwood.data.targets import guess_task
 from sapwood.estimators.base_tree import BaseTree
 from sapwood.estimators.parameters import CLASS_CRITERIA
 from sapwood.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sapwood.explain.arguments import check_choice
 from sapwood.explain.wording import word_condition
 from sapwood.growing.training import Training
-from sapwood.measures.candidates import Candidate, check_choice, measure_root
+from sapwood.measures.candidates import Candidate, as_counts, measure_node
 from sapwood.measures.midpoints import midpoint_table
-from sapwood.model.view import Node
+from sapwood.measures.trials import only_column
+from sapwood.model.view import Node, TreeView
 
 
 def split_table(
@@ -88,7 +89,7 @@ def split_table(
         by_kind = "multiway" if each.kind is Kind.NOMINAL else "binary"
         stump.set_params(branching=by_kind if branching == "auto" else branching)
         alone = only_column(training, index)
-        found.append(measure_root(stump._grow(alone, stump._settings(alone)), split_information))
+        found.append(measure_node(TreeView(stump._grow(alone, stump._settings(alone))).root, split_information))
     return _for_task(_as_table(training, found), training)
 
 
@@ -112,16 +113,11 @@ def _position(schema: Schema, column: str | int) -> int:
     raise ValueError(f"column must be the name or position of one of {schema.names[:20]}. Got {column!r}.")
 
 
-def only_column(training: Training, index: int) -> Training:
-    schema = replace(training.schema, columns=(training.schema.columns[index],))
-    return replace(training, schema=schema, matrix=np.ascontiguousarray(training.matrix[:, [index]]))
-
-
 def _counts(node: Node, training: Training) -> Any:
-    counts = node.value * node.weight if training.outputs.classes is not None else np.array([[node.weight]])
-    if np.allclose(counts, counts.round(), rtol=1e-12, atol=0) and counts.max() < 2**53:
-        counts = counts.round().astype(np.int64)
-    return counts.item() if training.outputs.classes is None else (counts if len(counts) > 1 else counts[0]).tolist()
+    if training.outputs.classes is None:
+        return as_counts(np.array(node.weight))
+    counts = as_counts(node.value * node.weight)
+    return counts if len(counts) > 1 else counts[0]
 
 
 def _as_table(training: Training, found: list[Candidate]) -> Table:

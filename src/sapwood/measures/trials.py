@@ -11,8 +11,7 @@ from sapwood.engine.problem import Settings
 from sapwood.explain.routes import Values, send_down
 from sapwood.growing.fitting import Growth
 from sapwood.growing.training import Training
-from sapwood.measures.candidates import measure_node
-from sapwood.measures.split_table import only_column
+from sapwood.measures.candidates import gain_ratios, measure_node
 from sapwood.model.condition import Condition
 from sapwood.model.view import Node, TreeView
 
@@ -41,11 +40,16 @@ class Trial:
 
     @property
     def gain_ratio(self) -> float:
-        return self.gain / self.split_information if self.split_information else 0.0
+        return float(gain_ratios(self.gain, self.split_information))
 
 
 def take_rows(training: Training, rows: NDArray[np.int64], weights: Values) -> Training:
     return replace(training, matrix=training.matrix[rows], targets=training.targets[rows], weights=weights)
+
+
+def only_column(training: Training, index: int) -> Training:
+    schema = replace(training.schema, columns=(training.schema.columns[index],))
+    return replace(training, schema=schema, matrix=np.ascontiguousarray(training.matrix[:, [index]]))
 
 
 def column_values(rows: Training, index: int) -> Values:
@@ -77,9 +81,11 @@ def for_one_test(settings: Settings) -> Settings:
 
 
 def try_column(rows: Training, index: int, settings: Settings, split_information: str) -> Trial:
-    direction, alone = settings.directions[index : index + 1], only_column(rows, index)
+    alone = only_column(rows, index)
+    direction = settings.directions[index : index + 1]
     plain = replace(for_one_test(settings), directions=direction if any(direction) else ())
-    (root, gain, _), trust = _grow_stump(alone, plain), 1.0
+    root, gain, _ = _grow_stump(alone, plain)
+    trust = 1.0
     if settings.category_penalty and alone.schema.columns[0].kind is Kind.NOMINAL and not root.is_leaf:
         penalised, gain_left, trust = _grow_stump(alone, replace(plain, category_penalty=True))
         if penalised.is_leaf:

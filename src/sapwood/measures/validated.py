@@ -6,7 +6,7 @@ import numpy as np
 
 from sapwood.engine.criteria import TIE
 from sapwood.explain.fitted import name_loss
-from sapwood.explain.wording import word_count
+from sapwood.explain.numerals import word_count
 from sapwood.measures.document import Line
 from sapwood.measures.formulas import word_weight
 from sapwood.measures.regrowth import Regrowth
@@ -24,8 +24,9 @@ def best_below(below: list[Node], as_leaf: Callable[[Node], float], slack: float
 
 def by_folds(growth: Regrowth, below: list[Node]) -> Iterator[Line]:
     """`below` is the subtree in the unpruned tree, in preorder."""
-    model, (levels, gains) = growth.model, growth.weakest_links
-    table, name, rule, level = model.pruning_table_, name_loss(model), model.se_rule, levels[below[0].id] * (1 - TIE)
+    table, name, rule = growth.model.pruning_table_, name_loss(growth.model), growth.model.se_rule
+    levels, gains = growth.weakest_links
+    level = levels[below[0].id] * (1 - TIE)
     last = [node for node in below if not node.is_leaf and levels[node.id] >= level]  # they are cut together
     removed = sum(gains[node.id] for node in last)
     added = sum(max(sum(child.weight > 0 for child in node.children) - 1, 1) for node in last)
@@ -49,7 +50,8 @@ def by_validation_set(growth: Regrowth, below: list[Node]) -> Iterator[Line]:
     if (found := growth.validation_losses) is None:
         yield Line("pass X_val and y_val to see the two losses", level=2)
         return
-    (losses, weight), name = found, name_loss(growth.model)
+    losses, weight = found
+    name = name_loss(growth.model)
     as_tree = best_below(below, lambda node: losses[node.id])
     for words, loss in ("a leaf here", losses[below[0].id]), ("the subtree, itself pruned", as_tree):
         formula = f"{loss:.6g}/{word_weight(weight)} = {loss / weight:.4g}"

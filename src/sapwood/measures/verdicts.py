@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from sapwood.engine.c45 import SLACK
 from sapwood.engine.criteria import TIE
 from sapwood.explain.wording import word_text
@@ -29,7 +31,7 @@ def why_not_searched(growth: Regrowth, node: Node, rows: Training) -> str | None
         return f"min_samples_leaf asks for {settings.min_rows_leaf:,} rows in each child"
     if node.weight < 2 * (least := settings.min_weight_share_leaf * growth.weight):
         return f"min_weight_fraction_leaf asks for a weight of {word_weight(least)} in each child"
-    if ((rows.matrix == rows.matrix[0]) | ((rows.matrix != rows.matrix) & (rows.matrix[0] != rows.matrix[0]))).all():
+    if ((rows.matrix == rows.matrix[0]) | (np.isnan(rows.matrix) & np.isnan(rows.matrix[0]))).all():
         return "its rows have the same value in every column"
     return None
 
@@ -42,7 +44,7 @@ def merit(growth: Regrowth, trial: Trial) -> float:
 def why_leaf(growth: Regrowth, node: Node, eligible: list[Trial]) -> Iterator[Line]:
     """Why a node is a leaf although tests were tried. `eligible` are those that could have won."""
     if growth.is_cut_back:
-        whole, twins = growth.unpruned
+        whole, twins, _ = growth.unpruned
         if (twin := twins.get(node.id)) is None:
             yield Line(f"No split is kept here: {_moved(growth)}.")
             return
@@ -75,16 +77,16 @@ def _why_stopped(growth: Regrowth, node: Node, eligible: list[Trial]) -> str:
 def why_chosen(growth: Regrowth, node: Node, eligible: list[Trial]) -> Line:
     index = int(growth.tree.feature[node.id])
     name, measure = word_text(growth.tree.schema.names[index]), "gain ratio" if growth.by_ratio else "gain"
-    measure += " after the category penalty" * any(trial.trust != 1 for trial in eligible)
+    if any(trial.trust != 1 for trial in eligible):
+        measure += " after the category penalty"
     merits = {trial.index: merit(growth, trial) for trial in eligible if trial.trust or trial.index == index}
     slack = SLACK if growth.settings.min_cases else TIE * (1 if growth.by_ratio else node.impurity)
     best = [each for each, value in merits.items() if value >= max(merits.values()) - slack]
     if index in best:
         among = " among those with at least the average gain" if growth.settings.min_cases else ""
         others = ", ".join(word_text(growth.tree.schema.names[each]) for each in best[:6] if each != index)
-        return Line(
-            f"Split on {name}: it has the highest {measure}{among}{f', in a tie with {others}' * bool(others)}."
-        )
+        tie = f", in a tie with {others}" if others else ""
+        return Line(f"Split on {name}: it has the highest {measure}{among}{tie}.")
     causes = ", or ".join(_restrictions(growth)) or _moved(growth)
     return Line(f"Split on {name}, although another test has a higher {measure}: {causes}.")
 

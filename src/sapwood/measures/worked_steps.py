@@ -11,8 +11,9 @@ from sapwood.explain.answers import Answers
 from sapwood.explain.arguments import read_limit
 from sapwood.explain.fitted import fitted_tree
 from sapwood.explain.merging import Path, extend, word_path
+from sapwood.explain.numerals import word_rows
 from sapwood.explain.routes import send_down
-from sapwood.explain.wording import PLAIN, word_rows, word_text
+from sapwood.explain.wording import PLAIN, word_text
 from sapwood.growing.training import Training
 from sapwood.measures.c45_trials import average_gain, try_as_c45
 from sapwood.measures.document import Block, Document, Grid, Line
@@ -60,7 +61,8 @@ def worked_steps(
     >>> from sapwood.datasets import load_tennis
     >>> X, y = load_tennis(return_X_y=True)
     >>> steps = worked_steps(ID3Classifier().fit(X, y), X, y)
-    >>> print(*steps.splitlines()[:3], sep="\\n")
+    >>> for line in steps.splitlines()[:3]:
+    ...     print(line)
     Node 0: every row
       It holds 14 rows (no: 5, yes: 9).
       Its entropy = −5/14 × log₂(5/14) − 9/14 × log₂(9/14) = 0.940
@@ -71,11 +73,12 @@ def worked_steps(
             "worked_steps follows a greedy search of one column at a time, which is not how an optimal tree or "
             "oblique=True chooses its tests. Use rules() or explain()."
         )
-    max_nodes, sections = read_limit("max_nodes", max_nodes, least=1), list[list[Block]]()
+    max_nodes = read_limit("max_nodes", max_nodes, least=1)
     growth = Regrowth(model, X, y, sample_weight, (X_val, y_val, sample_weight_val))
     training, answers = growth.training, Answers(tree)
     weighted = np.flatnonzero(training.row_weights)
     queue = deque([(tree.root, Path(), weighted, training.row_weights[weighted])])
+    sections: list[list[Block]] = []
     while queue and len(sections) != max_nodes:
         node, path, numbers, weights = queue.popleft()
         rows = take_rows(training, numbers, weights)
@@ -95,9 +98,8 @@ def _work_out(growth: Regrowth, node: Node, rows: Training) -> Iterator[Block]:
     stopped = why_not_searched(growth, node, rows) if node.is_leaf else None
     trials = [] if stopped else [_try(growth, node, rows, index) for index in range(growth.tree.n_features)]
     is_small = 0 < max((trial.trust * trial.gain for trial in trials), default=0) < _SMALL_GAIN
-    formulas = Formulas(
-        rows.outputs, growth.settings.criterion, growth.split_information, growth.by_ratio, 5 if is_small else 3
-    )
+    decimals = 5 if is_small else 3
+    formulas = Formulas(rows.outputs, growth.settings.criterion, growth.split_information, growth.by_ratio, decimals)
     whole = Part(None, node.weight, class_counts(rows, rows.row_weights), node.impurity)
     yield from _describe(growth, node, rows, whole, formulas)
     if stopped:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.explain.wording import word_number
+from sapwood.explain.numerals import word_number
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 462, 12, 232
 _MOST_POINTS = 200
@@ -24,7 +24,7 @@ class Series(NamedTuple):
     high: Any = None
 
 
-def round_steps(low: float, high: float, most: int, least_step: float = 0.0) -> NDArray[np.float64]:
+def _round_steps(low: float, high: float, most: int, least_step: float = 0.0) -> NDArray[np.float64]:
     """Evenly spaced round numbers that span the range in about `most` steps."""
     if high - low <= 1e-14 * max(abs(low), abs(high)) + 1e-300:
         pad = abs(low) / 10 if abs(low) > 1e-290 else 1.0
@@ -42,7 +42,7 @@ class _Axis:
         if log:
             self.marks = 10.0 ** np.arange(math.ceil(math.log10(high)) + 1)
         else:
-            self.marks = round_steps(low, high, 5, float(counts))
+            self.marks = _round_steps(low, high, 5, float(counts))
 
     def place(self, values: Any) -> Any:
         low, high, values = (np.log(each) if self.log else each for each in (self.marks[0], self.marks[-1], values))
@@ -90,7 +90,8 @@ def line_chart(
         return None
     xs = np.concatenate([columns[0] for _, columns in lines])
     ys = np.concatenate([column for _, columns in lines for column in columns[1:]] + [np.zeros(int(counts))])
-    across, up = _Axis(xs, _LEFT, _RIGHT, counts, log=ring is not None and xs.max() > 30), _Axis(ys, _BOTTOM, _TOP)
+    across = _Axis(xs, _LEFT, _RIGHT, counts, log=ring is not None and xs.max() > 30)
+    up = _Axis(ys, _BOTTOM, _TOP)
     chart = _frame(across, up, labels)
     for each, (x, *heights) in lines:
         line, *edges = (list(zip(across.place(x).tolist(), up.place(y).tolist(), strict=True)) for y in heights)
@@ -105,7 +106,7 @@ def histogram(values: NDArray[np.float64], weights: NDArray[np.float64], label: 
     """Bins with round edges, which give away no single value."""
     if not len(kept := _drawable(values)):
         return None
-    edges = round_steps(float(values[kept].min()), float(values[kept].max()), 30)
+    edges = _round_steps(float(values[kept].min()), float(values[kept].max()), 30)
     sums = np.histogram(values[kept].clip(edges[0], edges[-1]), edges, weights=weights[kept])[0]
     shares = 100 * sums / weights.sum()
     across, up = _Axis(edges, _LEFT, _RIGHT), _Axis(np.append(shares, 0), _BOTTOM, _TOP)

@@ -2,7 +2,6 @@
 
 import heapq
 import math
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,10 @@ import numpy as np
 from sapwood.data.schema import Column, Holds, Kind
 from sapwood.explain.answers import Answers
 from sapwood.explain.colours import class_colour
-from sapwood.explain.wording import word_condition, word_encoded, word_number, word_text, word_value
+from sapwood.explain.numerals import word_number
+from sapwood.explain.wording import word_condition, word_encoded, word_text, word_value
 from sapwood.model.condition import Condition
+from sapwood.model.tree import Tree
 from sapwood.model.view import UNDEFINED, Node, TreeView
 
 _MOST_BYTES, _MOST_BYTES_A_TREE = 1_400_000, 700_000
@@ -21,14 +22,13 @@ _FEW_LEVELS = 50
 _FORMATS = {Holds.DURATIONS: "duration", Holds.TIMES: "time", Holds.ZONED_DATES: "utc", Holds.DATES: "date"}
 
 
-def pack_model(trees: list[TreeView], votes: bool) -> dict[str, Any]:
+def pack_model(trees: list[Tree], votes: bool) -> dict[str, Any]:
     """`assets/answer.js` describes the layout."""
     packer, packed = _Packer(), []
     for done, tree in enumerate(trees):
         room = min((_MOST_BYTES - packer.spent) / (len(trees) - done), _MOST_BYTES_A_TREE)
-        # A view of our own, or the caller would keep every array that is read here.
-        packed.append(packer.pack(TreeView(tree._tree), room))
-    first, n_rows = trees[0], packed[0][0][2]
+        packed.append(packer.pack(TreeView(tree), room))
+    first, n_rows = TreeView(trees[0]), packed[0][0][2]
     classes = first.outputs.classes
     return {
         "trees": packed,
@@ -47,7 +47,7 @@ def pack_model(trees: list[TreeView], votes: bool) -> dict[str, Any]:
 class _Packer:
     def __init__(self) -> None:
         self.words: dict[str, int] = {}
-        self.asked: dict[int, set[int]] = defaultdict(set)  # each tested column, with the codes that its tests name
+        self.asked: dict[int, set[int]] = {}  # each tested column, with the codes that its tests name
         self.spent = 0.0
 
     def pack(self, tree: TreeView, room: float) -> list[list[Any]]:
@@ -90,14 +90,16 @@ class _Packer:
 
     def _test(self, conditions: list[Condition], weights: list[float], node: Node, tree: TreeView) -> list[Any]:
         first = conditions[0]
-        (named, *_), rule = [self.asked[index] for index in first.indices], list[Any]()
+        for index in first.indices:
+            self.asked.setdefault(index, set())
+        rule: list[Any]
         if first.codes is None:
             rule = [_json_number(each.high) for each in conditions[:-1] if each.high is not None]
         else:
             rest = _widest(conditions)
             rule = [None if each is rest else sorted(each.codes or ()) for each in conditions]
-            new = {code for codes in rule for code in codes or ()} - named
-            named |= new
+            new = {code for codes in rule for code in codes or ()} - self.asked[first.index]
+            self.asked[first.index] |= new
             self.spent += sum(_bytes(str(first.column.levels[code])) + 8 for code in new)
         missing = (
             [_json_number(weight / node.weight) for weight in weights]
@@ -175,4 +177,6 @@ def _field(index: int, column: Column, named: set[int], n_rows: int) -> dict[str
     is_short = count <= (_FEW_LEVELS if column.kind is Kind.ORDINAL else min(_FEW_LEVELS, max(n_rows // 2, 2)))
     codes = range(count) if is_short else sorted(named)
     choices = [[code, word_encoded(column, code)] for code in codes]
-    return field | {"choices": choices + [[-1, "(another value seen in training)"]] * (len(choices) < count)}
+    if len(choices) < count:
+        choices.append([-1, "(another value seen in training)"])
+    return field | {"choices": choices}

@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 from sapwood.engine.problem import safe_scale
 from sapwood.estimators.base_forest import left_out_rows
 from sapwood.estimators.out_of_bag import predict_out_of_bag
-from sapwood.evaluate.scores import Numbers, class_scores, number_scores, precision_and_recall
-from sapwood.explain.wording import word_mean, word_share, word_text, word_value
+from sapwood.evaluate.scores import Numbers, precision_and_recall, score_answers
+from sapwood.explain.fitted import mean_answers
+from sapwood.explain.numerals import word_mean, word_share
+from sapwood.explain.wording import word_text, word_value
 from sapwood.growing.training import Training
 from sapwood.page.charts import Series, histogram, line_chart
+from sapwood.prune.losses import in_range
 
 _MOST_OUTPUTS, _MOST_CLASSES = 10, 30
 _MOST_GROUPS, _LEAST_GROUP = 12, 5
@@ -31,6 +34,17 @@ class OutOfBag(NamedTuple):
     curve: Numbers
 
 
+class _Trial(NamedTuple):
+    """One output of the rows that have a weight and an answer."""
+
+    truth: NDArray[Any]
+    answers: Numbers  # rows × slots
+    weights: Numbers
+
+    def always(self, answer: Any) -> "_Trial":
+        return self._replace(answers=np.broadcast_to(answer, self.answers.shape))
+
+
 def score_left_out(forest: Any, rows: Training) -> OutOfBag | None:
     """None unless the forest left rows out, and these can be the rows that it was fitted on."""
     if not (forest._bootstrap and forest._was_fitted_to(rows.targets)):
@@ -43,20 +57,21 @@ def score_left_out(forest: Any, rows: Training) -> OutOfBag | None:
 def describe_outputs(model: Any, rows: Training, held_out: bool, left_out: OutOfBag | None) -> list[dict[str, Any]]:
     """For each output its scores, and its errors by the most honest answers at hand."""
     outputs, weights = rows.outputs, rows.row_weights
-    answers = {"Held-out" if held_out else "Training": model._model().mean(rows.matrix, model.n_jobs, model._votes())}
+    answers = {"Held-out" if held_out else "Training": mean_answers(model, rows.matrix)}
     if left_out:
         answers = {"Out-of-bag": left_out.means} | answers
     described = []
     for output in range(min(outputs.count, _MOST_OUTPUTS)):
-        truth, trials = rows.targets[:, output], {}
+        truth = rows.targets[:, output]
         if outputs.classes:
             truth = np.where(truth < 0, -1, truth - outputs.starts[output])
-        for source, means in answers.items():
+        trials = []
+        for means in answers.values():
             kept = (weights > 0) & ~np.isnan(means[:, 0])
-            trials[source] = truth[kept], outputs.split(means)[output][kept], weights[kept]
+            trials.append(_Trial(truth[kept], outputs.split(means)[output][kept], weights[kept]))
         part = _of_classes(trials, outputs.classes[output]) if outputs.classes else _of_numbers(trials)
         name = word_text(outputs.names[output]) if outputs.names else f"Output {output + 1}"
-        described.append(part | {"name": name, "sources": list(trials)})
+        described.append(part | {"name": name, "sources": list(answers)})
     return described
 
 
@@ -75,24 +90,22 @@ def _word_score(measure: str, score: float) -> str:
     return word_error(score) if measure in ("rmse", "mae") or abs(score) > 1e6 else f"{score:z.3f}"
 
 
-def _tabulate(scores: list[dict[str, float]]) -> list[tuple[Any, ...]]:
+def _tabulate(trials: list[_Trial]) -> list[tuple[Any, ...]]:
+    """A line for each measure, with its figure in each trial."""
+    scores = [score_answers(*trial) for trial in trials]
     return [(*_MEASURES[name], [_word_score(name, each[name]) for each in scores]) for name in scores[0]]
 
 
-def _scaled(weights: Numbers) -> Numbers:
-    return weights / safe_scale(weights)
-
-
-def _of_classes(trials: dict[str, tuple[Any, Any, Any]], classes: NDArray[Any]) -> dict[str, Any]:
-    labels, (*_, (codes, _, weights)) = [word_value(label) for label in classes.tolist()], trials.values()
-    totals = np.bincount(codes[codes >= 0], _scaled(weights)[codes >= 0], len(labels))
-    constant = np.broadcast_to(totals / (totals.sum() or 1), (len(codes), len(labels)))
-    scores = [class_scores(a, b, _scaled(c)) for a, b, c in (*trials.values(), (codes, constant, weights))]
-    codes, shares, weights = next(iter(trials.values()))
+def _of_classes(trials: list[_Trial], classes: NDArray[Any]) -> dict[str, Any]:
+    best, whole = trials[0], trials[-1]
+    labels = [word_value(label) for label in classes.tolist()]
+    known = whole.truth >= 0
+    totals = np.bincount(whole.truth[known], in_range(whole.weights)[known], len(labels))
+    baseline = whole.always(totals / (totals.sum() or 1))
     return {
-        "scores": _tabulate(scores),
+        "scores": _tabulate([*trials, baseline]),
         "baseline": f"always answers “{labels[totals.argmax()]}”, the commonest class in these rows",
-        "confusion": _confusion(codes, shares.argmax(axis=1), weights, labels),
+        "confusion": _confusion(best.truth, best.answers.argmax(axis=1), best.weights, labels),
     }
 
 
@@ -100,14 +113,16 @@ def _confusion(codes: NDArray[Any], answers: NDArray[Any], weights: Numbers, lab
     """The rarest of many classes share a row and a column. Classes that the model never saw have a row."""
     sizes = np.bincount(codes[codes >= 0], weights[codes >= 0], len(labels))
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
-    names = [labels[code] for code in shown] + [f"({len(labels) - len(shown):,} others)"] * (len(shown) < len(labels))
+    names = [labels[code] for code in shown]
+    if len(shown) < len(labels):
+        names.append(f"({len(labels) - len(shown):,} others)")
     places = np.full(len(labels) + 1, len(shown))
     places[shown], places[-1] = np.arange(len(shown)), len(names)
     cells = np.zeros((len(names) + 1, len(names)))
     np.add.at(cells, (places[codes], places[answers]), weights)
     rates = {
         name: ["" if math.isnan(rate) else word_share(rate) for rate in means[shown].tolist()] + ["", ""]
-        for name, (means, _) in precision_and_recall(codes, answers, _scaled(weights), len(labels)).items()
+        for name, (means, _) in precision_and_recall(codes, answers, in_range(weights), len(labels)).items()
     }
     lines = [
         (name, [(_word_weight(cell), round(cell / (sum(line) or 1), 2)) for cell in line], recall)
@@ -120,21 +135,20 @@ def _word_weight(weight: float) -> str:
     return f"{weight:,.0f}" if weight.is_integer() and weight < 1e15 else word_mean(weight)
 
 
-def _of_numbers(trials: dict[str, tuple[Any, Any, Any]]) -> dict[str, Any]:
-    *_, (truth, _, weights) = trials.values()
-    unit = safe_scale(truth)
-    mean = float(np.average(truth / unit, weights=_scaled(weights)) * unit)
-    constant = truth, np.full((len(truth), 1), mean), weights
-    scores = [number_scores(a, b[:, 0], _scaled(c)) for a, b, c in (*trials.values(), constant)]
-    truth, means, weights = next(iter(trials.values()))
+def _of_numbers(trials: list[_Trial]) -> dict[str, Any]:
+    best, whole = trials[0], trials[-1]
+    unit = safe_scale(whole.truth)
+    mean = float(np.average(whole.truth / unit, weights=in_range(whole.weights)) * unit)
+    baseline = whole.always(mean)
+    weights = in_range(best.weights)
     with np.errstate(over="ignore", invalid="ignore"):
-        residuals = truth - means[:, 0]
-        by_answer = _by_answer(means[:, 0], residuals, _scaled(weights))
+        residuals = best.truth - best.answers[:, 0]
+        by_answer = _by_answer(best.answers[:, 0], residuals, weights)
     return {
-        "scores": _tabulate(scores),
-        "baseline": f"always answers {word_mean(mean, scores[-1]['rmse'])}, the mean of these rows",
+        "scores": _tabulate([*trials, baseline]),
+        "baseline": f"always answers {word_mean(mean, score_answers(*baseline)['rmse'])}, the mean of these rows",
         "confusion": None,
-        "residuals": histogram(residuals, _scaled(weights), "Actual − predicted"),
+        "residuals": histogram(residuals, weights, "Actual − predicted"),
         "by_answer": by_answer,
     }
 

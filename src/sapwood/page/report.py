@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from sklearn.exceptions import NotFittedError
 
 from sapwood import __version__
 from sapwood.data.schema import Column, Holds, Kind, Schema
-from sapwood.estimators.base import BaseModel
 from sapwood.estimators.scoring import read_like
-from sapwood.explain.wording import word_rows, word_text
+from sapwood.explain.fitted import fitted_ensemble
+from sapwood.explain.numerals import word_rows
+from sapwood.explain.wording import word_text
 from sapwood.model.view import TreeView
 from sapwood.page import sections
 from sapwood.page.packing import pack_model
@@ -57,24 +57,26 @@ def report(
     Path
         The file's absolute path.
     """
-    _check_model(model)
+    ensemble = fitted_ensemble(model, "report")
     if not isinstance(held_out, bool | np.bool_):
         raise TypeError(f"held_out must be True or False, not a {type(held_out).__name__}. Pass the rows as X and y.")
     if not isinstance(title, str | None):
         raise TypeError(f"title must be text or None. Got {title!r}.")
     target = _check_path(path)
-    rows = read_like(model._model().schema, model._model().outputs, None, (X, y, sample_weight))
+    rows = read_like(ensemble.schema, ensemble.outputs, None, (X, y, sample_weight))
     is_forest = hasattr(model, "estimators_")
     n_fitted = model._n_rows if is_forest else model.tree_.root.n_rows
     schema = _without_identifiers(rows.schema, n_fitted)
-    trees = [TreeView(replace(tree, schema=schema)) for tree in model._model().trees]
+    masked = [replace(tree, schema=schema) for tree in ensemble.trees]
+    trees = list(map(TreeView, masked))
     left_out = score_left_out(model, rows) if is_forest and not held_out else None
-    packed, importances = pack_model(trees, model._votes()), model.feature_importances_
+    packed = pack_model(masked, model._votes())
+    importances = model.feature_importances_
     kind = ("Classification" if rows.outputs.classes else "Regression") + (" forest" if is_forest else " tree")
     page = _render(
         title=kind if title is None else word_text(title),
         estimator=type(model).__name__,
-        facts=sections.describe_model(model, trees),
+        facts=sections.describe_model(model, trees, n_fitted),
         settings=sections.describe_settings(model),
         held_out=held_out,
         is_doubtful=len(rows.matrix) < n_fitted,
@@ -84,7 +86,7 @@ def report(
         n_trees=len(trees),
         forest=sections.describe_forest(model, X, y, left_out) if is_forest else None,
         rules=None if is_forest else sections.describe_rules(trees[0]),
-        pruning=None if is_forest else sections.describe_pruning_curve(model, rows, bool(held_out)),
+        pruning=None if is_forest else sections.describe_pruning_curve(model, ensemble.trees[0], rows, bool(held_out)),
         importances=sections.describe_importances(rows.schema.names, importances),
         columns=sections.describe_columns(rows, importances),
         # With no "<" in it, the data cannot close its script element.
@@ -103,16 +105,6 @@ def _without_identifiers(schema: Schema, n_rows: int) -> Schema:
         return replace(column, levels=tuple(f"(hidden {i + 1})" for i in range(len(column.levels))), holds=Holds.TEXT)
 
     return replace(schema, columns=tuple(map(masked, schema.columns)))
-
-
-def _check_model(model: Any) -> None:
-    if not isinstance(model, BaseModel):
-        raise TypeError(
-            "model must be a fitted Sapwood tree or forest, such as sapwood.DecisionTreeClassifier().fit(X, y), "
-            f"not a {type(model).__module__}.{type(model).__qualname__}."
-        )
-    if not hasattr(model, "n_features_in_"):
-        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit before report.")
 
 
 def _check_path(path: Any) -> Path:

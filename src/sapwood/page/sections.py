@@ -12,9 +12,11 @@ from sapwood.estimators.selection import describe_pruning
 from sapwood.explain.answers import Answers
 from sapwood.explain.colours import class_colour
 from sapwood.explain.fitted import name_loss
+from sapwood.explain.numerals import word_count, word_share
 from sapwood.explain.rules import leaves_with_weight, list_rules
-from sapwood.explain.wording import PLAIN, shorten, word_count, word_share, word_text
+from sapwood.explain.wording import PLAIN, shorten, word_text
 from sapwood.growing.training import Training
+from sapwood.model.tree import Tree
 from sapwood.model.view import TreeView
 from sapwood.page.charts import Series, line_chart
 from sapwood.page.performance import OutOfBag, word_error
@@ -24,14 +26,14 @@ _MOST_BARS, _MOST_COLUMNS, _MOST_RULES, _LONGEST_TEXT = 15, 200, 100, 600
 _TYPES = {Holds.DURATIONS: "duration", Holds.TIMES: "time of day", Holds.NOTHING: "empty in training"}
 
 
-def describe_model(model: Any, trees: list[TreeView]) -> list[tuple[str, str]]:
+def describe_model(model: Any, trees: list[TreeView], n_rows: int) -> list[tuple[str, str]]:
     """The figures under the heading."""
     leaves, first = sum(tree.n_leaves for tree in trees), trees[0]
     if hasattr(model, "estimators_"):
-        facts = {"Trees": len(trees), "Leaves a tree": round(leaves / len(trees)), "Training rows": model._n_rows}
+        facts = {"Trees": len(trees), "Leaves a tree": round(leaves / len(trees))}
     else:
-        facts = {"Leaves": leaves, "Depth": first.max_depth, "Training rows": first.root.n_rows}
-    facts["Columns"] = first.n_features
+        facts = {"Leaves": leaves, "Depth": first.max_depth}
+    facts |= {"Training rows": n_rows, "Columns": first.n_features}
     if first.n_outputs > 1:
         facts["Outputs"] = first.n_outputs
     elif first.outputs.classes:
@@ -87,15 +89,16 @@ def _name_axis(model: Any) -> str:
     return name[0].upper() + name[1:]
 
 
-def describe_pruning_curve(model: Any, rows: Training, held_out: bool) -> dict[str, Any] | None:
+def describe_pruning_curve(model: Any, tree: Tree, rows: Training, held_out: bool) -> dict[str, Any] | None:
     """The table that pruning left; for an unpruned tree, its weakest-link subtrees."""
-    tree, table = model.tree_._tree, getattr(model, "pruning_table_", None)
+    table = getattr(model, "pruning_table_", None)
+    was_pruned = table is not None
     name = "Cross-validation" if model.pruning == "cv" else "Validation"
-    if not (was_pruned := table is not None):
+    if table is None:
         name, loss = "Held-out", scored_loss(model, rows.outputs, rows.targets)
         scored = HeldOut(rows.matrix, rows.targets, in_range(rows.row_weights)) if held_out else None
         table = describe_pruning(tree, tree, loss, scored, model.n_jobs)
-    if table is None or len(table) < 2:
+    if len(table) < 2:
         return None
     leaves, losses, errors = table["leaves"], table["validation_loss"], np.nan_to_num(table["standard_error"])
     with np.errstate(over="ignore", invalid="ignore"):
@@ -113,7 +116,6 @@ def describe_pruning_curve(model: Any, rows: Training, held_out: bool) -> dict[s
 def describe_forest(forest: Any, X: Any, y: Any, left_out: OutOfBag | None) -> dict[str, Any]:
     """Out-of-bag figures, from the training rows if they were given, or else those that the fit kept."""
     curve = left_out.curve if left_out else getattr(forest, "oob_curve_", np.zeros(0))
-    has_classes = hasattr(forest, "classes_")
     series = Series("Out-of-bag", "first", np.arange(1, len(curve) + 1), curve)
     chart = line_chart([series], ("Trees", _name_axis(forest)), counts=True)
     described: dict[str, Any] = {"chart": chart, "score": None, "shuffled": None, "draws": bool(forest.bootstrap)}
@@ -121,10 +123,10 @@ def describe_forest(forest: Any, X: Any, y: Any, left_out: OutOfBag | None) -> d
         table = forest.oob_importances(X, y)
         described["shuffled"] = describe_importances(list(table["column"]), table["importance"], as_shares=False)
     elif np.isfinite(score := getattr(forest, "oob_score_", np.nan)):
-        is_own = callable(forest.oob_score)
-        described["score"] = (
-            f"accuracy {score:.1%}" if has_classes and not is_own else f"{'score' if is_own else 'R²'} {score:.3f}"
-        )
+        if callable(forest.oob_score):
+            described["score"] = f"score {score:.3f}"
+        else:
+            described["score"] = f"accuracy {score:.1%}" if hasattr(forest, "classes_") else f"R² {score:.3f}"
     return described
 
 
@@ -137,7 +139,9 @@ def _word_type(column: Column) -> str:
 
 def describe_columns(rows: Training, importances: NDArray[np.float64]) -> dict[str, Any]:
     """Each column's type and blanks; of very many, the most important."""
-    shown, kept, lines = np.sort(np.argsort(-importances, kind="stable")[:_MOST_COLUMNS]), rows.row_weights > 0, []
+    shown = np.sort(np.argsort(-importances, kind="stable")[:_MOST_COLUMNS])
+    kept = rows.row_weights > 0
+    lines = []
     for index in shown.tolist():
         # A sparse matrix has no blanks.
         blanks = int(np.isnan(rows.matrix[:, index])[kept].sum()) if isinstance(rows.matrix, np.ndarray) else 0

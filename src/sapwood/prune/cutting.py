@@ -17,14 +17,16 @@ from sapwood.model.tree import Tree, stretches
 
 def cut_back(statistics: Statistics, ends: NDArray[np.bool_]) -> Tree:
     """The tree with each node of `ends` as a leaf that holds the training rows of its subtree."""
-    tree, arrays, ends = statistics.tree, statistics.tree.arrays, ends | statistics.is_leaf
+    tree, arrays = statistics.tree, statistics.tree.arrays
+    ends = ends | statistics.is_leaf
     if (ends == statistics.is_leaf).all():
         return tree
     stays = sum_paths(statistics.parents, ends) == ends
     kept, places = np.flatnonzero(stays), np.cumsum(stays) - 1
     nodes, inner, leaves = arrays.nodes.take(kept), np.flatnonzero(~ends[kept]), np.flatnonzero(ends[kept])
     nodes["child"][inner] = places[tree.first_children(kept[inner])] - inner
-    cells = _fill_leaves(nodes, leaves, statistics, old := kept[leaves])
+    old = kept[leaves]
+    cells = _fill_leaves(nodes, leaves, statistics, old)
 
     kinds = nodes["test"] & layout.KIND
     listing, tabling = np.flatnonzero(kinds == layout.CATEGORY_LIST), np.flatnonzero(kinds >= layout.INTERVALS)
@@ -64,7 +66,8 @@ def _fill_leaves(nodes: NDArray[Any], leaves: NDArray[Any], statistics: Statisti
     else:
         amounts, divisors = statistics.class_weights()[old], statistics.weights[old]
         owners, slots = amounts.nonzero()
-        divisors[divisors == 0], alone = 1, np.ones(len(old))
+        divisors[divisors == 0] = 1
+        alone = np.ones(len(old))
     counts = np.bincount(owners, minlength=len(old))
     has_many = counts > 1
     in_cells, stops = has_many[owners], np.cumsum(counts * has_many)

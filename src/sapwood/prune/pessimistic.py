@@ -24,18 +24,25 @@ from sapwood.prune.cutting import cut_back
 _ROUNDING = 1e-6  # of the gap at a cut: a value this close to the midpoint is not above it
 
 
-def error_bound(confidence: float) -> Bound:
+def _error_bound(confidence: float) -> Bound:
     return Bound(confidence=confidence, deviations=-NormalDist().inv_cdf(confidence))
 
 
-def replace_subtrees(tree: Tree, confidence: float) -> Tree:
-    """Pessimistic pruning with no raising, which needs no rows. Several outputs' estimates are averaged."""
-    statistics, bound = Statistics(tree), error_bound(confidence)
-    bound.rows, estimates = statistics.counts, np.zeros(len(statistics.parents))
-    for shares in tree.outputs.split(statistics.values):
-        bound.errors = bound.rows * (1 - shares.max(axis=1))
+def estimate_errors(rows: NDArray[np.float64], shares: list[NDArray[np.float64]], confidence: float) -> NDArray[Any]:
+    """The upper bound on each node's errors as a leaf, given each output's nodes × classes. A mean over the outputs."""
+    bound, estimates = _error_bound(confidence), np.zeros(len(rows))
+    bound.rows = rows
+    for own in shares:
+        bound.errors = rows * (1 - own.max(axis=1))
         estimate_all(bound)
-        estimates += bound.errors / tree.outputs.count
+        estimates += bound.errors / len(shares)
+    return estimates
+
+
+def replace_subtrees(tree: Tree, confidence: float) -> Tree:
+    """Pessimistic pruning with no raising, which needs no rows."""
+    statistics = Statistics(tree)
+    estimates = estimate_errors(statistics.counts, tree.outputs.split(statistics.values), confidence)
     return cut_back(statistics, no_worse_as_leaves(statistics.parents, statistics.is_leaf, estimates, PRUNE_SLACK))
 
 
@@ -78,7 +85,7 @@ def prune_with_rows(
             shares=np.empty(n_nodes),
             visits=scratch(n_nodes + 2, VISIT),
             sums=np.zeros(problem.n_slots),
-            bound=error_bound(confidence),
+            bound=_error_bound(confidence),
             raises=raises,
         )
         plant_rows(grower, weights, 0)

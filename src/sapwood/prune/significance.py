@@ -20,7 +20,7 @@ _CUTS_A_DOUBLING = 16  # independent tests in a continuous column, for each doub
 
 def prune_insignificant(tree: Tree, significance: float, adjust: bool, class_factors: Numbers | None) -> Tree:
     """Keep the splits with p ≤ `significance`, and their ancestors."""
-    statistics = Statistics(tree) if class_factors is None else as_observed(tree, class_factors)
+    statistics = as_observed(tree, class_factors)
     inner, counts = tree.inner_nodes(), statistics.counts
     n_branches = statistics.sum_children(counts > 0)[inner]
     bar = np.full(len(inner), np.log(significance))
@@ -35,14 +35,15 @@ def prune_insignificant(tree: Tree, significance: float, adjust: bool, class_fac
     passes = np.zeros(len(counts))
     with np.errstate(divide="ignore"):
         passes[inner] = np.log(p) <= bar
-    return cut_back(
-        statistics if class_factors is None else Statistics(tree), sum_subtrees(statistics.parents, passes) == 0
-    )
+    weighted = statistics if class_factors is None else Statistics(tree)
+    return cut_back(weighted, sum_subtrees(statistics.parents, passes) == 0)
 
 
-def as_observed(tree: Tree, class_factors: Numbers) -> Statistics:
+def as_observed(tree: Tree, class_factors: Numbers | None) -> Statistics:
     """Class weights say what matters, not what was seen, so the test takes them out. Several outputs count rows."""
     statistics = Statistics(tree)
+    if class_factors is None:
+        return statistics
     if tree.outputs.count > 1:
         statistics.values = statistics.values  # worked out now, from the weights
         statistics.weights = statistics.rows.astype(np.float64)
