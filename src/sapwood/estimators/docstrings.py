@@ -23,7 +23,7 @@ oblique : bool, default=False
 criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
     The impurity that splits reduce. Leaves predict their mean, or under absolute error their median.""",
     "splitter": """\
-splitter : {"best", "random"}, default="best"
+splitter : {"best", "random"}, default="best" ("random" in an extra tree)
     Search every cut of a column, or draw one evenly between its lowest and highest value in the node.""",
     "monotonic_cst": """\
 monotonic_cst : array-like of shape (columns,), default=None
@@ -123,7 +123,7 @@ lower_bound_ : float
     "forest": """\
 n_estimators : int, default=100
     The number of trees.
-bootstrap : bool, default=True
+bootstrap : bool, default=True (False in extra trees)
     Grow each tree on rows drawn with replacement, in proportion to their weights.
 max_samples : int or float, default=None
     How many rows each tree draws: a count, a share of the total weight, or as many as there are.
@@ -138,13 +138,19 @@ verbose : int, default=0
     "tree_attributes": """\
 tree_ : TreeView
     The nodes, from `tree_.root` and as scikit-learn's arrays.
+pruning_table_ : Table
+    After `pruning` or `early_stopping`: the leaves and losses of the trees that this one was chosen from.
 classes_, n_classes_
     The sorted labels and their number; lists of them for several outputs.""",
     "attributes": """\
 feature_importances_ : ndarray of shape (columns,)
     Each column's share of the impurity that the splits remove.
-n_features_in_, feature_names_in_, is_categorical_, n_outputs_
-    As in scikit-learn.""",
+n_features_in_, n_outputs_ : int
+    The number of columns of `X`, and of `y`.
+feature_names_in_ : ndarray of shape (columns,)
+    The columns' names, if `X` had them.
+is_categorical_ : ndarray of shape (columns,), or None
+    Which columns are categorical; None if none is.""",
 }
 
 

@@ -10,7 +10,9 @@ from sapwood.engine.impurity import impurities
 
 
 def gini(counts: Any) -> Any:
-    """1 − Σp², for the shares p of a list of class counts; an array of that for each row of a table of counts.
+    """The Gini impurity of class counts: 1 − Σp², for their shares p.
+
+    `counts` is a list or a dict, or else a table, which gives an array with a number for each row.
 
     >>> round(gini([0, 49, 5]), 3), gini([[5, 5], [4, 0]]).tolist()
     (0.168, [0.5, 0.0])
@@ -19,7 +21,7 @@ def gini(counts: Any) -> Any:
 
 
 def entropy(counts: Any) -> Any:
-    """−Σp log₂p, in bits. Takes what `gini` takes.
+    """The entropy of class counts in bits: −Σp log₂p. Takes what `gini` takes.
 
     >>> round(entropy([9, 5]), 3), entropy({"heads": 1, "tails": 1})
     (0.94, 1.0)
@@ -28,7 +30,7 @@ def entropy(counts: Any) -> Any:
 
 
 def classification_error(counts: Any) -> Any:
-    """1 − max p. Takes what `gini` takes.
+    """The share of class counts outside the largest class: 1 − max p. Takes what `gini` takes.
 
     >>> classification_error([1, 3])
     0.25

@@ -1,0 +1,42 @@
+"""Sphinx's settings for the API reference. `scripts/reference` builds it."""
+
+import inspect
+import re
+
+import sapwood
+
+project, release = "Sapwood", sapwood.__version__
+extensions = ["sphinx.ext.autodoc", "sphinx.ext.autosummary", "numpydoc"]
+templates_path = exclude_patterns = ["templates"]
+default_role = "py:obj"
+
+autodoc_default_options = {"members": True, "inherited-members": True}
+autodoc_typehints = "none"
+autosummary_ignore_module_all = False
+maximum_signature_line_length = 200
+numpydoc_show_class_members = False
+toc_object_entries_show_parents = "hide"
+
+html_theme = "furo"
+html_show_copyright = html_show_sphinx = html_copy_source = False
+
+
+def skip_foreign(app, what, name, member, skip, options):
+    """Of a class, show only the methods and properties that Sapwood defines."""
+    if name in sapwood.__all__:
+        return None
+    function = getattr(member, "fget", None) or getattr(member, "func", member)
+    is_ours = inspect.isfunction(function) and function.__module__.startswith("sapwood.")
+    return name.startswith("_") or not is_ours
+
+
+def inherit_sections(app, what, name, member, options, lines):
+    """An estimator that only changes its parent's defaults shows its parent's parameters and attributes."""
+    if what == "class" and hasattr(member, "fit") and "Parameters" not in lines:
+        sections = re.search(r"^Parameters\n.*?(?=^Examples\n)", inspect.getdoc(member.__base__), re.M | re.S)
+        lines += ["", *sections[0].splitlines()]
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_foreign)
+    app.connect("autodoc-process-docstring", inherit_sections, priority=0)  # before numpydoc reads the sections
