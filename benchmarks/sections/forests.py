@@ -1,5 +1,5 @@
-"""Speed-ups over the fastest peer, for the same trees, columns per node and threads. Prediction is one batch of held-out
-rows. Sapwood reads frames as they are; the peers' times include an OrdinalEncoder, and oneDAL's the filling of blanks.
+"""Speed-ups over the fastest peer, for the same trees, columns per node and threads. Prediction is one batch of
+held-out rows. The peers' times include an OrdinalEncoder for frames, and oneDAL's the filling of blanks.
 YDF and LightGBM grow other trees, so they count only where their held-out score is as good as Sapwood's.
 """
 

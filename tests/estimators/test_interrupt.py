@@ -18,9 +18,8 @@ def workers():
     return [thread for thread in threading.enumerate() if thread.name.startswith("sapwood")]
 
 def announce_growth():
-    while not workers():
+    while not any(frame.f_code.co_name == "_grow_out" for frame in sys._current_frames().values()):
         time.sleep(0.01)
-    time.sleep(0.1)
     print("growing", flush=True)
 
 rows = np.arange(500_000)

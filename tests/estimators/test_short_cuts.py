@@ -1,13 +1,14 @@
-"""Short cuts that may change no result: branches on threads, one row's own walk, early majorities, reused growers."""
+"""Short cuts that may change no result: branches on threads, other walks, early majorities, reused growers."""
 
 import numpy as np
 import pytest
-from models import STRUCTURE, answers, assert_same_trees, each_estimator, each_tree, make, make_data
+from models import STRUCTURE, answers, assert_same_trees, each_estimator, each_forest, each_tree, make, make_data
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from sapwood import RandomForestClassifier
 from sapwood.growing import branches, fitting
+from sapwood.model import walking
 
 
 @each_tree
@@ -77,3 +78,51 @@ def test_an_early_majority_is_the_final_answer(voting, n_classes, min_samples_le
     shares = forest.predict_proba(rows)
     assert_array_equal(forest.predict(rows), shares.argmax(axis=1))
     assert (forest._mean(rows, only_leading=True).sum(axis=1) < 0.9).any()
+
+
+def with_and_without_crowns(model, X, monkeypatch):
+    made, make_crowns = [], walking.make_crowns
+    monkeypatch.setattr(walking, "make_crowns", lambda walk: made.append(walk) or make_crowns(walk))
+    monkeypatch.setattr(walking, "_MIN_WALKS_FOR_CROWNS", 0)
+    crossed = answers(model, X)
+    assert made
+    monkeypatch.setattr(walking, "_MIN_WALKS_FOR_CROWNS", np.inf)
+    return crossed, answers(model, X)
+
+
+@each_estimator
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"max_depth": 3}, {"categorical_features": [0, 1]}, {"oblique": True}, {"branching": "multiway"}],
+    ids=str,
+)
+@pytest.mark.parametrize(("dtype", "order", "n_outputs"), [(np.float32, "C", 1), (np.float64, "F", 2)])
+def test_crowns_change_no_bit(kind, settings, dtype, order, n_outputs, monkeypatch):
+    X, y = make_data(kind, 1501, n_outputs=n_outputs, blanks=0.1)
+    X[:, :2] = np.floor(X[:, :2] * 8) % [7, 70]
+    X[:, 2] -= np.nanmedian(X[:, 2])
+    model = make(kind, **settings).fit(X[:700], y[:700])
+    random = np.random.default_rng(0)
+    odd = random.choice([np.inf, -np.inf, 0.0, -0.0, 5e-324, -3e38, 52, 53, 54, np.nan], X.shape)
+    X = np.where(random.random(X.shape) < 0.1, odd, X).astype(dtype, order)
+    assert_array_equal(*with_and_without_crowns(model, X, monkeypatch))
+
+
+@pytest.mark.parametrize("voting", ["soft", "hard"])
+@pytest.mark.parametrize("n_classes", [1, 2, 3, 4, 6, 9, 64, 65])
+def test_crowns_hold_any_number_of_classes(voting, n_classes, monkeypatch):
+    X = np.random.default_rng(0).integers(-5, 6, (999, 4)).astype(float)
+    forest = RandomForestClassifier(5, voting=voting, max_depth=9, random_state=0)
+    forest.fit(X, np.arange(len(X)) % n_classes)
+    assert_array_equal(*with_and_without_crowns(forest, X + 0.5, monkeypatch))  # on the thresholds
+
+
+@each_forest
+@pytest.mark.parametrize("settings", [{}, {"oblique": True}, {"branching": "multiway"}], ids=str)
+def test_sparse_rows_get_the_bits_of_dense_ones(kind, settings, monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1001, 12)) * (random.random((1001, 12)) < 0.09)
+    model = make(kind, **settings).fit(X[:600], np.sign(X[:600, :6].sum(axis=1)))
+    monkeypatch.setattr("sapwood.data.sparse._FEW_CELLS", 0)
+    assert_array_equal(answers(model, sparse.csr_array(X)), answers(model, X))
+    assert_array_equal(model.apply(sparse.csr_array(X)), model.apply(X))

@@ -12,8 +12,6 @@ _DENSE_SHARE = 0.1  # from here on an array takes about as much memory, and is f
 class SparseRows:
     """Rows with sorted columns, float64 values, and neither repeats nor stored zeros."""
 
-    itemsize = 8
-
     def __init__(self, rows: Any) -> None:
         self._rows, self.shape, self.values = rows, rows.shape, rows.data
         self.starts, self.columns = rows.indptr.astype(np.int64), rows.indices.astype(np.int32, copy=False)

@@ -13,6 +13,7 @@ from sapwood.data.series import read_column
 from sapwood.data.source import open_table
 
 _MOST_NUMBERED_CLASSES = 20
+_MOST_COUNTED = 2**12  # classes below this are found by counting, not by sorting
 
 
 def encode_classes(y: Any, n_rows: int, what: str = "y") -> tuple[list[Array], NDArray[np.int32]]:
@@ -117,12 +118,20 @@ def _require_finite(numbers: Array, label: str) -> Array:
     return numbers
 
 
+def _whole_classes(values: Array) -> tuple[Array, Array]:
+    if values.min() < 0 or values.max() >= _MOST_COUNTED:
+        return np.unique(values, return_inverse=True)
+    numbers = values.astype(np.intp, copy=False)
+    is_present = np.bincount(numbers) > 0
+    classes = is_present.nonzero()[0].astype(values.dtype)
+    return classes, numbers if len(classes) == len(is_present) else (is_present.cumsum() - 1).take(numbers)
+
+
 def _classes(cells: Cells, as_strings: bool) -> tuple[Array, Array]:
     if cells.holds is Holds.MIXED:
         raise ValueError(f"Unknown label type: {cells.describe_mixture()}. Convert the labels to one type.")
     if cells.index is None and cells.values.dtype.kind in "biu":  # nothing can be missing, or a fraction
-        classes = np.unique(cells.values)
-        return classes, classes.searchsorted(cells.values)
+        return _whole_classes(cells.values)
     if cells.holds.numeric and (fractions := (numbers := _finite(cells, "")) != np.floor(numbers)).any():
         row = fractions.argmax()
         raise ValueError(

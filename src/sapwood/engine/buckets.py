@@ -4,10 +4,10 @@ import numpy as np
 
 from sapwood.engine.criteria import SQUARED_ERROR, bucket_bound, gain_if_allowed, side_scores, slot_outlook, term
 from sapwood.engine.jit import inline, routine
-from sapwood.engine.state import LANES, MOMENTS, Grower, entries_of, values_of
+from sapwood.engine.state import LANES, MOMENTS, TILE, WIDE, Grower, entries_of, values_of
+from sapwood.engine.structs import Floats, Ints, tail
 from sapwood.engine.vectors import (
     Vector,
-    add_at,
     bit_length,
     bits,
     every,
@@ -16,6 +16,7 @@ from sapwood.engine.vectors import (
     lane_numbers,
     load,
     maximum,
+    rarely,
     store,
     vector_of,
     where,
@@ -31,10 +32,24 @@ def bucket_of(key: Vector, commonest: Vector, shift: Vector, origin: Vector) -> 
 
 
 @inline
+def last_key_of(bucket: int, commonest: Vector, shift: Vector, origin: Vector) -> Vector:
+    number = origin + bucket  # counted from the commonest key's
+    return commonest + where(number < 0, ((number + 1) << shift) - 1, number << shift)
+
+
+@inline
 def _commonest_key(grower: Grower, index: int) -> int:
     group = grower.group
     rank = grower.problem.ranks.columns[group.columns[index]].commonest
     return rank if rank else group.low[index] if group.missing_left >> index & 1 else group.high[index]
+
+
+@inline
+def _add_at(sums: Floats, cells: Ints, lanes: int, added: Vector) -> None:
+    """Add to the cells of the lanes whose bit is set."""
+    for index in range(LANES):
+        if not rarely(lanes >> index & 1 == 0):
+            store(sums, cells[index], load(sums, cells[index], added) + added)
 
 
 @routine
@@ -53,28 +68,34 @@ def fill_buckets(grower: Grower, wanted: int) -> None:
     store(buckets.shifts, 0, shift)
     store(buckets.origins, 0, origin)
 
-    is_regression = node.criterion == SQUARED_ERROR
-    for cell in range(node.n_segments * count * (MOMENTS if is_regression else 1)):
+    is_regression, cells = node.criterion == SQUARED_ERROR, buckets.cells
+    moment_bits = bit_length(MOMENTS - 1) * is_regression
+    for cell in range(node.n_segments * count << moment_bits):
         store(sums, cell * LANES, full(0.0, LANES))
-    start = 0
-    for segment in range(node.n_segments):
-        stop = node.segment_stops[segment]
-        base = lane_numbers(LANES) + segment * count * LANES
-        for i in range(start, stop):
-            cells = bucket_of(load(keys, i * width, LANES), commonest, shift, origin) * LANES + base
-            weight, amount = entries[i].weight, values[i].amount
+    for bucket in range(count if node.min_count else 0):
+        store(buckets.counts, bucket * LANES, full(0, LANES))
+    segment = 0
+    for first in range(0, node.count, TILE):
+        last = min(first + TILE, node.count)
+        for at in range(0, (last - first) * width, WIDE):
+            found = bucket_of(load(keys, first * width + at, WIDE), commonest, shift, origin)
+            store(cells, at, found * LANES + (lane_numbers(WIDE) & width - 1) << moment_bits)
+        start = first
+        while start < last:
+            stop, own = min(node.segment_stops[segment], last), tail(sums, segment * count * LANES << moment_bits)
             if is_regression:
-                add_at(sums, cells * MOMENTS, lanes, vector_of((weight, amount, abs(amount), amount * amount / weight)))
+                for i in range(start, stop):
+                    weight, amount = entries[i].weight, values[i].amount
+                    moments = vector_of((weight, amount, abs(amount), amount * amount / weight))
+                    _add_at(own, tail(cells, (i - first) * width), lanes, moments)
             else:
-                add_at(sums, cells, lanes, weight)
-        start = stop
-
-    if node.min_count:
-        for bucket in range(count):
-            store(buckets.counts, bucket * LANES, full(0, LANES))
-        for i in range(node.count):
-            cells = bucket_of(load(keys, i * width, LANES), commonest, shift, origin) * LANES + lane_numbers(LANES)
-            add_at(buckets.counts, cells, lanes, 1)
+                for i in range(start, stop):
+                    _add_at(own, tail(cells, (i - first) * width), lanes, full(entries[i].weight, 1))
+            start, segment = stop, segment + (stop == node.segment_stops[segment])
+        for at in range(0, (last - first) * width if node.min_count else 0, width):
+            for index in range(LANES):
+                if lanes >> index & 1:
+                    buckets.counts[cells[at + index] >> moment_bits] += 1
 
 
 @routine
@@ -117,9 +138,8 @@ def score_buckets(grower: Grower) -> Vector:
             if any_inside:
                 outlook += slot_outlook(node, total, before, rise, rise - amount, start_weight, stop_weight)
 
-        number = origin + bucket  # counted from the commonest key's
-        cut = commonest + where(number < 0, ((number + 1) << shift) - 1, number << shift)
-        searchable = (inside > 0) & (shift > 0) & (number != 0)
+        cut = last_key_of(bucket, commonest, shift, origin)
+        searchable = (inside > 0) & (shift > 0) & (cut != commonest)
         stop_count = start_count
         if node.min_count:
             stop_count = start_count + load(buckets.counts, bucket * LANES, LANES)

@@ -11,11 +11,11 @@ from sapwood.engine.jit import inline, kernel, routine
 from sapwood.engine.merit import BY_LOG_BRANCHES, information_of
 from sapwood.engine.multiway import LEFT_OUT, measure_categories
 from sapwood.engine.nodes import CATEGORIES, COLUMN_SHIFT, KIND, MANY_CELLS, N_BRANCHES, N_KEYS, count_branches
-from sapwood.engine.partition import threshold_between
 from sapwood.engine.pieces import describe_part, majority, row_at, score_part, sort_lane
 from sapwood.engine.state import Grower, task_of
 from sapwood.engine.structs import size, tail
 from sapwood.engine.tally import clear_tally, tally_lane
+from sapwood.engine.thresholds import threshold_between
 from sapwood.engine.vectors import first_bit
 
 SLACK = 1e-6  # numbers this close are equal
@@ -145,16 +145,17 @@ def choose_as_c45(grower: Grower) -> None:
 @kernel
 def collapse(grower: Grower) -> None:
     """Cut off, in the tree just grown, each subtree that makes no fewer training errors than its root would alone."""
-    tree, errors = grower.tree, grower.leaf_losses
+    tree, errors, leaf = grower.tree, grower.leaf_losses, grower.n_leaves
     for index in range(grower.n_nodes - 1, -1, -1):
         node, below = tree.nodes[index], 0.0
+        leaf -= node.child <= 0
         if node.child > 0:
             for child in range(index + node.child, index + node.child + count_branches(tree, node)):
                 below += errors[child]
             node.child *= below < errors[index] - _COLLAPSE_SLACK * grower.unit
-        elif node.test & KIND == MANY_CELLS and grower.leaf_weights[index]:
+        elif node.test & KIND == MANY_CELLS and grower.leaf_weights[leaf]:
             at, most = -node.child, tree.cells[-node.child].amount
             while tree.cells[at].slot >= 0:
                 at, most = at + 1, max(most, tree.cells[at + 1].amount)
-            below = grower.leaf_weights[index] - most
+            below = node.threshold - most
         errors[index] = below

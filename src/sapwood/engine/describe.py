@@ -6,7 +6,9 @@ from typing import Any
 from sapwood.engine.criteria import ENTROPY, SQUARED_ERROR, TIE
 from sapwood.engine.jit import inline, routine
 from sapwood.engine.nodes import MANY_CELLS, ONE_CELL
-from sapwood.engine.state import Grower, Node, entries_of, values_of
+from sapwood.engine.state import Entries, Grower, Node, Values, entries_of, values_of
+from sapwood.engine.structs import doubles_of
+from sapwood.engine.vectors import Vector, absolute, add_lanes, as_floats, every, full, lane, lane_numbers, load, where
 
 
 @inline
@@ -20,42 +22,69 @@ def set_scores(node: Node, weight: float, squares: float, logs: float, spread: f
         node.loss = weight * math.log(weight / node.n_outputs) - logs
 
 
+@inline
+def _weigh_class(entries: Entries, i: int, stop: int) -> tuple[int, float]:
+    """Where the segment that starts at `i` ends, and its weight."""
+    slot, total = entries[i].slot, 0.0
+    while i + 8 < stop and entries[i + 3].slot == slot:  # so that additions overlap
+        total += (entries[i].weight + entries[i + 1].weight) + (entries[i + 2].weight + entries[i + 3].weight)
+        i += 4
+    while i < stop and entries[i].slot == slot:
+        total += entries[i].weight
+        i += 1
+    return i, total
+
+
+@inline
+def _load_four(entries: Entries, values: Values, i: int, stop: int, origin: float) -> tuple[Vector, Vector]:
+    """Four entries' weights, and their targets less `origin`; zeros from `stop` on."""
+    is_own = as_floats(lane_numbers(4)) < stop - i
+    weights, targets = every(load(doubles_of(entries), 2 * i, 8), 2, 1), every(load(doubles_of(values), 2 * i, 8), 2, 0)
+    return where(is_own, weights, 0.0), where(is_own, targets - origin, 0.0)
+
+
+@inline
+def _centre_output(entries: Entries, values: Values, first: int, stop: int) -> tuple[float, float, float, bool]:
+    """Write a segment's amounts. Return its weight, mean and spread, and whether its targets differ."""
+    origin = values[first].target
+    totals = offsets = reaches = spreads = full(0.0, 4)
+    for i in range(first, stop, 4):
+        weights, gaps = _load_four(entries, values, i, stop, origin)
+        totals, offsets, reaches = totals + weights, offsets + weights * gaps, reaches + absolute(gaps)
+    total = add_lanes(totals)
+    offset = add_lanes(offsets) / total
+    for i in range(first, stop, 4):
+        weights, gaps = _load_four(entries, values, i, stop, origin)
+        amounts = weights * (gaps - offset)  # in two steps: origin + offset may round
+        spreads += amounts * (gaps - offset)
+        for place in range(4):  # what lies past the segment may be another thread's
+            values[min(i + 3 - place, stop - 1)].amount = lane(amounts, 3 - place)
+    return total, origin + offset, add_lanes(spreads), add_lanes(reaches) > 0
+
+
 @routine
 def describe(grower: Grower, task: Any) -> None:
     """Fill in `grower.node`, and centre the amounts of a regression on the node's means."""
     node = grower.node
     node.start, node.count, node.held, node.free = task.start, task.stop - task.start, task.held, task.free
-    entries, values, stop = entries_of(grower), values_of(grower), node.count
-    is_regression, mixed = node.criterion == SQUARED_ERROR, False
+    entries, mixed = entries_of(grower), False
     weight = squares = logs = spread = 0.0
-    n_segments = i = 0
-    while i < stop:
-        first, slot, origin = i, entries[i].slot, values[i].target
-        total = offset = 0.0
-        while not is_regression and i + 8 < stop and entries[i + 3].slot == slot:  # so that additions overlap
-            total += (entries[i].weight + entries[i + 1].weight) + (entries[i + 2].weight + entries[i + 3].weight)
-            i += 4
-        while i < stop and entries[i].slot == slot:
-            total += entries[i].weight
-            if is_regression:
-                offset += entries[i].weight * (values[i].target - origin)
-            i += 1
-        weight += total
-        if is_regression:
-            offset /= total
-            for j in range(first, i):
-                value = values[j]
-                residual = (value.target - origin) - offset  # in two steps: origin + offset may round
-                value.amount = amount = entries[j].weight * residual
-                spread += amount * residual
-                mixed |= value.target != origin
-            node.slots[slot].mean, total = origin + offset, 0.0
-        elif node.criterion == ENTROPY:
-            logs += total * math.log(total)
-        squares += total * total
+    n_segments = start = 0
+    while start < node.count:
+        slot = entries[start].slot
+        if node.criterion == SQUARED_ERROR:
+            stop = start + (node.count if node.n_outputs == 1 else node.count // node.n_outputs)
+            own_weight, mean, own_spread, differs = _centre_output(entries, values_of(grower), start, stop)
+            weight, spread, mixed = weight + own_weight, spread + own_spread, mixed | differs
+            node.slots[slot].mean, total = mean, 0.0
+        else:
+            stop, total = _weigh_class(entries, start, node.count)
+            weight, squares = weight + total, squares + total * total
+            if node.criterion == ENTROPY:
+                logs += total * math.log(total)
         node.slots[slot].total = total
-        node.segment_slots[n_segments], node.segment_stops[n_segments] = slot, i
-        n_segments += 1
+        node.segment_slots[n_segments], node.segment_stops[n_segments] = slot, stop
+        n_segments, start = n_segments + 1, stop
 
     node.n_segments, node.is_pure = n_segments, (n_segments == node.n_outputs) & (not mixed)
     set_scores(node, weight, squares, logs, spread)

@@ -2,7 +2,7 @@
 
 from sapwood.engine.jit import inline, routine
 from sapwood.engine.seeds import draw
-from sapwood.engine.state import AHEAD, LANES, Grower, entries_of
+from sapwood.engine.state import AHEAD, LANES, WIDE, Grower, entries_of
 from sapwood.engine.structs import run, tail
 from sapwood.engine.vectors import (
     Vector,
@@ -10,6 +10,7 @@ from sapwood.engine.vectors import (
     first_bit,
     full,
     head,
+    highest,
     int32_at,
     lane_numbers,
     load,
@@ -108,8 +109,10 @@ def undo_draws(grower: Grower, drawn: int) -> None:
 def _fetch(grower: Grower, offsets: Vector, masks: Vector) -> tuple[Vector, Vector]:
     entries, keys, width, ranks = entries_of(grower), grower.group.keys, grower.group.width, grower.problem.ranks
     low, high, row_bytes = full(NO_KEY, masks), full(0, masks), ranks.row_bytes
+    nearest, farthest = -highest(0 - where(masks != 0, offsets, NO_KEY)), highest(offsets) + 3
     for i in range(grower.node.count):
-        prefetch(ranks.packed, entries[i + AHEAD].row * row_bytes)
+        prefetch(ranks.packed, entries[i + AHEAD].row * row_bytes + nearest)
+        prefetch(ranks.packed, entries[i + AHEAD].row * row_bytes + farthest)
         key = int32_at(tail(ranks.packed, entries[i].row * row_bytes), offsets) & masks
         store(keys, i * width, key)
         low, high = minimum(low, key), maximum(high, key)
@@ -146,16 +149,16 @@ def gather_keys(grower: Grower) -> None:
     high = where(goes_left & (low > 0), low, high)  # with nothing missing here, the column's first lane does it all
     group.with_missing = bits(missing)
     if group.with_missing:
-        known_low, n_keys = full(NO_KEY, LANES), node.count * width
-        for i in range(0, n_keys, LANES):
-            key = load(keys, i, LANES)
-            known_low = minimum(known_low, where((key > 0) & (lane_numbers(LANES) < n_keys - i), key, NO_KEY))
-        known_low = lowest_by_column(known_low, width)
-        stand_in = where(missing, where(goes_left, known_low - 1, high + 1), 0)
-        for i in range(0, n_keys, LANES):
-            key = load(keys, i, LANES)
+        known_low, n_keys = full(NO_KEY, WIDE), node.count * width
+        store(keys, n_keys, full(0, WIDE))
+        for i in range(0, n_keys, WIDE):
+            known_low = minimum(known_low, load(keys, i, WIDE) - 1 & NO_KEY)
+        below_known = lowest_by_column(head(minimum(known_low, swap(known_low, LANES)), LANES), width)
+        stand_in = where(missing, where(goes_left, below_known, high + 1), 0)
+        for i in range(0, n_keys, WIDE):
+            key = load(keys, i, WIDE)
             store(keys, i, key | stand_in & key - 1 >> 31)  # as a choice, LLVM makes this a slow masked store
-        low, high = where(missing, where(goes_left, stand_in, known_low), low), maximum(high, stand_in)
+        low, high = where(missing, where(goes_left, stand_in, below_known + 1), low), maximum(high, stand_in)
     store(group.low, 0, low)
     store(group.high, 0, high)
     group.varying = bits(high > low) & used

@@ -7,16 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine.criteria import SQUARED_ERROR
-from sapwood.engine.growth import clear, grow, plant
-from sapwood.engine.jit import prepare
+from sapwood.engine.growth import grow
+from sapwood.engine.jit import entry_of
 from sapwood.engine.nodes import CELL, KIND, NODE, ONE_CELL, THRESHOLD, TreeArrays
-from sapwood.engine.partition import finish_splits
+from sapwood.engine.planting import clear, plant
 from sapwood.engine.problem import loss_scale, safe_scale
 from sapwood.engine.state import Grower
 from sapwood.engine.workspace import enlarge
 
 _SHARED: dict[str, Any] = {"nodes": NODE, "cells": CELL, "categories": np.int32, "tables": np.float64}
 _NONE = np.empty(0, np.uint8)
+
+Weights = NDArray[np.float64] | int
+"""Each row's weight, or the number of even draws from the tree's seed that give them."""
 
 
 class Grown(NamedTuple):
@@ -50,88 +53,86 @@ class Grown(NamedTuple):
         return margins
 
 
-def prepare_growth() -> None:
-    for kernel in clear, plant, grow:
-        prepare(kernel)
-
-
-def plant_rows(grower: Grower, weights: NDArray[np.float64], seed: int) -> float:
-    """Start a tree on the rows with a weight. Return what the weights were divided by."""
+def plant_rows(grower: Grower, weights: NDArray[np.float64], seed: int) -> None:
+    """Start a tree on the rows with a weight."""
     scale = safe_scale(weights)
-    grower.row_weights, grower.unit = weights if scale == 1 else weights / scale, 1 / scale
-    plant(grower, seed)
-    if grower.problem.ranks.matrix.is_sparse:
-        grower.sparse.stamped_node = -1
+    grower.row_weights = weights if scale == 1 else weights / scale
+    grower.weight_scale, grower.seed, grower.n_draws = scale, seed, 0
+    entry_of(plant)(grower)
     grower.row_weights = np.empty(0)  # the entries hold them now
-    return scale
 
 
-def grow_tree(grower: Grower, weights: NDArray[np.float64], seed: int, node_seed: int | None = None) -> Grown:
+def grow_tree(grower: Grower, weights: Weights, seed: int, node_seed: int | None = None) -> Grown:
     """Grow a tree on the rows with a weight; or with `node_seed`, the subtree that would grow in that node of it."""
-    weight_scale = plant_rows(grower, weights, seed)
-    del weights
+    if isinstance(weights, int):  # one call then does all, and threads seldom wait for each other
+        grower.seed, grower.n_draws, grower.n_nodes = seed, weights, 0
+    else:
+        plant_rows(grower, weights, seed)
+        del weights
     if node_seed is not None:
         grower.stack["seed"][0] = node_seed
-    return _finish(grower, weight_scale)
+    return _grow_out(grower)
 
 
-def grow_branch(
-    grower: Grower, first: Grower, task: Any, weight_scale: float, only_split: bool
-) -> tuple[Grown, list[Any]]:
+def grow_branch(grower: Grower, first: Grower, seed: int, task: Any, only_split: bool) -> tuple[Grown, list[Any]]:
     """Grow the subtree of a node of the tree that `first` planted; or only split it, and give its children's tasks."""
     grower.entries, grower.values, grower.unit = first.entries, first.values, first.unit
     grower.min_gain, grower.node.min_weight = first.min_gain, first.node.min_weight
-    clear(grower, first.seed)
-    grower.stack[0], grower.n_stacked, grower.seed = task, 1, int(task["seed"])
-    grower.stack["node"][0], grower.max_depth = 0, min(grower.max_depth, task["depth"] + 1 if only_split else 2**31)
-    grown = _finish(grower, weight_scale)
+    grower.weight_scale, grower.seed = first.weight_scale, seed
+    clear(grower)
+    grower.stack[0], grower.n_stacked = task, 1
+    grower.stack["node"][0] = 0
+    if only_split:
+        grower.max_depth = min(grower.max_depth, task["depth"] + 1)
+    grown = _grow_out(grower)
     # The children were closed as leaves, and their tasks are still where they were stacked.
     is_open = only_split and len(grown.nodes) > 1 and grower.max_depth < grower.problem.max_depth
     return grown, list(grower.stack[1::-1].copy()) if is_open else []
 
 
-def _finish(grower: Grower, weight_scale: float) -> Grown:
+def _grow_out(grower: Grower) -> Grown:
     problem, tree = grower.problem, grower.tree
-    while lacking := grow(grower):
+    while lacking := entry_of(grow)(grower):
         enlarge(grower, lacking)
     if problem.cancelled:
         raise CancelledError
-    if problem.by_ranks:
-        finish_splits(grower)
+    n_leaves, is_regression = grower.n_leaves, problem.criterion == SQUARED_ERROR
+    grown = Grown(
+        copy_records(tree.nodes[: grower.n_nodes]),
+        copy_records(tree.cells[: grower.n_cells]),
+        tree.categories[: grower.n_listed].copy(),
+        tree.tables[: grower.n_tabled].copy(),
+        grower.leaf_rows[:n_leaves].astype(_type_for(grower.most_rows)),
+        grower.leaf_weights[:n_leaves].astype(_type_for(grower.most_weight)),
+        grower.leaf_losses[:n_leaves].astype(_type_for(grower.most_loss)) if is_regression else _NONE,
+        grower.margins[: grower.n_margins].astype(np.int16),
+    )
+    if problem.target_scale != 1:
+        grown.nodes["threshold"][grown.nodes["test"] & KIND == ONE_CELL] *= problem.target_scale
+        grown.cells["amount"] *= problem.target_scale
+    return _with_node_values(grown, grower) if problem.annotate else grown
 
-    nodes, cells = copy_records(tree.nodes[: grower.n_nodes]), copy_records(tree.cells[: grower.n_cells])
-    kinds, leaves = nodes["test"] & KIND, (nodes["child"] <= 0).nonzero()[0]
-    losses = grower.leaf_losses.take(leaves) if problem.criterion == SQUARED_ERROR else _NONE
-    if (scale := problem.target_scale) != 1:
-        nodes["threshold"][kinds == ONE_CELL] *= scale
-        cells["amount"] *= scale
+
+def _with_node_values(grown: Grown, grower: Grower) -> Grown:
+    problem, n_nodes, scale = grower.problem, len(grown.nodes), grower.problem.target_scale
     with np.errstate(over="ignore", invalid="ignore"):
-        grown = Grown(
-            nodes,
-            cells,
-            tree.categories[: grower.n_listed].copy(),
-            tree.tables[: grower.n_tabled].copy(),
-            narrowed(grower.leaf_rows.take(leaves)),
-            narrowed(grower.leaf_weights.take(leaves) * weight_scale),
-            narrowed(losses * weight_scale * scale * scale) if len(losses) else losses,
-            grower.margins.take((kinds == THRESHOLD).nonzero()[0]).astype(np.int16),
-        )
-        if not problem.annotate:
-            return grown
-        own, squared = grower.numbers.losses[: 2 * len(nodes)].reshape(-1, 2).T * weight_scale
+        own, squared = grower.numbers.losses[: 2 * n_nodes].reshape(-1, 2).T * grower.weight_scale
         return grown._replace(
-            node_values=grower.numbers.values[: len(nodes) * problem.n_slots].reshape(len(nodes), -1) * scale,
+            node_values=grower.numbers.values[: n_nodes * problem.n_slots].reshape(n_nodes, -1) * scale,
             node_losses=own * loss_scale(problem),
             node_squared_losses=squared * scale * scale,
         )
 
 
 def copy_records(records: NDArray[Any]) -> NDArray[Any]:
-    return records.view(np.uint8).copy().view(records.dtype)  # NumPy would copy field by field
+    return records.view(f"V{records.itemsize}").copy().view(records.dtype)  # NumPy would copy field by field
+
+
+def _type_for(most: float) -> Any:
+    """The narrowest type for counts up to this."""
+    return np.uint8 if most < 2**8 else np.uint16 if most < 2**16 else np.uint32 if most < 2**32 else np.float64
 
 
 def narrowed(values: NDArray[Any]) -> NDArray[Any]:
-    if not (most := values.max(initial=0)) < 2**32:
-        return values
-    narrow = values.astype(np.min_scalar_type(int(most)))
+    narrow = values.astype(_type_for(values.max(initial=0)))
     return narrow if (narrow == values).all() else values

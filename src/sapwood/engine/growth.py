@@ -5,50 +5,12 @@ from typing import Any
 from sapwood.engine.describe import close_leaf, describe
 from sapwood.engine.jit import inline, kernel, routine
 from sapwood.engine.nodes import CATEGORY_LIST, INTERVALS, KIND, N_KEYS, table_length
-from sapwood.engine.seeds import derive, draw
-from sapwood.engine.state import WIDE, Grower, push, task_of
+from sapwood.engine.state import Grower, task_of
 from sapwood.engine.structs import run, size
 
 # What `grow` returns: it has finished, or needs a longer array and should then be called again.
 DONE, MORE_CATEGORIES, MORE_TABLES, MORE_NODES, MORE_CELLS, MORE_STACK, MORE_ENTRIES = range(7)
 _table_length = inline(table_length)
-
-
-@inline
-def order_columns(grower: Grower, seed: int) -> None:
-    """The tree's own order, from which its nodes draw."""
-    for column in range(grower.problem.ranks.n_columns):
-        place = draw(derive(seed, -2), column, column + 1) if grower.problem.shuffle_columns else column
-        grower.column_order[column] = grower.column_order[place]
-        grower.column_order[place] = column
-
-
-@kernel
-def clear(grower: Grower, seed: int) -> None:
-    """Forget the last tree."""
-    for column in range(grower.problem.ranks.n_columns):
-        grower.known[column].constant_to = grower.known[column].complete_to = 0
-    order_columns(grower, seed)
-    grower.n_stacked = grower.n_waiting = grower.n_cells = grower.n_listed = grower.n_tabled = 0
-    grower.n_nodes, grower.n_leaves, grower.seed, grower.max_depth = 1, 1, seed, grower.problem.max_depth
-
-
-@kernel
-def plant(grower: Grower, seed: int) -> None:
-    """Start a tree on the rows with a weight."""
-    problem, count, total = grower.problem, 0, 0.0
-    for i in range(size(problem.rows)):
-        entry, weight = grower.entries[count], grower.row_weights[problem.rows[i]]
-        entry.row, entry.slot, entry.weight = problem.rows[i], problem.slots[i], weight
-        if size(problem.targets):
-            grower.values[count].target = problem.targets[i]
-        count, total = count + (weight > 0), total + weight
-    clear(grower, seed)
-    grower.node.min_weight = problem.min_weight_share_leaf * total
-    grower.min_gain = problem.min_gain_share * total / problem.n_outputs
-    grower.weight, grower.settled_weight, grower.unit = total, 0.0, min(grower.unit, total / count)
-    root = push(grower, 0, 0, count, 0, seed, 0, count + WIDE)
-    root.top, root.source = 2 * (count + WIDE), 0
 
 
 @inline
@@ -113,8 +75,10 @@ def _keep_lists(grower: Grower, task: Any) -> None:
 
 @kernel
 def grow(grower: Grower) -> int:
-    """Grow the planted tree."""
+    """Grow and finish a tree, planting it first if it has no nodes."""
     problem, node = grower.problem, grower.node
+    if not grower.n_nodes:
+        run(problem.plant, grower)
     while (grower.n_stacked or grower.n_waiting) and not problem.cancelled:
         if not grower.n_stacked:
             _stack_best_waiting(grower)
@@ -149,4 +113,6 @@ def grow(grower: Grower) -> int:
         else:
             grower.n_leaves += task.n_branches - 1
             run(problem.divide, grower)
+    if not problem.cancelled:
+        run(problem.finish, grower)
     return DONE

@@ -15,7 +15,6 @@ from sapwood.engine.nodes import (
     N_KEYS,
     SAW_MISSING,
 )
-from sapwood.engine.partition import threshold_between
 from sapwood.engine.pieces import (
     MISSING_LEFT,
     MISSING_RIGHT,
@@ -28,6 +27,7 @@ from sapwood.engine.pieces import (
 )
 from sapwood.engine.state import Grower, task_of
 from sapwood.engine.structs import tail
+from sapwood.engine.thresholds import threshold_between
 
 
 @inline

@@ -82,6 +82,7 @@ def prepare(dispatcher: Any) -> int:
     return _ADDRESSES.setdefault(dispatcher, compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
+@cache
 def entry_of(dispatcher: Any) -> Callable[..., Any]:
     """The kernel without Numba's choice among signatures, which takes as long as a small job. It checks no types."""
     prepare(dispatcher)

@@ -66,23 +66,23 @@ def table_lengths(tables: Floats, tests: NDArray[Any], starts: NDArray[Any]) -> 
 
 
 @inline
-def weighted_sum(table: Floats, values: Any, column_step: int) -> float:
-    """`values` start at a row."""
-    total = 0.0
+def tested_value_with(
+    tree: TreeArrays, test: int, threshold: float, matrix: Matrix, row: int, changed: int, value: float
+) -> float:
+    """What a node would look at in a row that had `value` in the column `changed`."""
+    if test & KIND != WEIGHTED_SUM:
+        return value if test >> COLUMN_SHIFT == changed else value_at(matrix, row, test >> COLUMN_SHIFT)
+    table, total = tail(tree.tables, int(threshold)), 0.0
     for at in range(TERMS, TERMS + 3 * int(table[N_KEYS]), 3):
-        total += table[at + 1] * values[int(table[at]) * column_step]
+        column = int(table[at]) & MAX_COLUMNS - 1  # which tells LLVM that it is never −1
+        total += table[at + 1] * (value if column == changed else value_at(matrix, row, column))
     return total
 
 
 @routine
 def tested_value(tree: TreeArrays, test: int, threshold: float, matrix: Matrix, row: int) -> float:
-    """What a node looks at in a row. A sum needs a dense matrix."""
-    if test & KIND != WEIGHTED_SUM:
-        return value_at(matrix, row, test >> COLUMN_SHIFT)
-    table, start = tail(tree.tables, int(threshold)), row * matrix.row_step
-    if matrix.is_single:
-        return weighted_sum(table, tail(matrix.singles, start), matrix.column_step)
-    return weighted_sum(table, tail(matrix.doubles, start), matrix.column_step)
+    """What a node looks at in a row."""
+    return tested_value_with(tree, test, threshold, matrix, row, -1, 0.0)
 
 
 @routine

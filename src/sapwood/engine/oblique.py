@@ -25,10 +25,11 @@ from sapwood.engine.nodes import (
     WEIGHTED_SUM,
     tested_value,
 )
-from sapwood.engine.partition import move, stack_children, threshold_of, write_split
+from sapwood.engine.partition import move, stack_children, write_split
 from sapwood.engine.seeds import derive, draw, draw_share
 from sapwood.engine.state import LANES, MAX_TERMS, Grower, entries_of, task_of, values_of
 from sapwood.engine.structs import run, size, tail
+from sapwood.engine.thresholds import threshold_of
 from sapwood.engine.vectors import (
     absolute,
     as_floats,
@@ -265,7 +266,6 @@ def divide_oblique(grower: Grower) -> None:
     for i in range(grower.node.count):  # as ranks: 1 on the left, 2 on the right
         value = tested_value(grower.tree, task.test, task.threshold, grower.problem.ranks.matrix, entries[i].row)
         grower.scan.keys[i] = 1 + where(value == value, int(value > table[SUM_THRESHOLD]), int(table[MISSING_BRANCH]))
-    split.threshold = 1.0
-    n_left = move(grower, split, True, True)
+    n_left = move(grower, split, True, grower.scan.keys, 1, 1)
     split.threshold, split.test = task.threshold, task.test | MISSING_GOES_RIGHT * int(table[MISSING_BRANCH])
     stack_children(grower, n_left)

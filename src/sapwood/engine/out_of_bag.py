@@ -12,7 +12,7 @@ from sapwood.engine.nodes import (
     TreeArrays,
     branch_of,
     tested_value,
-    weighted_sum,
+    tested_value_with,
 )
 from sapwood.engine.seeds import derive, draw
 from sapwood.engine.structs import Floats, Longs, Struct, size, tail
@@ -30,7 +30,6 @@ class Shuffle(Struct):
     rows: Longs
     seed: int
     seen: Longs  # by column: 1 + the last row whose path had it
-    row: Floats  # the row's values, if the tree has weighted sums
     places: Longs  # row × columns + column, for each result
     changes: Floats
     count: int
@@ -62,10 +61,7 @@ def _leaf(shuffle: Shuffle, at: int, row: int, column: int, value: float) -> int
     tree = shuffle.tree
     while tree.nodes[at].child > 0:
         node = tree.nodes[at]
-        own = value if node.test >> COLUMN_SHIFT == column else value_at(shuffle.matrix, row, node.test >> COLUMN_SHIFT)
-        if node.test & KIND == WEIGHTED_SUM:
-            kept, shuffle.row[column] = shuffle.row[column], value
-            own, shuffle.row[column] = weighted_sum(tail(tree.tables, int(node.threshold)), shuffle.row, 1), kept
+        own = tested_value_with(tree, node.test, node.threshold, shuffle.matrix, row, column, value)
         at += node.child + branch_of(tree, node.test, node.threshold, own, False)
     return at
 
@@ -75,9 +71,7 @@ def shuffle_columns(shuffle: Shuffle, start: int, stop: int) -> None:
     tree, matrix, rows, shuffle.count = shuffle.tree, shuffle.matrix, shuffle.rows, 0
     for place in range(start, stop):
         row, at = rows[place], 0
-        for column in range(size(shuffle.row)):
-            shuffle.row[column] = value_at(matrix, row, column)
-        leaf = _leaf(shuffle, 0, row, 0, value_at(matrix, row, 0))
+        leaf = _leaf(shuffle, 0, row, -1, 0.0)
         loss = _loss(shuffle, leaf, row)
         while at != leaf:
             node = tree.nodes[at]

@@ -1,67 +1,54 @@
-"""Send a node's entries to its children, and turn a split on ranks into one on values."""
+"""Send a node's entries to its children."""
 
 from typing import Any
 
-import numpy as np
+from numpy import int64, uint64
 
 from sapwood.engine.criteria import SQUARED_ERROR
 from sapwood.engine.jit import inline, kernel
-from sapwood.engine.matrix import Matrix, value_at
-from sapwood.engine.nodes import (
-    CATEGORY_LIST,
-    COLUMN_SHIFT,
-    KIND,
-    MISSING_GOES_RIGHT,
-    SAW_MISSING,
-    THRESHOLD,
-    WEIGHTED_SUM,
-)
-from sapwood.engine.seeds import derive, draw_share
+from sapwood.engine.nodes import CATEGORY_LIST, COLUMN_SHIFT, KIND, MISSING_GOES_RIGHT, SAW_MISSING, THRESHOLD
+from sapwood.engine.seeds import derive
 from sapwood.engine.sorting import INDEX
 from sapwood.engine.state import AHEAD, Grower, entries_of, push, task_of, values_of
-from sapwood.engine.structs import size, tail
+from sapwood.engine.structs import Ints, size, tail
 from sapwood.engine.vectors import first_bit, int32_at, prefetch, reinterpret, where
-
-_HIGHEST = 2**63 - 1
 
 
 @inline
-def move(grower: Grower, split: Any, is_ordered: bool, is_spread: bool) -> int:
-    """Return how many entries go left. With `is_spread`, their ranks are in `scan.keys`."""
+def move(grower: Grower, split: Any, is_ordered: bool, keys: Ints, step: int, cut: int) -> int:
+    """Move the node's entries to its free stretch, and return how many go left.
+
+    With a `step`, every such item of `keys` is an entry's key, none of them missing; else the keys are its ranks.
+    The right side fills from the end, so a slot's entries stay together with no count made beforehand.
+    The threshold of an ordered split becomes the rows on either side of the cut, for `finishing.py`.
+    """
     node, ranks, count = grower.node, grower.problem.ranks, grower.node.count
-    values, moved_values, has_targets = (
-        values_of(grower),
-        tail(grower.values, node.free),
-        node.criterion == SQUARED_ERROR,
-    )
-    entries, moved, column = (
-        entries_of(grower),
-        tail(grower.entries, node.free),
-        ranks.columns[split.test >> COLUMN_SHIFT],
-    )
+    entries, moved = entries_of(grower), tail(grower.entries, node.free)
+    values, moved_values = values_of(grower), tail(grower.values, node.free)
+    has_targets, column = node.criterion == SQUARED_ERROR, ranks.columns[split.test >> COLUMN_SHIFT]
     packed, row_bytes, mask = tail(ranks.packed, column.offset), ranks.row_bytes, column.mask
-    wrap = split.test & MISSING_GOES_RIGHT  # taking 1 from each rank makes that of a missing value the highest
-    first_right = int(split.threshold) + 1 - wrap if is_ordered else 0
-    below, above, n_left = -_HIGHEST, _HIGHEST, 0
+    wrap = 0 if step else split.test & MISSING_GOES_RIGHT  # 1 from each rank makes that of a missing value the highest
+    first_right, below, above, n_left = cut + 1 - wrap, uint64(0), ~uint64(0), 0
     for i in range(count):
-        if not is_spread:
-            prefetch(packed, entries[i + AHEAD].row * row_bytes)
         row = entries[i].row
-        rank = grower.scan.keys[i] if is_spread else int32_at(packed, row * row_bytes) & mask
-        if is_ordered:
-            distance = (rank - wrap & 2**31 - 1) - first_right
-            item = (distance << 32 | row) ^ ~_HIGHEST  # orders the right side's ranks, then the left side's
-            below, above = where(item > below, item, below), where(item < above, item, above)
-            left = distance < 0
+        if step:
+            key = keys[i * step]
         else:
-            left = grower.categories.goes_left[rank] != 0
+            prefetch(packed, entries[i + AHEAD].row * row_bytes)
+            key = (int32_at(packed, row * row_bytes) & mask) - wrap * is_ordered & 2**31 - 1
+        if is_ordered:
+            item = uint64(key - first_right << 32 | row)  # orders the right side's keys, then the left side's
+            below, above = where(item > below, item, below), where(item < above, item, above)
+            left = key < first_right
+        else:
+            left = grower.categories.goes_left[key] != 0
         place = n_left + where(left, 0, count - 1 - i)
         moved[place] = entries[i]
         if has_targets:
             moved_values[place].target = values[i].target
         n_left += left
     if is_ordered:
-        split.threshold = reinterpret(below << 32 | above & INDEX)
+        split.threshold = reinterpret(int64(below) << 32 | int64(above) & INDEX)
     return n_left
 
 
@@ -82,15 +69,14 @@ def _mark_left_categories(grower: Grower, split: Any, mark: int) -> None:
 
 @inline
 def _partition(grower: Grower, split: Any) -> int:
-    """Move the node's entries to its free stretch, and return how many go left.
-
-    The right side fills from the end, so a slot's entries stay together with no count made beforehand.
-    A threshold on ranks is replaced by the rows on either side of it, for `finish_splits`.
-    """
+    group = grower.group
+    if group.splitting_lane >= 0:
+        step = max(group.width, 1)  # which tells LLVM that it is never 0
+        return move(grower, split, True, tail(group.keys, group.splitting_lane), step, int(split.threshold))
     if split.test & KIND == THRESHOLD:
-        return move(grower, split, True, False)
+        return move(grower, split, True, group.keys, 0, int(split.threshold))
     _mark_left_categories(grower, split, 1)
-    n_left = move(grower, split, False, False)
+    n_left = move(grower, split, False, group.keys, 0, 0)
     _mark_left_categories(grower, split, 0)
     return n_left
 
@@ -122,45 +108,3 @@ def stack_children(grower: Grower, n_left: int) -> None:
     start, stop, depth, seed, held, free = task.start, task.stop, task.depth + 1, task.seed, task.free, task.held
     push(grower, child + 1, start + n_left, stop, depth, derive(seed, 1), held + n_left, free + n_left)
     push(grower, child, start, start + n_left, depth, derive(seed, 0), held, free)
-
-
-@inline
-def threshold_of(low: float, high: float, share: float) -> tuple[float, float]:
-    """The threshold that lies `share` of the way between two values, and its margin."""
-    middle = low * (1 - share) + high * share
-    middle = where((low <= middle) & (middle < high), middle, low)
-    return middle, where(middle > low, min(middle - low, high - middle), 0.0)
-
-
-@kernel
-def midway(low: float, high: float) -> tuple[float, int]:
-    """The threshold between two values, and the exponent of its margin."""
-    middle, margin = threshold_of(low, high, 0.5)
-    return middle, reinterpret(margin) >> 52
-
-
-@inline
-def threshold_between(matrix: Matrix, column: int, below: int, above: int, share: float) -> tuple[float, int]:
-    """The same between two rows' values, with the exponent of the margin."""
-    high = value_at(matrix, above, column)
-    middle, margin = threshold_of(value_at(matrix, below, column), high, share)
-    return where(high == high, middle, np.inf), reinterpret(margin) >> 52  # inf: only missing values go right
-
-
-@kernel
-def finish_splits(grower: Grower) -> None:
-    """Place the thresholds between values, and send missing values with no learned route down the heavier branch."""
-    matrix, weights = grower.problem.ranks.matrix, grower.leaf_weights
-    for index in range(grower.n_nodes - 1, -1, -1):
-        split = grower.tree.nodes[index]
-        if split.child <= 0:
-            continue
-        left, right = weights[index + split.child], weights[index + split.child + 1]
-        weights[index] = left + right
-        is_ordered = split.test & KIND == THRESHOLD
-        is_open = (split.test & SAW_MISSING == 0) & (split.test & KIND != WEIGHTED_SUM)
-        split.test |= MISSING_GOES_RIGHT * (is_open & ((right >= left) | (not is_ordered)))
-        if is_ordered:
-            rows, column = reinterpret(split.threshold), split.test >> COLUMN_SHIFT
-            share = draw_share(derive(grower.seed, -1), index) if grower.problem.is_random else 0.5
-            split.threshold, grower.margins[index] = threshold_between(matrix, column, rows >> 32, rows & INDEX, share)

@@ -11,12 +11,14 @@ from sapwood.engine.c45 import choose_as_c45
 from sapwood.engine.categories import keep_categories, order_categories
 from sapwood.engine.criteria import ABSOLUTE_ERROR, ENTROPY, ERROR, FOR_NUMBERS, GINI, SQUARED_ERROR
 from sapwood.engine.dividing import divide_by_values, fetch_shared
+from sapwood.engine.finishing import finish_tree
 from sapwood.engine.jit import prepare
 from sapwood.engine.merit import BY_GAIN
 from sapwood.engine.nodes import CATEGORIES, WEIGHTED_SUM, table_length
 from sapwood.engine.numbers import annotate, scan_numbers
 from sapwood.engine.oblique import divide_oblique, find_oblique_split
-from sapwood.engine.partition import divide_by_ranks, finish_splits
+from sapwood.engine.partition import divide_by_ranks
+from sapwood.engine.planting import plant
 from sapwood.engine.random_cuts import draw_cuts
 from sapwood.engine.ranking import Ranks
 from sapwood.engine.search import find_split, search_lanes
@@ -151,6 +153,7 @@ def allow_sums(problem: Problem, sums: Sums, spans: NDArray[np.float64]) -> None
 
 
 def _prepare_stages(problem: Problem, has_nominal: bool) -> None:
+    problem.plant, problem.finish = prepare(plant), prepare(finish_tree)
     if has_nominal and not problem.is_multiway:
         problem.order_categories, problem.keep_categories = prepare(order_categories), prepare(keep_categories)
     problem.by_ranks = problem.merit == BY_GAIN and not (problem.is_multiway or problem.needs_gain)
@@ -166,7 +169,6 @@ def _prepare_stages(problem: Problem, has_nominal: bool) -> None:
         problem.divide = prepare(divide_sparse if is_sparse else divide_by_ranks)
         problem.draw_cuts = prepare(draw_cuts) if problem.is_random else 0
         problem.tries_both_routes = problem.ranks.has_missing
-        prepare(finish_splits)
     else:
         problem.search = prepare(choose_as_c45 if problem.min_cases else survey_columns)
         problem.divide = prepare(divide_by_values)

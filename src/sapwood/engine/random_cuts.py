@@ -14,7 +14,7 @@ _FEW_RANKS, _FEW_ENTRIES = 512, 512
 
 @inline
 def draw_rank(grower: Grower, column: int, low: int, high: int) -> int:
-    """A cut between two ranks, by a threshold drawn evenly between their values. `finish_splits` draws it again."""
+    """A cut between two ranks, by a threshold drawn evenly between their values. `finishing.py` draws it again."""
     if high - low < 2 or grower.node.count == 2 * grower.node.n_outputs:
         return low
     ranks, share = grower.problem.ranks, draw_share(task_of(grower).seed, -3 - column)

@@ -1,6 +1,6 @@
 """Replace each column by its ranks, once, for all trees. Rank 0 is a missing value.
 
-Ranks lie row by row, in one, two or four bytes each: the deep nodes, which are most nodes, then find all the columns
+Ranks lie row by row, in one to four bytes each: the deep nodes, which are most nodes, then find all the columns
 of a row in a cache line or two.
 """
 
@@ -114,27 +114,6 @@ def list_distinct(ranks: Ranks, values: NDArray[Any], run_all: Callable[[Any, ra
     ranks.distinct = np.concatenate(list(listed), dtype=np.float64)
 
 
-def rank_sparse(matrix: Matrix) -> Ranks:
-    """Rank the stored values of every column together with one zero for each."""
-    n_stored, n_columns = len(matrix.doubles), matrix.n_columns
-    values, owners = np.append(matrix.doubles, np.zeros(n_columns)), np.append(matrix.columns, np.arange(n_columns))
-    order = np.argsort(owners * len(values) + np.unique(values, return_inverse=True)[1])
-    values, owners = values[order], owners[order]
-    is_new = np.append(True, (values[1:] != values[:-1]) | (owners[1:] != owners[:-1]))
-    columns, numbers = np.zeros(n_columns, COLUMN), np.cumsum(is_new)
-    columns["n_values"] = counts = np.bincount(owners[is_new])
-    ranks = Ranks(matrix=matrix, columns=columns, n_columns=n_columns, distinct=values[is_new])
-    ranks.distinct_starts = np.cumsum(counts) - counts
-    numbers -= ranks.distinct_starts[owners]
-    by_place, is_stored = np.empty(len(order), np.int32), order < n_stored
-    by_place[order] = numbers
-    ranks.by_row, columns["commonest"] = by_place[:n_stored], by_place[n_stored:]
-    rows = np.arange(matrix.n_rows).repeat(np.diff(matrix.starts))
-    ranks.by_column = numbers[is_stored] << 32 | rows[order[is_stored]]
-    ranks.column_starts = np.append(0, np.bincount(matrix.columns, minlength=n_columns).cumsum())
-    return ranks
-
-
 @kernel
 def _measure(ranks: Ranks, first: int, stop: int) -> None:
     """Find the columns of whole numbers that lie close together."""
@@ -164,7 +143,7 @@ def _lay_out(ranks: Ranks) -> None:
     for index in range(ranks.n_columns):
         column, n_rows = ranks.columns[index], ranks.matrix.n_rows
         most = column.span if column.span and (column.span <= n_rows or column.is_nominal) else n_rows
-        width = 1 if most < 2**8 else 2 if most < 2**16 else 4
+        width = (bit_length(most) + 7) // 8
         column.offset, column.mask = ranks.row_bytes, min(1 << 8 * width, 2**31) - 1
         ranks.row_bytes += width
 
@@ -201,7 +180,9 @@ def _pack(ranks: Ranks, column: Any, own: Ints) -> None:
         if width > 8:
             packed[at + 1] = rank >> 8
         if width > 16:
-            packed[at + 2], packed[at + 3] = rank >> 16, rank >> 24
+            packed[at + 2] = rank >> 16
+        if width > 24:
+            packed[at + 3] = rank >> 24
 
 
 @kernel

@@ -1,8 +1,9 @@
 """Search one lane entry by entry: inside the buckets that could still win, or all of it where buckets would not pay."""
 
 import numpy as np
+from numpy import uint64
 
-from sapwood.engine.buckets import bucket_of
+from sapwood.engine.buckets import bucket_of, last_key_of
 from sapwood.engine.criteria import SQUARED_ERROR, gain_if_allowed, one_term, side_scores, term
 from sapwood.engine.jit import inline, routine
 from sapwood.engine.sorting import INDEX, sort_items
@@ -75,11 +76,24 @@ def scan_lane(grower: Grower, index: int, bucketed: bool, bar: float) -> None:
     node, group, buckets, items = grower.node, grower.group, grower.buckets, grower.sorter.items
     keys, bounds, low = tail(group.keys, index), tail(buckets.bounds, index), group.low[index]
     commonest, shift, origin = group.commonest[index], buckets.shifts[index], buckets.origins[index]
-    picked, width = 0, group.width
-    for i in range(node.count):
+    picked, width, lowest, breadth = 0, group.width, low, group.high[index] - low
+    if bucketed:
+        first, last = 1, buckets.count - 1
+        while first < last and not bounds[first * LANES] >= bar:
+            first += 1
+        while first < last and not bounds[last * LANES] >= bar:
+            last -= 1
+        lowest = last_key_of(first - 1, commonest, shift, origin) + 1
+        breadth = last_key_of(last, commonest, shift, origin) - lowest
+    for i in range(node.count):  # a cheap test first: the buckets that matter mostly lie close together
         key = keys[i * width]
         items[picked] = key - low << 32 | i
-        picked += bounds[bucket_of(key, commonest, shift, origin) * LANES] >= bar if bucketed else True
+        picked += int(uint64(key - lowest) <= uint64(breadth))
+    if bucketed:
+        n_near, picked = picked, 0
+        for i in range(n_near):
+            items[picked] = item = items[i]
+            picked += bounds[bucket_of(low + (item >> 32), commonest, shift, origin) * LANES] >= bar
     sort_items(grower.sorter, items, picked, bit_length(group.high[index] - low))
 
     step = LANES * (MOMENTS if node.criterion == SQUARED_ERROR else 1)

@@ -102,14 +102,15 @@ def _keep_winner(grower: Grower, task: Any) -> None:
         return
     index = first_bit(bits(gains >= top - tolerance))
     cut, missing_left = group.best_cuts[index], group.missing_left >> index & 1
+    group.splitting_lane = index
     if missing_left & (cut == group.low[index]):  # missing against known is written with the missing on the right
-        cut, missing_left = group.high[index], 0
+        cut, missing_left, group.splitting_lane = group.high[index], 0, -1
     task.gain, task.threshold, task.middle = top, cut, group.middles[index]
     task.test = group.columns[index] << COLUMN_SHIFT | THRESHOLD
     if group.with_missing >> index & 1:
         task.test |= SAW_MISSING | MISSING_GOES_RIGHT * (1 - missing_left)
     if group.nominal >> index & 1:
-        group.winner = index
+        group.winner, group.splitting_lane = index, -1
         run(grower.problem.keep_categories, grower)
 
 
@@ -124,7 +125,7 @@ def find_split(grower: Grower) -> None:
     task = task_of(grower)
     task.gain, task.n_branches = -np.inf, 2
     while drawn < (problem.max_columns if any_varied else n_columns) and not problem.cancelled:
-        is_extra = drawn >= problem.max_columns
+        is_extra, group.splitting_lane = drawn >= problem.max_columns, -1
         drawn = draw_group(grower, task.seed, drawn, n_columns if is_extra else problem.max_columns)
         if not group.n_lanes:
             continue
@@ -143,3 +144,5 @@ def find_split(grower: Grower) -> None:
         if task.gain >= node.loss - node.tolerance:  # nothing can beat a perfect split
             break
     undo_draws(grower, drawn)
+    if problem.max_leaves or problem.search_columns:  # other searches come before the division
+        group.splitting_lane = -1

@@ -5,7 +5,7 @@ from numpy import int64, uint64
 from numpy.typing import NDArray
 
 from sapwood.engine.jit import inline, kernel
-from sapwood.engine.structs import Floats, Struct, size
+from sapwood.engine.structs import Ints, Struct, size
 
 _STEP = uint64(0x9E3779B97F4A7C15)
 _FIRST = uint64(0xBF58476D1CE4E5B9)
@@ -33,18 +33,25 @@ def draw(seed: int, index: int, count: int) -> int:
     return int(draw_share(seed, index) * count)
 
 
+@inline
+def count_draws(counts: Ints, n_rows: int, seed: int, draws: int) -> None:
+    for row in range(n_rows):
+        counts[row] = 0
+    for i in range(draws):
+        counts[draw(~seed, i, n_rows)] += 1  # not the stream that the tree's root draws its columns from
+
+
 class _Sample(Struct):
-    counts: Floats
+    counts: Ints
 
 
 @kernel
-def _count_draws(sample: _Sample, seed: int, draws: int) -> None:
-    for i in range(draws):
-        sample.counts[draw(seed, i, size(sample.counts))] += 1.0
+def _fill_sample(sample: _Sample, seed: int, draws: int) -> None:
+    count_draws(sample.counts, size(sample.counts), seed, draws)
 
 
 def draw_rows(seed: int, n_rows: int, draws: int) -> NDArray[np.float64]:
     """How often each row comes up in `draws` draws with replacement."""
-    sample = _Sample(counts=np.zeros(n_rows))
-    _count_draws(sample, ~seed, draws)  # not the stream that the tree's root draws its columns from
-    return sample.counts
+    sample = _Sample(counts=np.empty(n_rows, np.int32))
+    _fill_sample(sample, seed, draws)
+    return sample.counts.astype(np.float64)

@@ -4,7 +4,7 @@ import numpy as np
 
 from sapwood.engine.jit import inline, routine
 from sapwood.engine.structs import Ints, Longs, Struct, tail
-from sapwood.engine.vectors import bit_length, load, reinterpret, store, where
+from sapwood.engine.vectors import Vector, bit_length, load, reinterpret, store, where
 
 INDEX = 2**32 - 1
 _FEW = 96
@@ -65,10 +65,10 @@ def sort_items(sorter: Sorter, items: Longs, count: int, key_bits: int) -> None:
 
 
 @inline
-def sortable(value: float) -> int:
+def sortable(value: Vector) -> Vector:
     """An integer that orders as `value` does, with −0 equal to 0."""
     pattern = reinterpret(value + 0.0)
-    return where(pattern < 0, -(pattern & (2**63 - 1)), pattern)
+    return where(pattern < 0, 0 - (pattern & (2**63 - 1)), pattern)
 
 
 @routine

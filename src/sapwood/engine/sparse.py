@@ -86,7 +86,7 @@ def gather_sparse(grower: Grower) -> None:
 def divide_sparse(grower: Grower) -> None:
     split = write_split(grower)
     _spread(grower, split.test >> COLUMN_SHIFT, grower.scan.keys, 1)
-    stack_children(grower, move(grower, split, True, True))
+    stack_children(grower, move(grower, split, True, grower.scan.keys, 1, int(split.threshold)))
 
 
 @routine

@@ -19,6 +19,7 @@ from sapwood.engine.structs import Floats, Ints, Longs, Struct, record, tail
 LANES = 8  # columns searched at once
 WIDE = 2 * LANES
 AHEAD = WIDE  # how many entries early a row is prefetched; arrays of entries have this much to spare
+TILE = 128  # entries that are counted into buckets at a time
 MAX_TERMS = 32  # of a weighted sum
 MOMENTS = 4  # what a bucket holds of a regression slot: weight, amount, absolute amount and sum of squares
 
@@ -99,7 +100,9 @@ class Problem(Struct):
     sum_share: float  # but at most this share of them
     term_share: float  # of the gain or of what is left, which each further term must add
     refines_sums: bool
-    search: int  # from here, the addresses of stages
+    plant: int  # from here, the addresses of stages
+    finish: int
+    search: int
     search_lanes: int
     search_columns: int
     divide_columns: int
@@ -148,6 +151,7 @@ class Group(Struct):
     n_lanes: int
     width: int  # 2, 4 or `LANES`
     winner: int
+    splitting_lane: int  # the lane whose keys and best cut still give the node's split, or −1
     to_beat: float
     columns: Ints
     offsets: Ints
@@ -174,6 +178,7 @@ class Buckets(Struct):
     count: int
     shifts: Ints
     origins: Ints
+    cells: Ints  # of a tile of entries × width: where each key is counted
     sums: Floats  # segments × buckets × lanes (× moments); bucket 0 stays empty
     weights: Floats  # buckets × lanes, like the rest; summed from the left, like the counts
     counts: Ints
@@ -313,6 +318,8 @@ class Grower(Struct):
     problem: Problem
     search: int  # the problem's, unless it is following a tree
     row_weights: Floats
+    n_draws: int
+    weight_scale: float  # what the weights were divided by
     entries: Entries
     values: Values
     node: Node
@@ -344,10 +351,14 @@ class Grower(Struct):
     n_leaves: int
     n_listed: int
     n_tabled: int
-    leaf_rows: Ints  # by node
+    leaf_rows: Ints  # by node, until `finish_tree` closes the gaps
     leaf_weights: Floats
     leaf_losses: Floats
     margins: Ints
+    n_margins: int  # from here, what `finish_tree` found
+    most_rows: int
+    most_weight: float
+    most_loss: float
 
 
 @inline

@@ -85,7 +85,10 @@ class Struct:
             else:
                 kinds[name], member = _SCALARS.get(hint) or (hint._numba_type_, ctypes.c_uint64)
                 members.append((name, member))
-                cls._held |= {} if hint in _SCALARS else {name: None}
+                if hint in _SCALARS:
+                    setattr(cls, name, property(operator.attrgetter(f"_memory.{name}")))
+                else:
+                    cls._held[name] = None
         cls._layout = type(cls.__name__, (ctypes.Structure,), {"_fields_": members})
         cls._numba_type_ = StructType(cls.__name__)
         _FIELDS[cls.__name__] = {name: (kind, getattr(cls._layout, name).offset) for name, kind in kinds.items()}
@@ -108,9 +111,6 @@ class Struct:
         return value.ctypes.data, value.size
 
     if not TYPE_CHECKING:  # so that mypy reports a misspelt field
-
-        def __getattr__(self, name):
-            return getattr(self._memory, name)
 
         def __setattr__(self, name, value):
             setattr(self._memory, name, self._hold(name, value) if name in self._held else value)
@@ -213,6 +213,20 @@ def tail(typing: Any, span: SpanType, start: Any) -> Any:
         return builder.insert_value(moved, builder.sub(builder.extract_value(args[0], 1), args[1]), 1)
 
     return span(span, types.int64), emit
+
+
+@intrinsic
+def doubles_of(typing: Any, span: SpanType) -> Any:
+    """A span of records, read as float64."""
+    kind = SpanType(types.float64)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        doubles = cgutils.create_struct_proxy(kind)(context, builder)
+        doubles.data = builder.bitcast(builder.extract_value(args[0], 0), ir.DoubleType().as_pointer())
+        doubles.size = builder.mul(builder.extract_value(args[0], 1), _WORD(span.item.size // 8))
+        return doubles._getvalue()
+
+    return kind(span), emit
 
 
 @intrinsic

@@ -20,9 +20,9 @@ from sapwood.engine.criteria import (
 )
 from sapwood.engine.describe import set_scores
 from sapwood.engine.gather import draw_column, turn_of
-from sapwood.engine.growth import order_columns
 from sapwood.engine.jit import inline, kernel
 from sapwood.engine.matrix import Matrix, count_below, dense_value_at, prefetch_value
+from sapwood.engine.planting import order_columns
 from sapwood.engine.seeds import derive, draw_share
 from sapwood.engine.state import AHEAD, LANES, Grower, Node
 from sapwood.engine.structs import Floats, Longs, Shorts, Struct, size, tail

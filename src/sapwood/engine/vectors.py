@@ -102,6 +102,7 @@ _define_operator(operator.mul, "mul", "fmul")
 _define_operator(operator.truediv, "sdiv", "fdiv")
 _define_operator(operator.and_, "and_")
 _define_operator(operator.or_, "or_")
+_define_operator(operator.xor, "xor")
 _define_operator(operator.lshift, "shl")
 _define_operator(operator.rshift, "ashr")
 _define_operator(operator.lt, "<")
@@ -124,7 +125,7 @@ def where(typing: Any, test: Any, yes: Any, no: Any) -> Any:
     kind = _common(yes, no) or typing.unify_types(unliteral(yes), unliteral(no))
     if not isinstance(kind, VectorType) and not isinstance(test, VectorType):
         return kind(types.boolean, kind, kind), _emit_choice
-    kind = kind if isinstance(kind, VectorType) else VectorType(kind, test.width)
+    kind = VectorType(getattr(kind, "item", kind), test.width) if isinstance(test, VectorType) else kind
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(args[0], *(_spread(context, builder, args[i], signature.args[i], kind) for i in (1, 2)))
@@ -289,23 +290,6 @@ def prefetch(typing: Any, span: SpanType, index: Any) -> Any:
         )
 
     return types.none(span, types.int64), emit
-
-
-@intrinsic
-def add_at(typing: Any, span: SpanType, indices: VectorType, lanes: Any, amount: Any) -> Any:
-    """`span[index] += amount` for the indices in the lanes whose bit is set. A vector adds to as many items."""
-    kind = amount if isinstance(amount, VectorType) else VectorType(span.item, 1)
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        added = _spread(context, builder, args[3], amount, kind)
-        add = builder.fadd if kind.item == types.float64 else builder.add
-        for i in range(indices.width):
-            with builder.if_then(cgutils.is_true(builder, builder.and_(args[2], args[2].type(1 << i)))):
-                index = builder.zext(builder.extract_element(args[1], _INT(i)), ir.IntType(64))
-                pointer = _vector_pointer(context, builder, args[0], index, kind)
-                builder.store(add(builder.load(pointer, align=1), added), pointer, align=1)
-
-    return types.none(span, indices, types.int64, amount), emit
 
 
 @intrinsic

@@ -24,6 +24,7 @@ from sapwood.engine.state import (
     PIECE,
     SLOT,
     TASK,
+    TILE,
     VALUE,
     WIDE,
     Buckets,
@@ -103,6 +104,7 @@ def _make_grower(
         buckets=Buckets(
             sums=scratch(n_sums, np.float64),
             counts=np.zeros(n_buckets * LANES, np.int32),
+            cells=scratch(TILE * LANES, np.int32),
             **_arrays(np.int32, LANES, "shifts", "origins"),
             **_arrays(np.float64, n_buckets * LANES, "weights", "bounds"),
         ),

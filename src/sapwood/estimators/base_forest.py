@@ -15,7 +15,6 @@ from sklearn.utils import check_random_state
 
 from sapwood.data.encode import encode
 from sapwood.data.source import is_spread
-from sapwood.data.sparse import SparseRows
 from sapwood.data.table import Table
 from sapwood.engine.problem import Settings
 from sapwood.estimators import parameters
@@ -106,7 +105,11 @@ class BaseForest(BaseModel):
         return self
 
     def _seeds(self, random: Any) -> Iterator[int]:
-        return (int(random.randint(MAX_SEED)) for _ in range(self.n_estimators))
+        n_drawn, n_trees = 0, int(self.n_estimators)
+        while n_drawn < n_trees:  # in growing batches: a forest too large for memory is refused before most are drawn
+            count = min(n_drawn + 8, n_trees - n_drawn)
+            yield from random.randint(MAX_SEED, size=count).tolist()
+            n_drawn += count
 
     def _with_trees(
         self,
@@ -120,10 +123,9 @@ class BaseForest(BaseModel):
         shared = {name: getattr(self, name) for name in self.estimator_params} | tuned
         shared |= {"category_penalty": settings.category_penalty, "splitter": self.splitter}
         max_columns = tuned.get("max_features", settings.max_columns)
-        trees = kept + [
-            self._tree_class(**shared | {"random_state": seed})._adopt(tree, described, max_columns)
-            for seed, tree in grown
-        ]
+        pattern = self._tree_class(**shared)
+        pattern._commit(described | {"max_features_": max_columns})
+        trees = kept + [pattern._with_tree(tree, random_state=seed) for seed, tree in grown]
         return {
             "estimators_": trees,
             "estimator_": self.estimator,
@@ -187,8 +189,6 @@ class BaseForest(BaseModel):
             Each `column` with its `importance` and `standard_error`.
         """
         model, matrix = self._encode(X)
-        if isinstance(matrix, SparseRows) and any(tree.is_oblique for tree in model.trees):
-            matrix = matrix.dense()
         if not self._bootstrap:
             remedy = _UNKNOWN_DRAWS if self.bootstrap else "Fit with bootstrap=True."
             raise ValueError(f"oob_importances needs out-of-bag rows. {remedy}")

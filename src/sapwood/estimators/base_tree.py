@@ -172,11 +172,9 @@ class BaseTree(BaseModel):
         parameters.check_pruning(self, method, settings)
         twin.set_params(**settings, **({} if method == "ccp_alpha" else {"pruning": method}))._validate_params()
         if method == "ccp_alpha":
-            return twin._with_tree(prune_at(tree, float(twin.ccp_alpha)))
+            return twin._reshaped(prune_at(tree, float(twin.ccp_alpha)))
         pruned, table = prune_fitted(twin, self, tree, (X, y, sample_weight), groups)
-        twin = twin._with_tree(pruned)
-        twin.pruning_table_ = table
-        return twin
+        return twin._with_tree(pruned, pruning_table_=table)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Grow an unpruned tree, and cut its weakest link again and again. The model itself does not change.
@@ -208,12 +206,16 @@ class BaseTree(BaseModel):
                 "to_binary cannot express a C4.5 tree, which divides a row that lacks a value among all branches. "
                 'For a binary tree by gain ratio, fit DecisionTreeClassifier(criterion="gain_ratio").'
             )
-        return self._with_tree(to_binary(tree))
+        return self._reshaped(to_binary(tree))
 
-    def _with_tree(self, tree: Tree) -> Self:
-        twin = copy(self)
+    def _with_tree(self, tree: Tree, **changed: Any) -> Self:
+        twin = object.__new__(type(self))  # `copy` takes longer than growing a small tree
+        twin.__dict__.update(vars(self), _ensemble=Ensemble([tree]), tree_=TreeView(tree), **changed)
+        return twin
+
+    def _reshaped(self, tree: Tree) -> Self:
+        twin = self._with_tree(tree)
         twin.__dict__.pop("pruning_table_", None)
-        twin._ensemble, twin.tree_ = Ensemble([tree]), TreeView(tree)
         return twin
 
     def rules(self) -> Table:

@@ -91,7 +91,6 @@ def permutation_importances(
             np.zeros(n_columns, np.int64),
             _RESULTS_A_CALL // longest + 1,
         )
-        state.row = np.empty(n_columns * tree.is_oblique)
         state.places, state.changes, found = np.empty(step * longest, np.int64), np.empty(step * longest), []
         for start in range(0, len(rows) or 1, step):
             shuffle_columns(state, start, min(start + step, len(rows)))

@@ -19,7 +19,6 @@ from sapwood.growing.training import describe_model
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.outputs import Outputs
 from sapwood.model.tree import Tree
-from sapwood.model.view import TreeView
 from sapwood.store.blocks import read_blocks, write_blocks
 from sapwood.store.checks import Frame
 from sapwood.store.container import DamagedError, Reader, Writer, require
@@ -228,8 +227,7 @@ def _rebuild(reader: Reader) -> Any:
         require(is_sound, "a tree's description is not valid")
         for seed in read(run["seeds"]):
             tree = Tree(arrays[len(estimators)], schema, outputs, criterion, n_values, divides)
-            estimators.append(estimator := object.__new__(type(first)))
-            vars(estimator).update(vars(first), random_state=seed, tree_=TreeView(tree), _ensemble=Ensemble([tree]))
+            estimators.append(first._with_tree(tree, random_state=seed))
     if description["forest"] is None:
         (estimator,) = estimators
         return estimator

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.table import Table
+from sapwood.engine.grower import Weights
 from sapwood.engine.out_of_bag import Sizes, add_by_size
 from sapwood.engine.problem import safe_scale
+from sapwood.engine.seeds import draw_rows
 from sapwood.growing.fitting import Growth
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics
@@ -30,7 +32,7 @@ def _losses(
     sizes: NDArray[np.int64],
     seeds: range,
     n_trees: int,
-    weigh_rows: Callable[[int], NDArray[np.float64]],
+    weigh_rows: Callable[[int], Weights],
 ) -> NDArray[np.float64]:
     """For each size, the squared error or Brier score of a forest of `n_trees`, judged from a few trees."""
     training, n_slots = growth.training, len(growth.training.outputs.of_slots)
@@ -51,6 +53,8 @@ def _losses(
 
     def try_tree(seed: int) -> Sizes:
         weights = weigh_rows(seed)
+        if isinstance(weights, int):
+            weights = draw_rows(seed, len(training.matrix), weights)
         statistics, places = Statistics(growth.grow(lambda: weights, seed)), np.flatnonzero(weights[rows] == 0)
         leaves = Ensemble([statistics.tree]).leaves_of(training.matrix, rows[places], 1)
         values = statistics.values / unit - centre
@@ -71,7 +75,7 @@ def _losses(
     return np.average(losses, axis=0, weights=weights / weights.max()) / training.outputs.count
 
 
-def tune(growth: Growth, seed: int, n_trees: int, weigh_rows: Callable[[int], NDArray[np.float64]]) -> dict[str, Any]:
+def tune(growth: Growth, seed: int, n_trees: int, weigh_rows: Callable[[int], Weights]) -> dict[str, Any]:
     """Set the growth's limits to the best found, and return the fitted attributes that tell of them.
 
     A tree cut back to its nodes of some size is the tree that `min_samples_split` would grow, so one small forest

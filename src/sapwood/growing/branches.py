@@ -4,20 +4,28 @@ How the tree is divided depends on its size alone, so the result is the same for
 """
 
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine.grower import Grown, grow_branch, plant_rows
+from sapwood.engine.jit import prepare
+from sapwood.engine.planting import clear
 from sapwood.engine.state import Grower, Problem
 from sapwood.model.building import graft
 from sapwood.runtime.progress import Progress
+from sapwood.runtime.threads import return_pool, take_pool
 
-_WORK_A_BRANCH = 2**17  # entries × columns drawn: less is not worth a task
+_WORK_A_BRANCH = 2**17  # less is not worth a task
 _MOST_BRANCHES, _MOST_LEVELS = 16, 7
 _TICK_SECONDS = 0.1
+
+
+def count_work(problem: Problem) -> int:
+    """Of one level of a tree: entries × columns drawn, and a little for sending them on."""
+    return len(problem.rows) * (problem.max_columns + 4)
 
 
 def count_branches(problem: Problem) -> int:
@@ -26,7 +34,7 @@ def count_branches(problem: Problem) -> int:
     # A random cut's place between two values is drawn by its node's number in the whole tree.
     if has_other_stages or problem.is_random or problem.max_leaves or problem.ranks.matrix.is_sparse:
         return 1
-    return min(len(problem.rows) * (problem.max_columns + 4) // _WORK_A_BRANCH, _MOST_BRANCHES) or 1
+    return min(count_work(problem) // _WORK_A_BRANCH, _MOST_BRANCHES) or 1
 
 
 def grow_in_branches(
@@ -34,15 +42,17 @@ def grow_in_branches(
 ) -> Grown:
     """`own_grower` gives each thread its grower. They all work in the entries of the first."""
     first = own_grower()
-    scale, root = plant_rows(first, weights, seed), first.stack[0].copy()
+    plant_rows(first, weights, seed)
+    prepare(clear)
+    root = first.stack[0].copy()
     n_entries, n_settled = int(root["stop"]), 0
 
     def grow(task: Any) -> tuple[Grown, list[Any]]:
         is_large = (task["stop"] - task["start"]) * n_branches > 1.5 * n_entries and task["depth"] < _MOST_LEVELS
-        return grow_branch(own_grower(), first, task, scale, only_split=is_large)
+        return grow_branch(own_grower(), first, seed, task, only_split=is_large)
 
     pieces: dict[tuple[int, ...], Grown] = {}  # by the branches that lead to each
-    pool = ThreadPoolExecutor(n_threads, "sapwood")
+    pool = take_pool(n_threads)
     running: dict[Future[Any], tuple[tuple[int, ...], Any]] = {pool.submit(grow, root): ((), root)}
     try:
         with Progress("Growing a tree") as progress:
@@ -57,7 +67,7 @@ def grow_in_branches(
                 progress.show(n_settled / n_entries)
     finally:
         first.problem.cancelled = n_settled < n_entries
-        pool.shutdown(wait=not running, cancel_futures=True)
+        return_pool(pool, n_threads, is_idle=not running)
     return _join(pieces)
 
 

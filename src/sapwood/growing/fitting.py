@@ -7,34 +7,37 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sapwood.data.schema import Holds, Kind
 from sapwood.data.sparse import SparseRows
 from sapwood.engine.criteria import ABSOLUTE_ERROR
-from sapwood.engine.grower import Grown, grow_tree, prepare_growth
+from sapwood.engine.grower import Grown, Weights, grow_tree
+from sapwood.engine.growth import grow
+from sapwood.engine.jit import prepare
 from sapwood.engine.matrix import share_matrix
 from sapwood.engine.problem import Settings, allow_sums, make_problem
-from sapwood.engine.ranking import list_distinct, rank_columns, rank_sparse
+from sapwood.engine.ranking import list_distinct, rank_columns
+from sapwood.engine.sparse_ranking import rank_sparse
 from sapwood.engine.state import Grower, Problem
 from sapwood.engine.workspace import return_grower, take_grower
-from sapwood.growing.branches import count_branches, grow_in_branches
+from sapwood.growing.branches import count_branches, count_work, grow_in_branches
 from sapwood.growing.training import Training
 from sapwood.model.tree import Tree
 from sapwood.prune.cutting import refill_leaves
 from sapwood.prune.pessimistic import collapse_and_snap, prepare_c45, prune_with_rows
 from sapwood.prune.sequence import prune_at
-from sapwood.runtime.memory import available_bytes
+from sapwood.runtime.memory import free_if_short
 from sapwood.runtime.progress import Progress
 from sapwood.runtime.threads import Input, Output, count_threads, map_in_order
 
 _BRIEF_TREE = 2**12  # rows × columns × outputs: even the deepest such tree ends before Ctrl-C is felt to lag
+_WORK_A_TASK = 2**18  # as `count_work` has it: smaller trees go to a thread several at a time
 _BRIEF_RANKING = 2**17
 _BYTES_OF_OBJECTS = 4000  # Python's share of a tree in a forest
-_SURELY_FREE_BYTES = 2**26
 _SAFE_SHARE = 0.75  # of the free memory, for advice that still holds on the next try
 
 
@@ -50,7 +53,7 @@ def _pose_problem(training: Training, settings: Settings, n_jobs: int | None) ->
         np.int32,
     )
     on_threads: Any = partial(map_in_order, n_threads=count_threads(n_jobs)) if matrix.size > _BRIEF_RANKING else map
-    prepare_growth()
+    prepare(grow)
     if isinstance(matrix, SparseRows):
         ranks = rank_sparse(share_matrix(matrix))
     else:
@@ -84,8 +87,8 @@ class Growth:
             self._growers[thread] = take_grower(self.problem)
         return self._growers[thread]
 
-    def grow(self, weigh_rows: Callable[[], NDArray[np.float64]], seed: int) -> Tree:
-        """One tree. Call this inside `map`."""
+    def grow(self, weigh_rows: Callable[[], Any], seed: int) -> Tree:
+        """One tree, on the `Weights` that `weigh_rows` gives. Call this inside `map`."""
         training, settings, grower = self.training, self.settings, self.grower()
         tree = self._as_tree(arrays := grow_tree(grower, weigh_rows(), seed))
         if tree.divides_rows:
@@ -114,8 +117,7 @@ class Growth:
         return prune_at(self._as_tree(arrays), self.settings.ccp_alpha)
 
     def _is_brief(self, n_trees: int) -> bool:
-        matrix = self.training.matrix
-        return matrix.size * self.training.outputs.count <= _BRIEF_TREE and (n_trees == 1 or len(matrix) < 1000)
+        return self.training.matrix.size * self.training.outputs.count * n_trees <= _BRIEF_TREE
 
     def _release(self) -> None:
         growers, self._growers = self._growers, {}
@@ -133,14 +135,17 @@ class Growth:
             progress.show((n_done + sum(share for share in shares if share < 1 - 1e-9)) / n_trees)
 
         n_threads = 0 if self._is_brief(n_trees) else min(count_threads(self.n_jobs), n_trees)
+        batch = max(min(_WORK_A_TASK // count_work(self.problem), n_trees // (4 * n_threads or 1)), 1)
+        remaining = iter(inputs)
+        batches: Iterable[list[Input]] = iter(lambda: list(islice(remaining, batch)), [])
         with (
             Progress("Growing a tree" if n_trees == 1 else f"Growing {n_trees:,} trees") as progress,
-            closing(map_in_order(work, inputs, n_threads, report)) as results,
+            closing(map_in_order(lambda some: list(map(work, some)), batches, n_threads, report)) as done,
         ):
             try:
-                for result in results:
-                    yield result
-                    n_done += 1
+                for results in done:
+                    yield from results
+                    n_done += len(results)
                     report()
             except BaseException:
                 self.problem.cancelled, self._growers = True, {}
@@ -156,7 +161,7 @@ class Growth:
         return result
 
     def forest(
-        self, seeds: Iterable[int], n_trees: int, weigh_rows: Callable[[int], NDArray[np.float64]], verbose: int = 0
+        self, seeds: Iterable[int], n_trees: int, weigh_rows: Callable[[int], Weights], verbose: int = 0
     ) -> list[tuple[int, Tree]]:
         """Each seed with the tree that grew on `weigh_rows(seed)`."""
         trees, n_bytes, start = list[tuple[int, Tree]](), 0, time.monotonic()
@@ -177,7 +182,7 @@ class Growth:
 
 def _check_memory(bytes_a_tree: float, n_grown: int, n_trees: int) -> None:
     needed = bytes_a_tree * (n_trees - n_grown)
-    if needed > _SURELY_FREE_BYTES and needed > (free := available_bytes()):
+    if (free := free_if_short(needed)) is not None:
         raise MemoryError(
             f"This forest would need about {bytes_a_tree * n_trees / 1e9:,.1f} GB ({n_trees:,} trees of "
             f"{bytes_a_tree / 1e6:.3g} MB), and {free / 1e9:,.1f} GB is free. Lower n_estimators to "

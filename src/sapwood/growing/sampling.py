@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.engine.grower import Weights
 from sapwood.engine.seeds import draw_rows
 from sapwood.growing.training import Training, balancing_factors
 
@@ -36,6 +37,10 @@ class Bootstrap:
             relative = np.broadcast_to(positive / positive.max(), self._n_candidates)
             self._chances = relative / relative.sum()
 
+    @property
+    def is_even(self) -> bool:
+        return self._chances is None and self._rows is None
+
     def has_weight(self) -> NDArray[np.bool_]:
         return np.ones(self.n_rows, bool) if self._rows is None else np.bincount(self._rows, minlength=self.n_rows) > 0
 
@@ -50,15 +55,13 @@ class Bootstrap:
         return np.bincount(self._rows, counts, self.n_rows).astype(np.float64, copy=False)
 
 
-def weigher(
-    training: Training, bootstrap: Bootstrap | None, balance_each: bool
-) -> Callable[[int], NDArray[np.float64]]:
-    def weigh_rows(seed: int) -> NDArray[np.float64]:
+def weigher(training: Training, bootstrap: Bootstrap | None, balance_each: bool) -> Callable[[int], Weights]:
+    def weigh_rows(seed: int) -> Weights:
         if bootstrap is None:
             return training.row_weights
+        if not balance_each:
+            return bootstrap.draws if bootstrap.is_even else bootstrap.counts(seed)
         counts = bootstrap.counts(seed)
-        if balance_each:
-            counts *= balancing_factors(training.targets, training.outputs, counts)[training.targets].prod(axis=1)
-        return counts
+        return counts * balancing_factors(training.targets, training.outputs, counts)[training.targets].prod(axis=1)
 
     return weigh_rows

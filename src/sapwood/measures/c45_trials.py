@@ -23,7 +23,8 @@ from sapwood.model.view import Node
 def try_as_c45(rows: Training, index: int, settings: Settings, unit: float, chosen: Node | None) -> Trial:
     """`unit` is the weight that counts as one row, and `chosen` a child of the node, if it tests this column."""
     grower = Growth(only_column(rows, index), for_one_test(settings), 1).grower()
-    grower.unit = unit / plant_rows(grower, rows.row_weights, 0)  # planting would count a divided row as a whole one
+    plant_rows(grower, rows.row_weights, 0)
+    grower.unit = unit / grower.weight_scale  # planting would count a divided row as a whole one
     candidates = grower.survey.candidates
     candidates["gain"], candidates["information"] = 0.0, math.nan  # the search overwrites this only for a candidate
     while lacking := grow(grower):

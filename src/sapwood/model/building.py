@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sapwood.engine import nodes as layout
 from sapwood.engine.grower import Grown, narrowed
-from sapwood.engine.partition import midway
+from sapwood.engine.thresholds import midway
 
 
 class Side(NamedTuple):

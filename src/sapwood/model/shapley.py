@@ -15,7 +15,7 @@ from sapwood.engine.shapley import Game, make_path, play
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.outputs import Outputs
 from sapwood.model.statistics import Statistics
-from sapwood.runtime.memory import available_bytes
+from sapwood.runtime.memory import free_if_short
 from sapwood.runtime.progress import Progress
 from sapwood.runtime.threads import count_threads, map_in_order
 
@@ -48,7 +48,8 @@ def shapley_values(model: Ensemble, matrix: Matrix, votes: bool, n_jobs: int | N
             "Fit it with oblique=False, or use oob_importances or permutation importance."
         )
     n_rows, n_slots, n_threads = len(matrix), len(model.outputs.of_slots), count_threads(n_jobs)
-    if (n_bytes := 8 * n_rows * matrix.shape[1] * n_slots) > 2**26 and n_bytes > available_bytes():
+    n_bytes = 8 * n_rows * matrix.shape[1] * n_slots
+    if free_if_short(n_bytes) is not None:
         raise MemoryError(
             f"The SHAP values of {n_rows:,} rows would take {n_bytes / 1e9:,.1f} GB. Pass fewer rows at a time."
         )

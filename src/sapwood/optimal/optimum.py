@@ -17,11 +17,10 @@ from sapwood.optimal.orderings import list_orderings, read_values
 from sapwood.optimal.plans import Sample, plan_of, tree_of
 from sapwood.optimal.search import Search
 from sapwood.optimal.watch import watch
-from sapwood.runtime.memory import available_bytes
+from sapwood.runtime.memory import free_if_short
 from sapwood.runtime.threads import Output
 
 _SHARED_FROM = 2**13  # rows × orderings: smaller tasks are not worth handing to another thread
-_SURELY_FREE_BYTES = 2**28
 _LIGHTEST = 1e-300  # scaling must not round a weight to 0
 
 
@@ -76,7 +75,7 @@ def _merge_rows(
 
 def _check_memory(n_items: int, limits: Limits) -> None:
     needed = 8 * n_items * (3 + (limits.n_threads + 1) * limits.max_depth)
-    if needed > _SURELY_FREE_BYTES and needed > (free := available_bytes()):
+    if (free := free_if_short(needed)) is not None:
         raise MemoryError(
             f"The search for an optimal tree would need about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is "
             "free. Use fewer rows or columns, or a lower max_depth."

@@ -14,12 +14,11 @@ from sapwood.reading.parquet import read_parquet
 from sapwood.reading.streams import ZIP, on_disk, open_bytes
 from sapwood.reading.text import read_text
 from sapwood.reading.workbooks import read_workbook
-from sapwood.runtime.memory import available_bytes
+from sapwood.runtime.memory import free_if_short
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]')
 _ARFF_START = re.compile(r"(?:\s|%.*\n)*+@relation\b", re.IGNORECASE)
-_SURELY_FREE_BYTES = 2**28
 
 
 @contextmanager
@@ -59,6 +58,6 @@ def read_whole(path: str, origin: Origin) -> Batch:
         for batch in batches:
             kept.append(batch.without_empty_rows())
             n_bytes += sum(values.estimated_size() + 16 * len(values) for values in kept[-1].columns.values())
-            if n_bytes > _SURELY_FREE_BYTES and n_bytes / 2 > available_bytes():
+            if free_if_short(n_bytes / 2) is not None:
                 raise MemoryError(f"{origin.name} does not fit in the free memory. Use fewer of its rows or columns.")
     return join_batches(kept)

@@ -3,6 +3,14 @@
 from pathlib import Path
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_SURELY_FREE_BYTES = 2**26
+
+
+def free_if_short(needed: float) -> int | None:
+    """The free bytes, if they are fewer than needed. Small needs are not worth asking the system about."""
+    if needed > _SURELY_FREE_BYTES and needed > (free := available_bytes()):
+        return free
+    return None
 
 
 def available_bytes() -> int:

@@ -1,5 +1,6 @@
 """Run tasks on threads, while the calling thread stays free for Ctrl-C and progress."""
 
+import contextlib
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -14,6 +15,7 @@ Input = TypeVar("Input")
 Output = TypeVar("Output")
 
 _TICK_SECONDS = 0.1
+_IDLE: dict[int, ThreadPoolExecutor] = {}  # at most one, by its number of threads
 
 
 @cache
@@ -33,6 +35,30 @@ def count_threads(n_jobs: int | None) -> int:
     return n_jobs if n_jobs > 0 else max(cores + 1 + n_jobs, 1)
 
 
+def take_pool(n_threads: int) -> ThreadPoolExecutor:
+    """A pool for the caller alone. Starting threads takes as long as a small job, so the last pool is kept."""
+    return _IDLE.pop(n_threads, None) or ThreadPoolExecutor(n_threads, "sapwood")
+
+
+def return_pool(pool: ThreadPoolExecutor, n_threads: int, is_idle: bool) -> None:
+    """If tasks are left, those that are running end by themselves."""
+    if is_idle:
+        _IDLE.clear()  # a pool's threads end once it is collected
+        _IDLE[n_threads] = pool
+    else:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _end_idle_threads() -> None:
+    with contextlib.suppress(KeyError):
+        while True:
+            _IDLE.popitem()[1].shutdown()
+
+
+if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
+    os.register_at_fork(before=_end_idle_threads, after_in_child=_IDLE.clear)
+
+
 def map_in_order(
     task: Callable[[Input], Output], inputs: Iterable[Input], n_threads: int, on_wait: Callable[[], None] | None = None
 ) -> Generator[Output, None, None]:
@@ -43,7 +69,7 @@ def map_in_order(
     if not n_threads:
         yield from map(task, inputs)
         return
-    pool, remaining, started = ThreadPoolExecutor(n_threads, "sapwood"), iter(inputs), deque[Future[Output]]()
+    pool, remaining, started = take_pool(n_threads), iter(inputs), deque[Future[Output]]()
     try:
         while True:
             started.extend(pool.submit(task, item) for item in islice(remaining, 4 * n_threads - len(started)))
@@ -54,4 +80,4 @@ def map_in_order(
                     on_wait()
             yield started.popleft().result()
     finally:
-        pool.shutdown(wait=not started, cancel_futures=True)
+        return_pool(pool, n_threads, is_idle=not started)

@@ -13,7 +13,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from sapwood.runtime.files import replace_file
-from sapwood.runtime.memory import available_bytes
+from sapwood.runtime.memory import free_if_short
 
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 2**38
@@ -26,7 +26,6 @@ _LIMITS = (
 _MAGIC = b"SAPWOOD\n"
 _START = struct.Struct("<8sII")  # the magic, the version, and the checksum of all that follows
 _SIZES = struct.Struct("<QQQ")  # of the arrays and of the description as stored, and of both unpacked
-_SURELY_FREE_BYTES = 2**28
 
 
 class DamagedError(ValueError):
@@ -121,7 +120,7 @@ class Reader:
 
 
 def _check_room(path: Path, n_bytes: int) -> None:
-    if n_bytes > _SURELY_FREE_BYTES and n_bytes > (free := available_bytes()):
+    if (free := free_if_short(n_bytes)) is not None:
         raise MemoryError(
             f"{path} takes {n_bytes / 1e9:,.1f} GB unpacked, and {free / 1e9:,.1f} GB is free. "
             "Free some memory, or fit fewer or smaller trees."

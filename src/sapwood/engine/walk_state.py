@@ -1,0 +1,115 @@
+"""What a prediction knows and where it works, and the answer that a leaf gives."""
+
+from typing import Annotated
+
+import numpy as np
+
+from sapwood.engine.jit import inline
+from sapwood.engine.matrix import Matrix
+from sapwood.engine.nodes import KIND, ONE_CELL, TreeArrays
+from sapwood.engine.structs import Floats, Ints, Longs, Struct, scratch, size, tail
+
+BLOCK = 256  # rows on their way at once
+
+
+class Forest(Struct):
+    trees: Annotated[list[TreeArrays], TreeArrays]
+    outputs: Ints  # of each slot
+    is_nominal: Ints  # by column
+
+
+class Crowns(Struct):
+    """See `crowns.py`."""
+
+    tables: Longs
+    depths: Ints
+    answers: Floats  # leaves × slots; the first leaf's are zeros
+
+
+class Walk(Struct):
+    """A prediction, which threads share. Give it `sums` or `leaves` to fill."""
+
+    forest: Forest
+    first_tree: int
+    stop_tree: int
+    crowns: Crowns
+    matrix: Matrix
+    rows: Longs  # if given, positions count along these rows of the matrix
+    sums: Floats  # the matrix's rows × slots, added to
+    leaves: Longs  # trees × the matrix's rows
+    votes: bool  # add 1 for each leaf's likeliest class, not its shares
+    scale: float  # multiplies each answer
+    averages: bool  # divide each row's sums by the number of trees, once they are all added
+    is_plain: bool  # as `branch_of` has it
+    chunk: int  # these many rows go through every tree before the next ones start, and so stay in the cache
+    make_keys: int  # the addresses of two stages, if there are crowns
+    cross_crown: int
+    cancelled: bool
+
+
+class Block(Struct):
+    """One thread's rows on their way. An item is node << 32 | place in the block."""
+
+    walk: Walk
+    chunk_start: int  # from here, positions
+    start: int
+    stop: int
+    tree: int
+    count: int  # of the items
+    walking: Longs
+    reached: Longs  # by place, like the next two
+    rows: Longs
+    starts: Longs  # of the rows' values
+    keys: Longs  # of a chunk, for the crowns or for a sparse matrix
+
+
+def make_block(walk: Walk, n_keys: int = 0) -> Block:
+    walking, reached, rows, starts = np.empty((4, BLOCK), np.int64)
+    block = Block(walk=walk, walking=walking, reached=reached, rows=rows, starts=starts)
+    if n_keys:
+        block.keys = scratch(n_keys, np.int64) if walk.matrix.is_sparse else np.empty(n_keys, np.int64)
+    return block
+
+
+@inline
+def row_at(walk: Walk, position: int) -> int:
+    return walk.rows[position] if size(walk.rows) else position
+
+
+@inline
+def add_answer(walk: Walk, tree: TreeArrays, leaf: int, scale: float, sums: Floats) -> None:
+    node = tree.nodes[leaf]
+    if node.test & KIND == ONE_CELL:
+        sums[-node.child] += node.threshold * scale
+        return
+    at, is_last, outputs = -node.child, False, walk.forest.outputs
+    choice, most = tree.cells[at].slot, 0.0
+    while not is_last:
+        cell, at = tree.cells[at], at + 1
+        slot, is_last = max(cell.slot, ~cell.slot), cell.slot < 0
+        if not walk.votes:
+            sums[slot] += cell.amount / node.threshold * scale
+        elif outputs[slot] != outputs[choice]:
+            sums[choice] += 1
+            choice, most = slot, cell.amount
+        elif cell.amount > most:
+            choice, most = slot, cell.amount
+    if walk.votes:
+        sums[choice] += 1
+
+
+@inline
+def reach_leaf(walk: Walk, index: int, leaf: int, row: int) -> None:
+    """Record that a row has reached a leaf of the tree with this index."""
+    if size(walk.leaves):
+        walk.leaves[index * walk.matrix.n_rows + row] = leaf
+    else:
+        add_answer(walk, walk.forest.trees[index], leaf, walk.scale, tail(walk.sums, row * size(walk.forest.outputs)))
+
+
+@inline
+def finish_rows(walk: Walk, start: int, stop: int) -> None:
+    sums, n_slots, n_trees = walk.sums, size(walk.forest.outputs), size(walk.forest.trees)
+    if walk.averages:
+        for at in range(start * n_slots, stop * n_slots):
+            sums[at] /= n_trees
