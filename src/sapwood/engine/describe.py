@@ -8,7 +8,9 @@ from sapwood.engine.jit import inline, routine
 from sapwood.engine.nodes import MANY_CELLS, ONE_CELL
 from sapwood.engine.state import Entries, Grower, Node, Values, entries_of, values_of
 from sapwood.engine.structs import doubles_of
-from sapwood.engine.vectors import Vector, absolute, add_lanes, as_floats, every, full, lane, lane_numbers, load, where
+from sapwood.engine.vectors import Vector, absolute, add_lanes, every, full, lane, load
+
+_LONG = 16  # entries: a segment that is summed in vectors
 
 
 @inline
@@ -36,30 +38,41 @@ def _weigh_class(entries: Entries, i: int, stop: int) -> tuple[int, float]:
 
 
 @inline
-def _load_four(entries: Entries, values: Values, i: int, stop: int, origin: float) -> tuple[Vector, Vector]:
-    """Four entries' weights, and their targets less `origin`; zeros from `stop` on."""
-    is_own = as_floats(lane_numbers(4)) < stop - i
-    weights, targets = every(load(doubles_of(entries), 2 * i, 8), 2, 1), every(load(doubles_of(values), 2 * i, 8), 2, 0)
-    return where(is_own, weights, 0.0), where(is_own, targets - origin, 0.0)
+def _load_four(entries: Entries, values: Values, i: int, origin: float) -> tuple[Vector, Vector]:
+    """Four entries' weights, and their targets less `origin`."""
+    return every(load(doubles_of(entries), 2 * i, 8), 2, 1), every(load(doubles_of(values), 2 * i, 8), 2, 0) - origin
 
 
 @inline
 def _centre_output(entries: Entries, values: Values, first: int, stop: int) -> tuple[float, float, float, bool]:
     """Write a segment's amounts. Return its weight, mean and spread, and whether its targets differ."""
-    origin = values[first].target
-    totals = offsets = reaches = spreads = full(0.0, 4)
-    for i in range(first, stop, 4):
-        weights, gaps = _load_four(entries, values, i, stop, origin)
-        totals, offsets, reaches = totals + weights, offsets + weights * gaps, reaches + absolute(gaps)
-    total = add_lanes(totals)
-    offset = add_lanes(offsets) / total
-    for i in range(first, stop, 4):
-        weights, gaps = _load_four(entries, values, i, stop, origin)
-        amounts = weights * (gaps - offset)  # in two steps: origin + offset may round
-        spreads += amounts * (gaps - offset)
-        for place in range(4):  # what lies past the segment may be another thread's
-            values[min(i + 3 - place, stop - 1)].amount = lane(amounts, 3 - place)
-    return total, origin + offset, add_lanes(spreads), add_lanes(reaches) > 0
+    origin, rest = values[first].target, first
+    total = offset = spread = reach = 0.0
+    if stop - first >= _LONG:
+        rest = stop - (stop - first & 3)
+        totals = offsets = reaches = full(0.0, 4)
+        for i in range(first, rest, 4):
+            weights, gaps = _load_four(entries, values, i, origin)
+            totals, offsets, reaches = totals + weights, offsets + weights * gaps, reaches + absolute(gaps)
+        total, offset, reach = add_lanes(totals), add_lanes(offsets), add_lanes(reaches)
+    for i in range(rest, stop):
+        weight, gap = entries[i].weight, values[i].target - origin
+        total, offset, reach = total + weight, offset + weight * gap, reach + abs(gap)
+    offset /= total
+    if rest > first:
+        spreads = full(0.0, 4)
+        for i in range(first, rest, 4):
+            weights, gaps = _load_four(entries, values, i, origin)
+            amounts = weights * (gaps - offset)
+            spreads += amounts * (gaps - offset)
+            for place in range(4):
+                values[i + place].amount = lane(amounts, place)
+        spread = add_lanes(spreads)
+    for i in range(rest, stop):
+        residual = (values[i].target - origin) - offset  # in two steps: origin + offset may round
+        values[i].amount = amount = entries[i].weight * residual
+        spread += amount * residual
+    return total, origin + offset, spread, reach > 0
 
 
 @routine
@@ -89,6 +102,17 @@ def describe(grower: Grower, task: Any) -> None:
     node.n_segments, node.is_pure = n_segments, (n_segments == node.n_outputs) & (not mixed)
     set_scores(node, weight, squares, logs, spread)
     node.tolerance = TIE * max(node.loss, 0.0)
+
+
+@inline
+def close_lone_entry(grower: Grower, task: Any) -> None:
+    """What `describe` and `close_leaf` do to a node of one entry, as half of a full regression tree's nodes are."""
+    entry, leaf = grower.entries[task.held], grower.tree.nodes[task.node]
+    grower.leaf_rows[task.node], grower.leaf_weights[task.node] = 1, entry.weight
+    grower.settled_weight += entry.weight
+    leaf.test, leaf.child, leaf.threshold = ONE_CELL, -entry.slot, 1.0
+    if grower.node.criterion == SQUARED_ERROR:
+        leaf.threshold, grower.leaf_losses[task.node] = grower.values[task.held].target + 0.0, 0.0
 
 
 @routine

@@ -1,6 +1,9 @@
 """Draw a node's columns into lanes, and fetch their keys."""
 
+from typing import Any
+
 from sapwood.engine.jit import inline, routine
+from sapwood.engine.picking import can_pick, pick_bytes
 from sapwood.engine.seeds import draw
 from sapwood.engine.state import AHEAD, LANES, WIDE, Grower, entries_of
 from sapwood.engine.structs import run, tail
@@ -106,17 +109,47 @@ def undo_draws(grower: Grower, drawn: int) -> None:
 
 
 @inline
-def _fetch(grower: Grower, offsets: Vector, masks: Vector) -> tuple[Vector, Vector]:
+def _read_rows(grower: Grower, places: Vector, masks: Vector, first: int, last: int, window: Any) -> Any:
+    """The lanes' ranks lie between two bytes of each row. Pick them from two windows, or without one load each."""
     entries, keys, width, ranks = entries_of(grower), grower.group.keys, grower.group.width, grower.problem.ranks
-    low, high, row_bytes = full(NO_KEY, masks), full(0, masks), ranks.row_bytes
-    nearest, farthest = -highest(0 - where(masks != 0, offsets, NO_KEY)), highest(offsets) + 3
+    low, high, row_bytes, packed = full(NO_KEY, masks), full(0, masks), ranks.row_bytes, tail(ranks.packed, first)
     for i in range(grower.node.count):
-        prefetch(ranks.packed, entries[i + AHEAD].row * row_bytes + nearest)
-        prefetch(ranks.packed, entries[i + AHEAD].row * row_bytes + farthest)
-        key = int32_at(tail(ranks.packed, entries[i].row * row_bytes), offsets) & masks
+        prefetch(packed, entries[i + AHEAD].row * row_bytes)
+        prefetch(packed, entries[i + AHEAD].row * row_bytes + last - first)
+        row = tail(packed, entries[i].row * row_bytes)
+        if window is None:
+            key = int32_at(row, places) & masks
+        else:
+            key = pick_bytes(row, _second_window(first, last, highest(window) + 1), window, places) & masks
         store(keys, i * width, key)
         low, high = minimum(low, key), maximum(high, key)
     return full(low, LANES), full(high, LANES)
+
+
+@inline
+def _second_window(first: int, last: int, window: int) -> int:
+    return max(last + 1 - first - window, 0)
+
+
+@inline
+def _places(offsets: Vector, first: int, last: int, window: int) -> Vector:
+    """Of each rank's four bytes, in the two windows laid end to end."""
+    starts = where(offsets + 4 <= window, offsets, offsets + window - _second_window(first, last, window))
+    return starts * 0x01010101 + 0x03020100
+
+
+@inline
+def _fetch(grower: Grower, offsets: Vector, masks: Vector) -> tuple[Vector, Vector]:
+    """Write the keys, and return each lane's lowest and highest."""
+    first, last = -highest(0 - where(masks != 0, offsets, NO_KEY)), highest(offsets) + 3
+    offsets = maximum(offsets - first, 0)
+    if can_pick() and last - first < 60:  # the windows overlap by enough to hold any rank whole
+        return _read_rows(grower, _places(offsets, first, last, 32), masks, first, last, lane_numbers(32))
+    if can_pick() and last - first < 124:
+        return _read_rows(grower, _places(offsets, first, last, 64), masks, first, last, lane_numbers(64))
+    if grower.group.width == LANES:
+        return _read_rows(grower, offsets, masks, first, last, None)
+    return _read_rows(grower, head(offsets, 4), head(masks, 4), first, last, None)
 
 
 @routine
@@ -130,9 +163,7 @@ def gather_keys(grower: Grower) -> None:
         run(grower.problem.gather_sparse, grower)
         low, high = repeated(load(group.low, 0, LANES), width), repeated(load(group.high, 0, LANES), width)
     else:
-        low, high = (
-            _fetch(grower, offsets, masks) if width == LANES else _fetch(grower, head(offsets, 4), head(masks, 4))
-        )
+        low, high = _fetch(grower, offsets, masks)
 
     constant, complete = bits(low == high) & used, bits(low > 0) & group.missing_left
     while constant:

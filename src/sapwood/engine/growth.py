@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sapwood.engine.describe import close_leaf, describe
+from sapwood.engine.describe import close_leaf, close_lone_entry, describe
 from sapwood.engine.jit import inline, kernel, routine
 from sapwood.engine.nodes import CATEGORY_LIST, INTERVALS, KIND, N_KEYS, table_length
 from sapwood.engine.state import Grower, task_of
@@ -89,6 +89,9 @@ def grow(grower: Grower) -> int:
         task = task_of(grower)
         if task.n_shared:
             run(problem.fetch_shared, grower)
+        elif (task.stop - task.start == 1) & (not problem.annotate):
+            close_lone_entry(grower, task)
+            continue
         describe(grower, task)
         if problem.annotate:
             run(problem.annotate, grower)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from sapwood.engine.jit import kernel, prepare, routine
 from sapwood.engine.matrix import Matrix, dense_value_at, prefetch_value
+from sapwood.engine.picking import WIDEST
 from sapwood.engine.sorting import INDEX, Sorter, make_sorter, sort_by_keys, sortable
 from sapwood.engine.structs import Bytes, Floats, Ints, Longs, Struct, record, size, tail
 from sapwood.engine.vectors import bit_length, prefetch, rarely, where
@@ -79,7 +80,7 @@ def rank_columns(
     list(run_all(lambda block: _measure(ranks, block[0], block[-1] + 1), _blocks(np.arange(n_columns), max(step, 8))))
     spans = columns["span"]
     _lay_out(ranks)
-    ranks.packed = np.zeros(n_rows * ranks.row_bytes + 3, np.uint8)
+    ranks.packed = np.zeros(n_rows * ranks.row_bytes + WIDEST, np.uint8)
     sorted_, counted, scratches = (spans == 0).nonzero()[0], spans.nonzero()[0], dict[int, _Scratch]()
 
     def rank_block(block: NDArray[np.int64]) -> None:

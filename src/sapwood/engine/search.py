@@ -12,17 +12,27 @@ from sapwood.engine.buckets import fill_buckets, score_buckets
 from sapwood.engine.categories import order_nominal_lanes
 from sapwood.engine.criteria import POISSON
 from sapwood.engine.direct import score_directly
-from sapwood.engine.gather import NO_KEY, draw_group, gather_keys, highest_by_column, lowest_by_column, undo_draws
+from sapwood.engine.gather import (
+    NO_KEY,
+    draw_column,
+    draw_group,
+    gather_keys,
+    highest_by_column,
+    lowest_by_column,
+    turn_of,
+    undo_draws,
+)
 from sapwood.engine.jit import inline, kernel
 from sapwood.engine.nodes import COLUMN_SHIFT, MISSING_GOES_RIGHT, SAW_MISSING, THRESHOLD
 from sapwood.engine.scan import scan_lane
-from sapwood.engine.state import LANES, Grower, task_of
-from sapwood.engine.structs import run, size
+from sapwood.engine.state import LANES, Grower, entries_of, task_of
+from sapwood.engine.structs import run, size, tail
 from sapwood.engine.vectors import (
     bits,
     first_bit,
     full,
     highest,
+    int32_at,
     lane,
     lane_numbers,
     load,
@@ -57,7 +67,7 @@ def search_lanes(grower: Grower) -> None:
     if is_few:
         n_cuts = score_directly(grower, n_cuts, n_rows < span)
     else:
-        wanted = int(min(per_segment / 2, 6 * math.sqrt(n_rows)))
+        wanted = int(min(per_segment / 2, 4 * math.sqrt(n_rows)))
         if span < max(2 * wanted, 2 * per_segment if span < 128 else 0.0):  # a bucket a key leaves nothing to search
             wanted = span + 1
         wanted = min(wanted, MAX_BUCKETS, MAX_CELLS // node.n_segments - 3)
@@ -114,6 +124,26 @@ def _keep_winner(grower: Grower, task: Any) -> None:
         run(grower.problem.keep_categories, grower)
 
 
+@inline
+def _part_two_rows(grower: Grower, task: Any) -> bool:
+    """The first column that varies parts two rows perfectly. Say whether that was a plain test on a threshold."""
+    ranks, entries, turn = grower.problem.ranks, entries_of(grower), turn_of(grower, task.seed)
+    first = tail(ranks.packed, entries[0].row * ranks.row_bytes)
+    second = tail(ranks.packed, entries[1].row * ranks.row_bytes)
+    drawn = index = one = other = 0
+    while one == other and drawn < ranks.n_columns:
+        index, drawn = draw_column(grower, task.seed, drawn, turn), drawn + 1
+        column = ranks.columns[index]
+        one, other = int32_at(first, column.offset) & column.mask, int32_at(second, column.offset) & column.mask
+    undo_draws(grower, drawn)
+    if one == other:
+        return True
+    if ranks.columns[index].is_nominal | (min(one, other) == 0):
+        return False
+    task.gain, task.threshold, task.test = grower.node.loss, min(one, other), index << COLUMN_SHIFT | THRESHOLD
+    return True
+
+
 @kernel
 def find_split(grower: Grower) -> None:
     """Write the node's best binary split into its task, or a gain of −inf.
@@ -123,7 +153,10 @@ def find_split(grower: Grower) -> None:
     problem, node, group = grower.problem, grower.node, grower.group
     n_columns, drawn, any_varied = problem.ranks.n_columns, 0, False
     task = task_of(grower)
-    task.gain, task.n_branches = -np.inf, 2
+    task.gain, task.n_branches, group.splitting_lane = -np.inf, 2, -1
+    is_free = not (problem.annotate or problem.is_random or node.min_weight > 0)
+    if (node.count == 2) & (node.n_outputs == 1) & is_free and _part_two_rows(grower, task):
+        return
     while drawn < (problem.max_columns if any_varied else n_columns) and not problem.cancelled:
         is_extra, group.splitting_lane = drawn >= problem.max_columns, -1
         drawn = draw_group(grower, task.seed, drawn, n_columns if is_extra else problem.max_columns)

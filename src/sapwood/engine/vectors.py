@@ -33,7 +33,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.item).get_value_type(), kind.width))
 
 
-def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
+def shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INT, len(lanes)), lanes))
 
 
@@ -52,10 +52,10 @@ def _assemble(builder: Any, items: list[Any]) -> Any:
 def _spread(context: Any, builder: Any, value: Any, given: Any, wanted: VectorType) -> Any:
     """Repeat a number, or a narrower vector, to fill a vector."""
     if not isinstance(given, VectorType):
-        return _shuffle(
+        return shuffle(
             builder, _assemble(builder, [context.cast(builder, value, given, wanted.item)]), [0] * wanted.width
         )
-    return value if given == wanted else _shuffle(builder, value, [i % given.width for i in range(wanted.width)])
+    return value if given == wanted else shuffle(builder, value, [i % given.width for i in range(wanted.width)])
 
 
 def _common(*kinds: Any) -> Any:
@@ -196,7 +196,7 @@ def every(typing: Any, vector: VectorType, step: Any, start: Any) -> Any:
     """`vector[start::step]`"""
     lanes = list(range(start.literal_value, vector.width, step.literal_value))
     kind = VectorType(vector.item, len(lanes))
-    return kind(vector, step, start), lambda context, builder, signature, args: _shuffle(builder, args[0], lanes)
+    return kind(vector, step, start), lambda context, builder, signature, args: shuffle(builder, args[0], lanes)
 
 
 @_intrinsic
@@ -204,14 +204,14 @@ def head(typing: Any, vector: VectorType, width: Any) -> Any:
     """`vector[:width]`"""
     lanes = list(range(width.literal_value))
     kind = VectorType(vector.item, len(lanes))
-    return kind(vector, width), lambda context, builder, signature, args: _shuffle(builder, args[0], lanes)
+    return kind(vector, width), lambda context, builder, signature, args: shuffle(builder, args[0], lanes)
 
 
 @_intrinsic
 def swap(typing: Any, vector: VectorType, distance: Any) -> Any:
     """Each lane changes places with the one whose number differs by the bit `distance`."""
     lanes = [i ^ distance.literal_value for i in range(vector.width)]
-    return vector(vector, distance), lambda context, builder, signature, args: _shuffle(builder, args[0], lanes)
+    return vector(vector, distance), lambda context, builder, signature, args: shuffle(builder, args[0], lanes)
 
 
 @intrinsic
@@ -318,7 +318,7 @@ def _define_reduction(combine: Callable[..., Any]) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             found, half = args[0], vector.width // 2
             while half:
-                other = _shuffle(builder, found, [i ^ half for i in range(vector.width)])
+                other = shuffle(builder, found, [i ^ half for i in range(vector.width)])
                 found, half = combine(builder, vector, found, other), half // 2
             return builder.extract_element(found, _INT(0))
 
