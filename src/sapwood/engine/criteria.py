@@ -15,6 +15,7 @@ from sapwood.engine.vectors import Vector, full, lane, maximum, minimum, reinter
 # Nodes are described by one of the first three. `merit.py` adds the fourth to Gini, and `numbers.py` has the last two.
 GINI, ENTROPY, SQUARED_ERROR, ERROR, ABSOLUTE_ERROR, POISSON = range(6)
 FOR_NUMBERS = SQUARED_ERROR, ABSOLUTE_ERROR, POISSON
+DESCRIBED_BY = {ERROR: GINI, ABSOLUTE_ERROR: SQUARED_ERROR, POISSON: SQUARED_ERROR}
 TIE = 1e-9  # of the node's impurity
 
 _LOG_2 = math.log(2)

@@ -1,6 +1,7 @@
 """Grow a tree in a thread's scratch space, and copy it out."""
 
 from concurrent.futures import CancelledError
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,8 +125,13 @@ def _with_node_values(grown: Grown, grower: Grower) -> Grown:
         )
 
 
+@cache
+def _opaque(n_bytes: int) -> np.dtype[Any]:
+    return np.dtype(f"V{n_bytes}")
+
+
 def copy_records(records: NDArray[Any]) -> NDArray[Any]:
-    return records.view(f"V{records.itemsize}").copy().view(records.dtype)  # NumPy would copy field by field
+    return records.view(_opaque(records.itemsize)).copy().view(records.dtype)  # NumPy would copy field by field
 
 
 def _type_for(most: float) -> Any:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sapwood.engine.c45 import choose_as_c45
 from sapwood.engine.categories import keep_categories, order_categories
-from sapwood.engine.criteria import ABSOLUTE_ERROR, ENTROPY, ERROR, FOR_NUMBERS, GINI, SQUARED_ERROR
+from sapwood.engine.criteria import ABSOLUTE_ERROR, DESCRIBED_BY, ENTROPY, FOR_NUMBERS, SQUARED_ERROR
 from sapwood.engine.dividing import divide_by_values, fetch_shared
 from sapwood.engine.finishing import finish_tree
 from sapwood.engine.jit import prepare
@@ -96,11 +96,7 @@ def make_problem(
         outputs=outputs,
         n_levels=n_levels,
         widest=max(max_branches, int(n_levels.max()) + 2) if settings.is_multiway else 2,
-        criterion=SQUARED_ERROR
-        if settings.criterion in FOR_NUMBERS
-        else GINI
-        if settings.criterion == ERROR
-        else settings.criterion,
+        criterion=DESCRIBED_BY.get(settings.criterion, settings.criterion),
         own_criterion=settings.criterion,
         is_random=settings.is_random,
         directions=np.array(settings.directions, np.int32),
@@ -148,6 +144,7 @@ def allow_sums(problem: Problem, sums: Sums, spans: NDArray[np.float64]) -> None
     problem.sum_scales = np.ldexp(1.0, -np.frexp(np.where(usable, spans, 1))[1])
     problem.sum_breadth, problem.sum_share, problem.term_share, problem.refines_sums = sums
     problem.longest_table = table_length(WEIGHTED_SUM, MAX_TERMS)
+    problem.is_plain = False
     problem.search_columns, problem.divide_columns = problem.search, problem.divide
     problem.search, problem.divide = prepare(find_oblique_split), prepare(divide_oblique)
 
@@ -168,7 +165,7 @@ def _prepare_stages(problem: Problem, has_nominal: bool) -> None:
             problem.search, problem.search_lanes = prepare(find_split), prepare(search_lanes)
         problem.divide = prepare(divide_sparse if is_sparse else divide_by_ranks)
         problem.draw_cuts = prepare(draw_cuts) if problem.is_random else 0
-        problem.tries_both_routes = problem.ranks.has_missing
+        problem.tries_both_routes, problem.is_plain = problem.ranks.has_missing, not (is_sparse or problem.annotate)
     else:
         problem.search = prepare(choose_as_c45 if problem.min_cases else survey_columns)
         problem.divide = prepare(divide_by_values)

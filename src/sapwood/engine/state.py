@@ -85,6 +85,7 @@ class Problem(Struct):
     shuffle_columns: bool
     category_penalty: bool
     by_ranks: bool  # splits are binary and chosen by gain, so `find_split` serves
+    is_plain: bool  # it also needs no stage but the usual ones, on a dense table
     tries_both_routes: bool  # a column with missing values takes two lanes
     is_multiway: bool
     max_branches: int

@@ -27,7 +27,7 @@ Singles = Annotated[NDArray[Any], np.dtype(np.float32)]
 Floats = Annotated[NDArray[Any], np.dtype(np.float64)]
 
 _CACHE_LINE = 64
-_MAPPED_BYTES = 2**17
+_MAPPED_BYTES, _HUGE_BYTES = 2**17, 2**21
 _WORD = ir.IntType(64)
 _SCALARS = {
     int: (types.int64, ctypes.c_int64),
@@ -42,13 +42,26 @@ def record(**fields: Any) -> np.dtype[Any]:
     return np.dtype(list(fields.items()), align=True)
 
 
+def address_of(array: NDArray[Any]) -> int:
+    """`array.ctypes.data`, which takes most of a small fit. NumPy's C interface puts it first in an array's struct."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
+
+
+def uncleared(length: int, dtype: Any) -> NDArray[Any]:
+    """As `scratch`, but with any contents, so that it can reuse freed memory. A fresh page is slow to get."""
+    if (n_bytes := length * np.dtype(dtype).itemsize) >= _HUGE_BYTES:
+        return scratch(length, dtype)
+    memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
+    return np.ndarray(length, dtype, memory, -address_of(memory) % _CACHE_LINE)
+
+
 def scratch(length: int, dtype: Any) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no vector straddles two, and take memory only where they are used."""
     n_bytes = length * np.dtype(dtype).itemsize
-    if n_bytes >= _MAPPED_BYTES:  # NumPy would ask for huge pages
+    if n_bytes >= _MAPPED_BYTES:  # NumPy would clear it all, or ask for huge pages
         return np.frombuffer(mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY), dtype)
     memory = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % _CACHE_LINE :][:n_bytes].view(dtype)
+    return np.ndarray(length, dtype, memory, -address_of(memory) % _CACHE_LINE)
 
 
 class StructType(types.Type):
@@ -108,7 +121,7 @@ class Struct:
             self.__dict__[f"_{name}"] = value = np.array([struct.address for struct in value], np.uint64)
         elif (value.dtype is not item and value.dtype != item) or not ((flags := value.flags).forc and flags.aligned):
             raise TypeError(f"{type(self).__name__}.{name} takes a contiguous array of {item}")
-        return value.ctypes.data, value.size
+        return address_of(value), value.size
 
     if not TYPE_CHECKING:  # so that mypy reports a misspelt field
 

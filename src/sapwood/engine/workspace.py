@@ -41,7 +41,7 @@ from sapwood.engine.state import (
     Survey,
     Test,
 )
-from sapwood.engine.structs import scratch
+from sapwood.engine.structs import scratch, uncleared
 from sapwood.engine.tally import COPIES, TALLIES
 
 MAX_EXTRA_NODES = 2**26  # beyond the two a row that a binary tree can have
@@ -52,9 +52,8 @@ _NO_PROBLEM = Problem()
 
 def _shape_of(problem: Problem) -> tuple[int, ...] | None:
     """What a small problem shares with those that can use its grower, as the fits of a grid search do."""
-    is_plain = problem.by_ranks and not (problem.annotate or problem.search_columns or problem.ranks.matrix.is_sparse)
     sizes = len(problem.rows), problem.ranks.n_columns, problem.n_slots, problem.n_categories
-    if not is_plain or max(sizes) > _SMALL:
+    if not problem.is_plain or max(sizes) > _SMALL:
         return None
     return *(size and 1 << size.bit_length() for size in sizes), problem.criterion == SQUARED_ERROR
 
@@ -86,29 +85,29 @@ def _make_grower(
     room = n_entries + WIDE
     n_buckets = min(MAX_BUCKETS, 4 * room) + WIDE
     n_sums = min(MAX_CELLS, n_buckets * n_slots) * LANES * (MOMENTS if problem.criterion == SQUARED_ERROR else 1)
-    entries = scratch((8 if problem.divides_rows else 2) * room, ENTRY)
+    entries = uncleared((8 if problem.divides_rows else 2) * room, ENTRY)
     grower = Grower(
         problem=problem,
         search=problem.search,
         entries=entries,
-        values=scratch(2 * room, VALUE) if problem.criterion == SQUARED_ERROR else entries.view(VALUE),
+        values=uncleared(2 * room, VALUE) if problem.criterion == SQUARED_ERROR else entries.view(VALUE),
         node=make_node(problem, n_slots),
         group=Group(
-            keys=scratch(room * LANES, np.int32),
-            cuts=scratch(n_buckets * LANES, np.int32),
-            gains=scratch(n_buckets * LANES, np.float64),
+            keys=uncleared(room * LANES, np.int32),
+            cuts=uncleared(n_buckets * LANES, np.int32),
+            gains=uncleared(n_buckets * LANES, np.float64),
             **_arrays(np.int32, LANES, "commonest", "low", "high", "best_cuts", "drawn_cuts"),
             **_arrays(np.int32, LANES + 1, "columns", "offsets", "masks"),
             **_arrays(np.float64, LANES, "trust", "best_gains", "middles"),
         ),
         buckets=Buckets(
-            sums=scratch(n_sums, np.float64),
+            sums=uncleared(n_sums, np.float64),
             counts=np.zeros(n_buckets * LANES, np.int32),
-            cells=scratch(TILE * LANES, np.int32),
+            cells=uncleared(TILE * LANES, np.int32),
             **_arrays(np.int32, LANES, "shifts", "origins"),
-            **_arrays(np.float64, n_buckets * LANES, "weights", "bounds"),
+            **_uncleared(np.float64, n_buckets * LANES, "weights", "bounds"),
         ),
-        scan=Scan(keys=np.empty(room, np.int32), **_arrays(np.float64, room, "before", "after", "gains", "weights")),
+        scan=Scan(keys=np.empty(room, np.int32), **_uncleared(np.float64, room, "before", "after", "gains", "weights")),
         sorter=make_sorter(room),
         column_order=np.empty(n_columns, np.int32),
         swaps=np.empty(n_columns, np.int32),
@@ -116,13 +115,13 @@ def _make_grower(
         stack=np.empty(depth + 2, TASK),
         heap=np.empty(n_leaves + 1, TASK),
         tree=TreeArrays(
-            nodes=scratch(2 * n_rows, NODE),
-            cells=scratch(room, CELL),
+            nodes=uncleared(2 * n_rows, NODE),
+            cells=uncleared(room, CELL),
             tables=scratch(problem.longest_table and problem.longest_table + room, np.float64),
             categories=np.empty(2 * n_codes + 1, np.int32),
         ),
-        **_arrays(np.int32, 2 * n_rows, "leaf_rows", "margins"),
-        **_arrays(np.float64, 2 * n_rows, "leaf_weights", "leaf_losses"),
+        **_uncleared(np.int32, 2 * n_rows, "leaf_rows", "margins"),
+        **_uncleared(np.float64, 2 * n_rows, "leaf_weights", "leaf_losses"),
     )
     if not problem.by_ranks:
         grower.survey = make_survey(problem)
@@ -230,6 +229,10 @@ def make_survey(problem: Problem) -> Survey:
 
 def _arrays(dtype: Any, length: int, *names: str) -> dict[str, NDArray[Any]]:
     return {name: scratch(length, dtype) for name in names}
+
+
+def _uncleared(dtype: Any, length: int, *names: str) -> dict[str, NDArray[Any]]:
+    return {name: uncleared(length, dtype) for name in names}
 
 
 def enlarge(grower: Grower, lacking: int) -> None:

@@ -4,7 +4,7 @@ import os
 import warnings
 from functools import cache
 from types import FunctionType
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,7 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
 
     n_jobs: int | None
     _ensemble: Ensemble
+    _last_refit: ClassVar[object] = None  # changes when any model is fitted again, as a tree in a forest may be
 
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()`, unchanged, as scikit-learn requires."""
@@ -59,23 +60,26 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
         return super()._get_param_names()  # reading the signature anew would be most of a small fit
 
     def _validate_params(self) -> None:
-        """A parameter at its default needs no check."""
-        defaults = type(self).__init__.__kwdefaults__ or {} if type(self).__module__.startswith("sapwood.") else {}
+        """A parameter at one of Sapwood's own defaults needs no check."""
+        own, is_ours = vars(self), type(self).__module__.startswith("sapwood.")
+        unchecked = (type(self).__init__.__kwdefaults__ or {}) if is_ours else {}
         given = {
-            name: value
+            name: getattr(self, name)
             for name in self._get_param_names()
-            if (value := getattr(self, name)) is not defaults.get(name, self)
+            if name not in unchecked or own.get(name, self) is not unchecked[name]
         }
         validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
 
     def _commit(self, fitted: dict[str, Any]) -> None:
         """Replace the results of any earlier fit. Nothing else changes the model, so a failed fit leaves it whole."""
+        if "_ensemble" in vars(self):
+            BaseModel._last_refit = object()
         for name in vars(self).keys() & _SET_BY_SOME_FITS:
             delattr(self, name)
         self.__dict__.update(fitted)
 
     def _model(self) -> Ensemble:
-        if "_ensemble" not in vars(self):
+        if "_ensemble" not in self.__dict__:
             check_is_fitted(self, "_ensemble")
         return self._ensemble
 
@@ -89,7 +93,7 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
         return False
 
     def _mean(self, X: Any, only_leading: bool = False) -> NDArray[np.float64]:
-        if is_spread(X):
+        if type(X) is not np.ndarray and is_spread(X):
             from sapwood.distributed.answers import lazy_mean
 
             return lazy_mean(self._model(), self._votes(), X)
@@ -202,8 +206,8 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         ndarray of shape (rows, classes), or a list of them for several outputs
         """
         means = self._mean(X)
-        shares = self._ensemble.outputs.split(means)
-        return shares[0] if len(shares) == 1 else shares
+        outputs = self._ensemble.outputs
+        return means if outputs.count == 1 else outputs.split(means)
 
     def predict_log_proba(self, X: Any) -> Any:
         """The natural logarithm of `predict_proba`."""

@@ -216,16 +216,23 @@ class BaseForest(BaseModel):
         return tuple(sorted({*self._tree_class._get_param_names()} & {*self._get_param_names()} - {"class_weight"}))
 
     def _model(self) -> Ensemble:
-        model = super()._model()
+        """People trim and merge forests by editing `estimators_`, so the model follows that list."""
+        fitted = super()._model()
+        estimators, refit, model = fitted.as_edited
+        if refit is not self._last_refit or not _is_same_list(estimators, self.__dict__.get("estimators_")):
+            refit, model = self._last_refit, self._follow_edits(fitted)
+            fitted.as_edited = list(self.estimators_), refit, None if model is fitted else model
+        return model or fitted
+
+    def _follow_edits(self, fitted: Ensemble) -> Ensemble:
         try:
             trees = [estimator.tree_._tree for estimator in self.estimators_]
         except AttributeError:
             trees = []
-        if trees == model.trees:
-            return model
-        # People trim and merge forests by editing this list.
+        if trees == fitted.trees:
+            return fitted
         if not trees or not all(
-            tree.schema == model.schema and tree.outputs.matches(model.outputs) and not tree.divides_rows
+            tree.schema == fitted.schema and tree.outputs.matches(fitted.outputs) and not tree.divides_rows
             for tree in trees
         ):
             raise ValueError(
@@ -268,6 +275,10 @@ class BaseForest(BaseModel):
         model, matrix = self._encode(X)
         paths = model.paths(matrix, self.n_jobs)
         return sparse.hstack(paths, format="csr"), np.cumsum([0] + [path.shape[1] for path in paths])
+
+
+def _is_same_list(known: list[Any] | None, given: Any) -> bool:
+    return type(given) is list and known == given
 
 
 def _digest(values: NDArray[Any]) -> int:

@@ -30,9 +30,8 @@ def count_work(problem: Problem) -> int:
 
 def count_branches(problem: Problem) -> int:
     """1 unless the tree's branches can grow apart, and are worth it."""
-    has_other_stages = not problem.by_ranks or problem.annotate or problem.search_columns
     # A random cut's place between two values is drawn by its node's number in the whole tree.
-    if has_other_stages or problem.is_random or problem.max_leaves or problem.ranks.matrix.is_sparse:
+    if not problem.is_plain or problem.is_random or problem.max_leaves:
         return 1
     return min(count_work(problem) // _WORK_A_BRANCH, _MOST_BRANCHES) or 1
 

@@ -117,7 +117,8 @@ class Growth:
         return prune_at(self._as_tree(arrays), self.settings.ccp_alpha)
 
     def _is_brief(self, n_trees: int) -> bool:
-        return self.training.matrix.size * self.training.outputs.count * n_trees <= _BRIEF_TREE
+        size = self.training.matrix.size * self.training.outputs.count
+        return size <= (_BRIEF_TREE if n_trees == 1 else _BRIEF_TREE // 2)  # threads would mostly wait for each other
 
     def _release(self) -> None:
         growers, self._growers = self._growers, {}
