@@ -293,6 +293,15 @@ def test_a_total_weight_that_overflows_is_refused(kind, rows_a_partition):
         kind().fit(X, np.arange(2), np.full(2, 1e308))
 
 
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, DecisionTreeRegressor])
+@pytest.mark.parametrize("unit", [1e-310, 1.0, 1e307])
+def test_a_score_takes_weights_of_any_size(kind, unit):
+    X, y, weights = np.arange(40.0)[:, None], np.arange(40) % 7, np.arange(40) // 4 + 1.0
+    model = kind(max_depth=2).fit(X, y)
+    parts = (da.from_array(each, 15) for each in (X, y, weights * unit))
+    assert model.score(*parts) == pytest.approx(model.score(X, y, weights))
+
+
 def test_what_is_not_supported_is_refused_before_any_work():
     X, y = da.zeros((10, 2)).map_blocks(lambda block: 1 / 0, meta=np.empty((0, 0))), da.zeros(10)
     for model, words in [

@@ -1,6 +1,5 @@
 """`sapwood fit --scheduler`: a sample tells how to read the files, and the workers read the rest."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -156,9 +155,5 @@ def settings_for_cluster(algorithm: str, settings: dict[str, Any], columns: Mapp
         settings = {"pruning": "reduced_error"} | settings
     model = check_settings(algorithm, settings)
     _defer_pruning(model)
-    try:
-        check_supported(model)
-    except ValueError as error:
-        refusal = re.split(r" \(and call |, or fit on rows in memory", str(error))[0]  # the rest are calls in Python
-        raise ValueError(f"{refusal}, or leave out --scheduler.") from None
+    check_supported(model, in_python=False)
     return settings

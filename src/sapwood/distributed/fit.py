@@ -12,7 +12,7 @@ from sapwood.distributed.table import Reading, Spread, read_spread
 from sapwood.distributed.whole import grow_on_whole
 from sapwood.engine.problem import Settings, safe_scale
 from sapwood.growing.sampling import count_draws
-from sapwood.growing.training import Training, with_class_weight
+from sapwood.growing.training import Training, check_total, with_class_weight
 from sapwood.model.building import Builder
 from sapwood.model.tree import Tree
 
@@ -41,8 +41,7 @@ def _outline(table: Spread, class_weight: Any) -> Training:
         raise ValueError("Every row has a weight of zero. Give at least one a positive sample_weight and class_weight.")
     with np.errstate(over="ignore"):
         weights = table.by_class("weights")
-        if not np.isfinite(weights.sum()):
-            raise ValueError("sample_weight makes the total weight too large for float64. Scale the weights down.")
+    check_total(weights, "sample_weight")
     matrix = np.broadcast_to(table.summaries[0].sample[:1, :1], (int(counts.sum()), len(table.schema.columns)))
     classes = Training(table.schema, counts, table.outputs, np.arange(len(counts))[:, None], weights)
     factors = with_class_weight(classes, class_weight).class_factors

@@ -13,7 +13,6 @@ from sapwood.draw.shown import Shown
 from sapwood.explain.answers import Answers
 from sapwood.explain.arguments import read_feature_names
 from sapwood.explain.colours import tint
-from sapwood.explain.fit_of_nodes import squared_errors
 from sapwood.explain.numerals import (
     needed_decimals,
     word_alike,
@@ -57,7 +56,7 @@ class Description:
         self.weighted = not self.in_parts and self.answers.is_weighted
         self.centre = "median" if criterion == "absolute_error" else "mean"
         if not self.labels:
-            spreads = tree.impurity if self.centre == "median" else np.sqrt(squared_errors(tree))
+            spreads = tree.impurity if self.centre == "median" else np.sqrt(tree.squared_errors)
             self._spreads = np.where(np.isfinite(spreads), spreads, 0.0)
             numbers = [node.id for box in shown for node in (box.node, *box.empty)]
             means = tree.value[numbers, :, 0]

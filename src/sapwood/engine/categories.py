@@ -109,10 +109,8 @@ def _order_by_best_subset(grower: Grower, index: int, count: int) -> None:
         _sum_subsets(values, count - 1, sums)
         total = node.slots[node.segment_slots[segment]].total
         for at in range(0, n_subsets, LANES):
-            left, right = (
-                term(node.criterion, load(sums, at, LANES)),
-                term(node.criterion, total - load(sums, at, LANES)),
-            )
+            left = term(node.criterion, load(sums, at, LANES))
+            right = term(node.criterion, total - load(sums, at, LANES))
             store(left_terms, at, left + load(left_terms, at, LANES) if segment else left)
             store(right_terms, at, right + load(right_terms, at, LANES) if segment else right)
         if node.merit == BY_ERROR:
@@ -135,10 +133,8 @@ def _order_by_best_subset(grower: Grower, index: int, count: int) -> None:
 @inline
 def _order_by_chance(grower: Grower, index: int, count: int) -> None:
     """Give each category place 0 or 1 by the toss of a coin, with one at least in each."""
-    present, seed = (
-        tail(grower.categories.present, index * grower.categories.room),
-        derive(task_of(grower).seed, -3 - grower.group.columns[index]),
-    )
+    present = tail(grower.categories.present, index * grower.categories.room)
+    seed = derive(task_of(grower).seed, -3 - grower.group.columns[index])
     n_right = 0
     for i in range(count):
         present[i].place = draw(seed, i, 2)

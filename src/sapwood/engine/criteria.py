@@ -14,7 +14,15 @@ from sapwood.engine.vectors import Vector, full, lane, maximum, minimum, reinter
 
 # Nodes are described by one of the first three. `merit.py` adds the fourth to Gini, and `numbers.py` has the last two.
 GINI, ENTROPY, SQUARED_ERROR, ERROR, ABSOLUTE_ERROR, POISSON = range(6)
-FOR_NUMBERS = SQUARED_ERROR, ABSOLUTE_ERROR, POISSON
+CRITERIA = {  # under the names that a model file uses
+    "gini": GINI,
+    "entropy": ENTROPY,
+    "error": ERROR,
+    "squared_error": SQUARED_ERROR,
+    "absolute_error": ABSOLUTE_ERROR,
+    "poisson": POISSON,
+}
+FOR_NUMBERS, BY_OWN_VALUES = (SQUARED_ERROR, ABSOLUTE_ERROR, POISSON), (ABSOLUTE_ERROR, POISSON)
 DESCRIBED_BY = {ERROR: GINI, ABSOLUTE_ERROR: SQUARED_ERROR, POISSON: SQUARED_ERROR}
 TIE = 1e-9  # of the node's impurity
 
@@ -56,6 +64,35 @@ def one_term(criterion: int, total: float) -> float:
 @inline
 def one_score(criterion: int, terms: float, weight: float) -> float:
     return terms - one_term(ENTROPY, weight) if criterion == ENTROPY else terms / weight
+
+
+@inline
+def impurity_of(criterion: int, terms: float, most: float) -> float:
+    """From the terms of the classes' shares, and the largest share. Entropy is in bits."""
+    if criterion == ENTROPY:
+        return 0 - terms / _LOG_2
+    return 1 - (most if criterion == ERROR else terms)
+
+
+@inline
+def set_scores(node: Node, weight: float, squares: float, terms: float, spread: float) -> None:
+    """From the sums of s² and of the terms over its slots, and of weight × residual² over a regression's entries."""
+    node.weight, node.score = weight, one_score(node.criterion, terms, weight)
+    purest = (spread if node.criterion == SQUARED_ERROR else weight) / node.n_outputs
+    node.squared_loss = purest - squares / weight
+    if node.criterion == ENTROPY:
+        purest = -weight * math.log(node.n_outputs)
+    node.loss = purest - node.score
+
+
+@inline
+def score_totals(node: Node, weight: float, spread: float) -> None:
+    """The same from the totals of its segments."""
+    squares = terms = 0.0
+    for segment in range(node.n_segments):
+        total = node.slots[node.segment_slots[segment]].total
+        squares, terms = squares + total * total, terms + one_term(node.criterion, total)
+    set_scores(node, weight, squares, terms, spread)
 
 
 @inline

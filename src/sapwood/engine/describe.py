@@ -1,27 +1,15 @@
 """Sum up a node before it is searched, and write it down if it stays a leaf."""
 
-import math
 from typing import Any
 
-from sapwood.engine.criteria import ENTROPY, SQUARED_ERROR, TIE
+from sapwood.engine.criteria import SQUARED_ERROR, TIE, one_term, set_scores
 from sapwood.engine.jit import inline, routine
 from sapwood.engine.nodes import MANY_CELLS, ONE_CELL
-from sapwood.engine.state import Entries, Grower, Node, Values, entries_of, values_of
+from sapwood.engine.state import Entries, Grower, Values, entries_of, values_of
 from sapwood.engine.structs import doubles_of
 from sapwood.engine.vectors import Vector, absolute, add_lanes, every, full, lane, load
 
 _LONG = 16  # entries: a segment that is summed in vectors
-
-
-@inline
-def set_scores(node: Node, weight: float, squares: float, logs: float, spread: float) -> None:
-    """From the sums of s² and of s·log s over its slots, and of weight × residual² over a regression's entries."""
-    node.weight, node.score = weight, squares / weight
-    node.loss = (spread if node.criterion == SQUARED_ERROR else weight) / node.n_outputs - node.score
-    node.squared_loss = node.loss
-    if node.criterion == ENTROPY:
-        node.score = logs - weight * math.log(weight)
-        node.loss = weight * math.log(weight / node.n_outputs) - logs
 
 
 @inline
@@ -81,7 +69,7 @@ def describe(grower: Grower, task: Any) -> None:
     node = grower.node
     node.start, node.count, node.held, node.free = task.start, task.stop - task.start, task.held, task.free
     entries, mixed = entries_of(grower), False
-    weight = squares = logs = spread = 0.0
+    weight = squares = terms = spread = 0.0
     n_segments = start = 0
     while start < node.count:
         slot = entries[start].slot
@@ -93,14 +81,13 @@ def describe(grower: Grower, task: Any) -> None:
         else:
             stop, total = _weigh_class(entries, start, node.count)
             weight, squares = weight + total, squares + total * total
-            if node.criterion == ENTROPY:
-                logs += total * math.log(total)
+            terms += one_term(node.criterion, total)
         node.slots[slot].total = total
         node.segment_slots[n_segments], node.segment_stops[n_segments] = slot, stop
         n_segments, start = n_segments + 1, stop
 
     node.n_segments, node.is_pure = n_segments, (n_segments == node.n_outputs) & (not mixed)
-    set_scores(node, weight, squares, logs, spread)
+    set_scores(node, weight, squares, terms, spread)
     node.tolerance = TIE * max(node.loss, 0.0)
 
 

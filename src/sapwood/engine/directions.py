@@ -45,13 +45,9 @@ def _multiply(one: Floats, other: Floats, product: Floats, count: int) -> None:
 @routine
 def read_columns(grower: Grower) -> None:
     """Fetch the drawn columns, centre them, and find each one's spread and its sum in each segment."""
-    node, mixer, problem, entries, count = (
-        grower.node,
-        grower.mixer,
-        grower.problem,
-        entries_of(grower),
-        grower.node.count,
-    )
+    node, mixer = grower.node, grower.mixer
+    problem, entries = grower.problem, entries_of(grower)
+    count = grower.node.count
     mixer.stride = (count + LANES - 1) // LANES * LANES | LANES  # an odd number of cache lines
     for first in range(0, count, _TILE):
         for place in range(mixer.n_drawn):

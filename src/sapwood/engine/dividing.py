@@ -42,12 +42,8 @@ def sort_into_branches(grower: Grower, tree: TreeArrays, split: Any, held: int, 
 
     Branch b then lies from `survey.branch_counts[b]` to `[b + 1]`, and `survey.branch_weights[b + 1]` is its share.
     """
-    survey, matrix, entries, moved = (
-        grower.survey,
-        grower.problem.ranks.matrix,
-        tail(grower.entries, held),
-        tail(grower.entries, free),
-    )
+    survey, matrix = grower.survey, grower.problem.ranks.matrix
+    entries, moved = tail(grower.entries, held), tail(grower.entries, free)
     n_branches, branches, divides = count_branches(tree, split), survey.branches, grower.problem.divides_rows
     counts, weights, column = survey.branch_counts, tail(survey.branch_weights, 1), split.test >> COLUMN_SHIFT
     test, threshold = split.test, split.threshold
@@ -121,15 +117,10 @@ def divide_by_values(grower: Grower) -> None:
     grower.n_nodes += n_branches
     _close_empty_leaves(grower, first, n_branches)
 
-    start, depth, seed, held, free, top, source = (
-        task.start,
-        task.depth + 1,
-        task.seed,
-        task.free,
-        task.held,
-        task.top,
-        task.source,
-    )
+    start, depth = task.start, task.depth + 1
+    seed, held = task.seed, task.free
+    free, top = task.held, task.top
+    source = task.source
     last = heaviest if stops[0] else n_branches - 1
     for turn in range(n_branches):
         branch = last if not turn else n_branches - turn - (n_branches - turn <= last)
@@ -171,12 +162,8 @@ def follow_source(grower: Grower) -> None:
     if split.child <= 0:
         task.gain = -np.inf
         return
-    task.gain, task.test, task.threshold, task.n_branches = (
-        0.0,
-        split.test,
-        split.threshold,
-        count_branches(source, split),
-    )
+    task.gain, task.test = 0.0, split.test
+    task.threshold, task.n_branches = split.threshold, count_branches(source, split)
     grower.margins[task.node] = 0
     task.source += split.child  # from now on that of its first child
     if split.test & KIND == CATEGORIES:

@@ -1,11 +1,9 @@
 """The impurity of class shares, by the functions that score splits."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.criteria import ENTROPY, ERROR, one_term
+from sapwood.engine.criteria import impurity_of, one_term
 from sapwood.engine.jit import kernel
 from sapwood.engine.structs import Floats, Struct, size
 
@@ -23,8 +21,7 @@ def _measure(table: _Shares, criterion: int) -> None:
         for at in range(row * width, (row + 1) * width):
             share = table.shares[at]
             terms, most = terms + (one_term(criterion, share) if share else 0.0), max(most, share)
-        impurity = 0 - terms / math.log(2) if criterion == ENTROPY else 1 - (most if criterion == ERROR else terms)
-        table.impurities[row] = max(0.0, impurity)
+        table.impurities[row] = max(0.0, impurity_of(criterion, terms, most))
 
 
 def impurities(shares: NDArray[np.float64], criterion: int) -> NDArray[np.float64]:

@@ -27,12 +27,8 @@ def share_matrix(values: Any) -> Matrix:
     n_rows, n_columns = values.shape
     matrix = Matrix(n_rows=n_rows, n_columns=n_columns)
     if not isinstance(values, np.ndarray):
-        matrix.doubles, matrix.starts, matrix.columns, matrix.is_sparse = (
-            values.values,
-            values.starts,
-            values.columns,
-            True,
-        )
+        matrix.doubles, matrix.starts = values.values, values.starts
+        matrix.columns, matrix.is_sparse = values.columns, True
         return matrix
     matrix.row_step, matrix.column_step = (n_columns, 1) if values.flags.c_contiguous else (1, n_rows)
     if values.dtype == np.float32:

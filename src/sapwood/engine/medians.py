@@ -62,11 +62,8 @@ def _find_by_blocks(medians: Medians, count: int, shift: int, half: float) -> tu
     """A listed place at or just before the median, with the weight and the sum before it; 0 if none is near."""
     block, weight, total = 0, 0.0, 0.0
     while block < count >> shift and weight + medians.block_sums[2 * block] < half:
-        weight, total, block = (
-            weight + medians.block_sums[2 * block],
-            total + medians.block_sums[2 * block + 1],
-            block + 1,
-        )
+        weight, total = weight + medians.block_sums[2 * block], total + medians.block_sums[2 * block + 1]
+        block = block + 1
     for place in range(max(block << shift, 1), min(block + 1 << shift, count + 1)):
         if medians.later[medians.earlier[place]] == place:
             return place, weight, total

@@ -96,10 +96,8 @@ def keep_places(grower: Grower, index: int) -> None:
     categories, task, table = grower.categories, task_of(grower), tail(grower.tree.tables, grower.n_tabled)
     present = tail(categories.present, index * categories.room)
     first = int(present[0].code == 0)
-    task.n_branches, count = (
-        grower.survey.test.n_branches + lacks_levels(grower, index),
-        categories.counts[index] - first,
-    )
+    task.n_branches = grower.survey.test.n_branches + lacks_levels(grower, index)
+    count = categories.counts[index] - first
     table[N_BRANCHES], table[MISSING_BRANCH], table[N_KEYS] = task.n_branches, present[0].place, count
     for i in range(count):
         table[KEYS + i], table[KEYS + count + i] = present[first + i].code - 1, present[first + i].place

@@ -11,6 +11,7 @@ import numpy as np
 
 from sapwood.engine.criteria import (
     ABSOLUTE_ERROR,
+    BY_OWN_VALUES,
     POISSON,
     SQUARED_ERROR,
     TIE,
@@ -66,7 +67,7 @@ def annotate(grower: Grower) -> None:
             loss += amount * math.log(values[i].target / value) if amount else 0.0
         own[node.segment_slots[segment]] = value = min(max(value, floor), ceiling)
         squared += (value - slot.mean) ** 2 * node.weight / node.n_outputs**2
-    if problem.own_criterion >= ABSOLUTE_ERROR:
+    if problem.own_criterion in BY_OWN_VALUES:
         node.loss = max(loss, 0.0) / node.n_outputs
         node.tolerance = TIE * node.loss
     numbers.losses[2 * index], numbers.losses[2 * index + 1] = node.loss, squared
@@ -80,43 +81,27 @@ def _amount(grower: Grower, entry: Any, value: Any) -> float:
 @routine
 def _line_up_rows(grower: Grower, index: int, count: int) -> None:
     """Sort the rows, and note each one's key, and the weight and the rows up to it."""
-    group, scan, items, entries, low = (
-        grower.group,
-        grower.scan,
-        grower.sorter.items,
-        entries_of(grower),
-        grower.group.low[index],
-    )
+    group, scan = grower.group, grower.scan
+    items, entries = grower.sorter.items, entries_of(grower)
+    low = grower.group.low[index]
     for i in range(count):
         items[i] = group.keys[i * group.width + index] - low << 32 | i
     sort_items(grower.sorter, items, count, bit_length(group.high[index] - low))
     weight = 0.0
     for i in range(count):
         weight += entries[items[i] & INDEX].weight
-        scan.weights[i], scan.keys[i], scan.gains[i], grower.numbers.counts[i] = (
-            weight,
-            low + (items[i] >> 32),
-            0.0,
-            i + 1,
-        )
+        scan.weights[i], scan.keys[i] = weight, low + (items[i] >> 32)
+        scan.gains[i], grower.numbers.counts[i] = 0.0, i + 1
 
 
 @routine
 def _line_up_keys(grower: Grower, index: int) -> int:
     """The same for one output and few keys, with no sort: each key stands for its rows. Return how many there are."""
-    group, scan, numbers, entries, values = (
-        grower.group,
-        grower.scan,
-        grower.numbers,
-        entries_of(grower),
-        values_of(grower),
-    )
-    keys, low, span, sums = (
-        tail(group.keys, index),
-        group.low[index],
-        group.high[index] - group.low[index] + 1,
-        scan.before,
-    )
+    group, scan = grower.group, grower.scan
+    numbers, entries = grower.numbers, entries_of(grower)
+    values = values_of(grower)
+    keys, low = tail(group.keys, index), group.low[index]
+    span, sums = group.high[index] - group.low[index] + 1, scan.before
     for key in range(span):
         store(sums, 4 * key, full(0.0, 4))
     for i in range(grower.node.count):
@@ -155,11 +140,8 @@ def _add_output(grower: Grower, segment: int, count: int, by_keys: bool) -> None
     problem, node, numbers, scan = grower.problem, grower.node, grower.numbers, grower.scan
     criterion, start, centre = problem.own_criterion, segment * count, node.slots[node.segment_slots[segment]].left
     if criterion == ABSOLUTE_ERROR:
-        at, items, skip = (
-            start + 2 * segment,
-            grower.sorter.items,
-            0 if size(problem.directions) else size(numbers.lefts),
-        )
+        at, items = start + 2 * segment, grower.sorter.items
+        skip = 0 if size(problem.directions) else size(numbers.lefts)
         prefix_errors(grower, start, at, items, count, -1, numbers.lefts, tail(numbers.left_values, skip))
         prefix_errors(grower, start, at, items, count, 1, numbers.rights, tail(numbers.right_values, skip))
     elif criterion == POISSON and centre == 0:
@@ -169,11 +151,8 @@ def _add_output(grower: Grower, segment: int, count: int, by_keys: bool) -> None
     for i in range(0, count - 1, LANES):
         if i + LANES < count and scan.keys[i] == scan.keys[i + LANES]:
             continue
-        left, right, left_weight = (
-            load(numbers.lefts, i, LANES),
-            load(numbers.rights, i, LANES),
-            load(scan.weights, i, LANES),
-        )
+        left, right = load(numbers.lefts, i, LANES), load(numbers.rights, i, LANES)
+        left_weight = load(scan.weights, i, LANES)
         right_weight = maximum(node.weight / node.n_outputs - left_weight, node.weight * 2.0**-52)
         left_value, right_value = left / left_weight, right / right_weight
         if criterion == ABSOLUTE_ERROR:
@@ -217,11 +196,8 @@ def _scan_lane(grower: Grower, index: int) -> None:
         if problem.is_random:
             divides &= (key <= group.drawn_cuts[index]) & (following > group.drawn_cuts[index])
         if direction:
-            left, right, at = (
-                load(numbers.left_values, i, LANES),
-                load(numbers.right_values, i, LANES),
-                2 * task_of(grower).node,
-            )
+            left, right = load(numbers.left_values, i, LANES), load(numbers.right_values, i, LANES)
+            at = 2 * task_of(grower).node
             divides &= (minimum(left, right) >= numbers.bounds[at]) & (maximum(left, right) <= numbers.bounds[at + 1])
             divides &= (right - left) * float(direction) >= 0
         gain = gain_if_allowed(

@@ -4,11 +4,9 @@ A *piece* is a stretch of the sorted known values, with or without all the entri
 where it is best divided, and `missing` says which side those entries then take.
 """
 
-import math
 from typing import Any
 
-from sapwood.engine.criteria import ENTROPY, SQUARED_ERROR, TIE
-from sapwood.engine.describe import set_scores
+from sapwood.engine.criteria import SQUARED_ERROR, TIE, score_totals
 from sapwood.engine.jit import inline, routine
 from sapwood.engine.merit import BY_ERROR, BY_RATIO, choose_cut, information_of
 from sapwood.engine.scan import score_run
@@ -68,17 +66,13 @@ def describe_part(grower: Grower, items: Longs, count: int, criterion: int) -> N
         weight += entry.weight
         if criterion == SQUARED_ERROR:
             spread += amount * amount / entry.weight
-    squares = logs = 0.0
     part.n_segments = 0
     for segment in range(node.n_segments):
         part.segment_slots[part.n_segments] = slot = node.segment_slots[segment]
-        total = part.slots[slot].total
-        part.n_segments += (total > 0) | (criterion == SQUARED_ERROR)
-        squares += total * total
-        logs += total * math.log(total) if criterion == ENTROPY and total > 0 else 0.0
+        part.n_segments += (part.slots[slot].total > 0) | (criterion == SQUARED_ERROR)
     part.criterion, part.count, part.tolerance = criterion, count, node.tolerance
     part.min_count, part.min_weight = node.min_count, node.min_weight
-    set_scores(part, weight, squares, logs, spread)
+    score_totals(part, weight, spread)
 
 
 @routine

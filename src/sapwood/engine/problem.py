@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sapwood.engine.c45 import choose_as_c45
 from sapwood.engine.categories import keep_categories, order_categories
-from sapwood.engine.criteria import ABSOLUTE_ERROR, DESCRIBED_BY, ENTROPY, FOR_NUMBERS, SQUARED_ERROR
+from sapwood.engine.criteria import BY_OWN_VALUES, DESCRIBED_BY, ENTROPY, FOR_NUMBERS, SQUARED_ERROR
 from sapwood.engine.dividing import divide_by_values, fetch_shared
 from sapwood.engine.finishing import finish_tree
 from sapwood.engine.jit import prepare
@@ -156,7 +156,7 @@ def _prepare_stages(problem: Problem, has_nominal: bool) -> None:
     problem.by_ranks = problem.merit == BY_GAIN and not (problem.is_multiway or problem.needs_gain)
     if problem.by_ranks:
         is_sparse = problem.ranks.matrix.is_sparse
-        if problem.own_criterion >= ABSOLUTE_ERROR or len(problem.directions):
+        if problem.own_criterion in BY_OWN_VALUES or len(problem.directions):
             problem.annotate, problem.scan_numbers = prepare(annotate), prepare(scan_numbers)
             problem.gather_sparse = prepare(gather_sparse) if is_sparse else 0
         if is_sparse and not problem.annotate:

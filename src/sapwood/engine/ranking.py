@@ -90,11 +90,8 @@ def rank_columns(
             )
             if width := min(step, len(sorted_)):
                 own.keys, own.items = np.empty((2, width * n_rows + _AHEAD), np.int64)
-                own.sorter, own.is_cut, own.tied = (
-                    make_sorter(n_rows),
-                    np.empty(width, np.int64),
-                    np.empty(n_rows, np.int64),
-                )
+                own.sorter, own.is_cut = make_sorter(n_rows), np.empty(width, np.int64)
+                own.tied = np.empty(n_rows, np.int64)
         (scratch := scratches[thread]).indices = block
         if spans[block[0]]:
             return _count_block(ranks, scratch)

@@ -94,21 +94,16 @@ def _descend(game: Game, path: Path, depth: int) -> None:
     """Step from the node at `depth` to its next child."""
     parent, step, n_points = path.steps[depth], path.steps[depth + 1], game.n_points
     node, branch = game.tree.nodes[parent.node], parent.next_branch
-    parent.next_branch, step.node, step.column = (
-        branch + 1,
-        parent.node + node.child + branch,
-        node.test >> COLUMN_SHIFT,
-    )
+    parent.next_branch, step.node = branch + 1, parent.node + node.child + branch
+    step.column = node.test >> COLUMN_SHIFT
     step.earlier, path.last_use[step.column] = path.last_use[step.column], depth + 1
     share, taken = game.tree.shares[step.node], load(path.branches, depth * LANES, LANES)
     step.passing = path.steps[step.earlier].passing * share
     reaching = _at(path.reaching, step.earlier) * where(taken < 0, share, where(taken == branch, full(1.0, LANES), 0.0))
     store(path.reaching, (depth + 1) * LANES, reaching)
     for i in range(n_points):
-        factor, at = (
-            reaching * game.points[i] + step.passing * (1 - game.points[i]),
-            ((depth + 1) * n_points + i) * LANES,
-        )
+        factor = reaching * game.points[i] + step.passing * (1 - game.points[i])
+        at = ((depth + 1) * n_points + i) * LANES
         store(path.inverses, at, 1 / maximum(factor, _TINY))
         store(
             path.products,
@@ -122,10 +117,8 @@ def _ascend(game: Game, path: Path, depth: int, first_row: int, n_rows: int) -> 
     """Credit the column that led to the node at `depth`, less what its earlier test will be credited for it."""
     step, n_points, n_slots = path.steps[depth], game.n_points, game.n_slots
     earlier = step.earlier
-    gap, earlier_gap = (
-        _at(path.reaching, depth) - step.passing,
-        _at(path.reaching, earlier) - path.steps[earlier].passing,
-    )
+    gap = _at(path.reaching, depth) - step.passing
+    earlier_gap = _at(path.reaching, earlier) - path.steps[earlier].passing
     for slot in range(n_slots):
         credit = full(0.0, LANES)
         for i in range(n_points):

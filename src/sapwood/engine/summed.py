@@ -9,16 +9,15 @@ import numpy as np
 
 from sapwood.engine.categories import order_tallied
 from sapwood.engine.criteria import (
-    ENTROPY,
     SQUARED_ERROR,
     TIE,
     bucket_bound,
     gain_if_allowed,
+    score_totals,
     side_scores,
     slot_outlook,
     term,
 )
-from sapwood.engine.describe import set_scores
 from sapwood.engine.gather import draw_column, turn_of
 from sapwood.engine.jit import inline, kernel
 from sapwood.engine.matrix import Matrix, count_below, dense_value_at, prefetch_value
@@ -116,11 +115,7 @@ class Cuts(Struct):
 @kernel
 def describe_sums(node: Node, weight: float, spread: float) -> None:
     """Given its segments and their totals."""
-    squares = logs = 0.0
-    for segment in range(node.n_segments):
-        total = node.slots[node.segment_slots[segment]].total
-        squares, logs = squares + total * total, logs + (total * math.log(total) if node.criterion == ENTROPY else 0.0)
-    set_scores(node, weight, squares, logs, spread)
+    score_totals(node, weight, spread)
     node.tolerance = TIE * max(node.loss, 0.0)
 
 
@@ -135,10 +130,8 @@ def score_cuts(cuts: Cuts) -> None:
         start_terms = left_terms = right_terms = outlook = full(0.0, LANES)
         for segment in range(node.n_segments):
             slot = node.segment_slots[segment]
-            earlier, amount = (
-                load(before, (AMOUNTS + slot) * stride, LANES),
-                load(inside, (AMOUNTS + slot) * stride, LANES),
-            )
+            earlier = load(before, (AMOUNTS + slot) * stride, LANES)
+            amount = load(inside, (AMOUNTS + slot) * stride, LANES)
             rise = (load(inside, ABSOLUTE * stride, LANES) + amount) * 0.5 if is_regression else amount
             total = node.slots[slot].total
             start_terms += term(node.criterion, earlier)

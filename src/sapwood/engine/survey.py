@@ -38,10 +38,8 @@ def _test_lane(grower: Grower, index: int) -> None:
 def _keep_lane(grower: Grower, index: int) -> None:
     group, task, test, best = grower.group, task_of(grower), grower.survey.test, grower.survey.best
     best.n_branches, best.gain, best.error_gain = test.n_branches, test.gain, test.error_gain
-    best.information, task.gain = (
-        test.information,
-        max(test.error_gain, 0.0) if grower.node.merit == BY_ERROR else test.gain,
-    )
+    best.information = test.information
+    task.gain = max(test.error_gain, 0.0) if grower.node.merit == BY_ERROR else test.gain
     task.test = group.columns[index] << COLUMN_SHIFT
     if not group.nominal >> index & 1:
         keep_intervals(grower, group.columns[index])

@@ -20,12 +20,8 @@ def tally_lane(grower: Grower, index: int) -> int:
     """Sum a lane's entries by category and segment; return the number of categories present."""
     node, categories, items = grower.node, grower.categories, grower.sorter.items
     entries, keys, pairs = entries_of(grower), tail(grower.group.keys, index), categories.pairs
-    in_segment, in_node, values, width = (
-        categories.in_segment,
-        categories.in_node,
-        values_of(grower),
-        grower.group.width,
-    )
+    in_segment, in_node = categories.in_segment, categories.in_node
+    values, width = values_of(grower), grower.group.width
     low, n_codes = grower.group.low[index], grower.group.high[index] - grower.group.low[index] + 1
     start = count = n_pairs = 0
     in_order = True
@@ -47,12 +43,8 @@ def tally_lane(grower: Grower, index: int) -> int:
             code = low + i if by_code else keys[(start + i) * width]
             tally, known = load(in_segment, code * TALLIES, TALLIES), load(in_node, code * TALLIES, TALLIES)
             pair, is_present = pairs[n_pairs], lane(tally, COUNT) > 0
-            pair.category, pair.segment, pair.amount, items[count] = (
-                code,
-                segment,
-                lane(tally, _AMOUNT),
-                code << 32 | count,
-            )
+            pair.category, pair.segment = code, segment
+            pair.amount, items[count] = lane(tally, _AMOUNT), code << 32 | count
             n_pairs, count = n_pairs + is_present, count + (is_present & (lane(known, COUNT) == 0))
             store(in_node, code * TALLIES, known + tally)
             store(in_segment, code * TALLIES, full(0.0, TALLIES))

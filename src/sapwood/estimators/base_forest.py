@@ -208,6 +208,7 @@ class BaseForest(BaseModel):
 
     @property
     def estimator(self) -> BaseTree:
+        """An unfitted tree of the kind that the forest grows."""
         return self._tree_class()
 
     @property
@@ -283,6 +284,14 @@ def _is_same_list(known: list[Any] | None, given: Any) -> bool:
 
 def _digest(values: NDArray[Any]) -> int:
     return zlib.crc32(np.ascontiguousarray(values).data)
+
+
+def answers_left_out(forest: BaseForest, rows: Training) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
+    """As `predict_out_of_bag`; None unless the forest left rows out, and these can be those that it was fitted on."""
+    if not (forest._bootstrap and forest._was_fitted_to(rows.targets)):
+        return None
+    left_out = left_out_rows(forest.estimators_, forest._bootstrap)
+    return predict_out_of_bag(rows, left_out, forest._votes(), forest.n_jobs)
 
 
 def left_out_rows(trees: list[BaseTree], bootstrap: Bootstrap) -> LeftOut:

@@ -135,11 +135,19 @@ warm_start : bool, default=False
     Keep the fitted trees, and grow only as many more as `n_estimators` asks for.
 verbose : int, default=0
     Report to standard error when the trees are grown (1), or after each (2).""",
+    "forest_attributes": """\
+oob_curve_ : ndarray of shape (trees,)
+    With `oob_score`: the out-of-bag error rate or squared error as trees are added.
+best_params_, tuning_table_
+    With `tune`: the chosen parameters, and the loss of each choice that was tried.""",
     "tree_attributes": """\
 tree_ : TreeView
     The nodes, from `tree_.root` and as scikit-learn's arrays.
 pruning_table_ : Table
     After `pruning` or `early_stopping`: the leaves and losses of the trees that this one was chosen from.
+max_features_ : int
+    The number of columns that each node draws.""",
+    "classes": """\
 classes_, n_classes_
     The sorted labels and their number; lists of them for several outputs.""",
     "attributes": """\

@@ -40,12 +40,10 @@ class RandomForestClassifier(BaseClassifier, BaseForest):
     ----------
     estimators_ : list of DecisionTreeClassifier
         Ordinary trees, which take the same tables and give the same labels as the forest.
-    classes_, n_classes_
-        The sorted labels and their number; lists of them for several outputs.
+    {classes}
     oob_score_, oob_decision_function_
         With `oob_score`. A row that every tree drew has NaN as its probabilities, and stays out of the score.
-    oob_curve_ : ndarray of shape (trees,)
-        With `oob_score`: the out-of-bag error rate or squared error as trees are added.
+    {forest_attributes}
     {attributes}
 
     Examples
@@ -123,8 +121,7 @@ class RandomForestRegressor(BaseRegressor, BaseForest):
         Ordinary trees, which take the same tables as the forest.
     oob_score_, oob_prediction_
         With `oob_score`. A row that every tree drew has NaN as its prediction, and stays out of the score.
-    oob_curve_ : ndarray of shape (trees,)
-        With `oob_score`: the out-of-bag error rate or squared error as trees are added.
+    {forest_attributes}
     {attributes}
 
     Examples

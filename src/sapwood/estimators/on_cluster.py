@@ -14,6 +14,7 @@ from sapwood.data.targets import read_weights
 from sapwood.distributed.answers import measure_partitions
 from sapwood.distributed.fit import Request, Result, grow_on_cluster
 from sapwood.distributed.table import ONE_OUTPUT, Reading
+from sapwood.engine.problem import safe_scale
 from sapwood.estimators.scoring import encode_like, read_like
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics
@@ -31,8 +32,8 @@ _ALLOWED: dict[str, tuple[Any, ...]] = {
 }
 
 
-def check_supported(estimator: Any) -> None:
-    remedy = "or fit on rows in memory, such as X.compute() or a sample"
+def check_supported(estimator: Any, in_python: bool = True) -> None:
+    remedy = "or fit on rows in memory, such as X.compute() or a sample" if in_python else "or leave out --scheduler"
     if "max_features" not in vars(estimator) or type(estimator).__name__.startswith(("Extra", "Hunt", "ID3")):
         raise ValueError(
             f"{type(estimator).__name__} is not supported on a cluster. Use a decision tree or a random forest, "
@@ -43,7 +44,7 @@ def check_supported(estimator: Any) -> None:
         if isinstance(value, dict) or (np.ndim(value) == 0 and value in allowed):
             continue
         choices = " or ".join(repr(each) for each in allowed if each != "friedman_mse")
-        if name in ("pruning", "early_stopping"):
+        if in_python and name in ("pruning", "early_stopping"):
             choices += ' (and call prune("reduced_error", X_val, y_val) afterwards)'
         raise ValueError(f"{name}={value!r} is not supported on a cluster. Use {choices}, {remedy}.")
 
@@ -60,22 +61,24 @@ def grow(estimator: Any, data: tuple[Any, Any, Any], settle: Callable[..., Any])
 
 
 def _score_sums(model: Ensemble, votes: bool, X: Any, y: Any, sample_weight: Any) -> Any:
-    """The weight, and for each output the loss, the mean target and the squares about it."""
+    """The unit of weight, the weight, and for each output the loss, the mean target and the squares about it."""
     means = model.mean(encode(X, model.schema), 1, votes)
     truth, weights = encode_like(model.outputs, y, len(means)), read_weights(sample_weight, len(means))
     if not (weights := np.ones(len(means)) if weights is None else weights).any():
         return None
+    scale = safe_scale(weights)
+    weights = weights / scale
     if model.outputs.classes:
         answers = np.column_stack([each.argmax(axis=1) for each in model.outputs.split(means)]) + model.outputs.starts
-        return weights.sum(), weights @ (answers != truth).any(axis=1), 0, 0
+        return scale, weights.sum(), weights @ (answers != truth).any(axis=1), 0, 0
     centre = np.average(truth, axis=0, weights=weights)
-    return weights.sum(), weights @ (truth - means) ** 2, centre, weights @ (truth - centre) ** 2
+    return scale, weights.sum(), weights @ (truth - means) ** 2, centre, weights @ (truth - centre) ** 2
 
 
 def score(model: Ensemble, votes: bool, data: tuple[Any, Any, Any]) -> float:
-    weights, losses, centres, squares = map(
-        np.array, zip(*measure_partitions(partial(_score_sums, model, votes), data), strict=True)
-    )
+    found = measure_partitions(partial(_score_sums, model, votes), data)
+    units, weights, losses, centres, squares = map(np.array, zip(*found, strict=True))
+    weights, losses, squares = ((sums.T * (units / units.max())).T for sums in (weights, losses, squares))
     if model.outputs.classes:
         return float(1 - losses.sum() / weights.sum())
     spread = squares.sum(axis=0) + weights @ (centres - np.average(centres, axis=0, weights=weights)) ** 2

@@ -123,6 +123,7 @@ class OptimalTreeClassifier(BaseOptimalTree, BaseTreeClassifier):
     ----------
     {optimal_attributes}
     {tree_attributes}
+    {classes}
     {attributes}
 
     Examples
@@ -179,8 +180,7 @@ class OptimalTreeRegressor(BaseOptimalTree, BaseRegressor):
     Attributes
     ----------
     {optimal_attributes}
-    tree_ : TreeView
-        The nodes, as scikit-learn's arrays and from `tree_.root`.
+    {tree_attributes}
     {attributes}
 
     Examples

@@ -86,11 +86,8 @@ def permutation_importances(
         seed, (tree, rows) = job
         longest = min(n_columns if tree.is_oblique else int(tree.depths().max()), n_columns) + 1
         state = Shuffle(tree=tree.arrays.share(), rows=rows, seed=seed, n_outputs=outputs.count, **shared)
-        state.is_regression, state.seen, step = (
-            not outputs.classes,
-            np.zeros(n_columns, np.int64),
-            _RESULTS_A_CALL // longest + 1,
-        )
+        state.is_regression, state.seen = not outputs.classes, np.zeros(n_columns, np.int64)
+        step = _RESULTS_A_CALL // longest + 1
         state.places, state.changes, found = np.empty(step * longest, np.int64), np.empty(step * longest), []
         for start in range(0, len(rows) or 1, step):
             shuffle_columns(state, start, min(start + step, len(rows)))

@@ -11,18 +11,21 @@ from sklearn.utils._param_validation import HasMethods, Hidden, Interval, Invali
 
 from sapwood.data.schema import Kind
 from sapwood.data.sparse import SparseRows
-from sapwood.engine.criteria import ABSOLUTE_ERROR, ENTROPY, ERROR, GINI, POISSON, SQUARED_ERROR
+from sapwood.engine.criteria import (
+    BY_OWN_VALUES,
+    CRITERIA,
+    ENTROPY,
+    FOR_NUMBERS,
+    POISSON,
+    SQUARED_ERROR,
+)
 from sapwood.engine.merit import BY_ERROR, BY_GAIN, BY_LOG_BRANCHES, BY_RATIO
 from sapwood.engine.problem import TO_AVERAGE, TO_READ, Settings
 from sapwood.growing.training import Training
 
-CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY, "error": ERROR, "gain_ratio": ENTROPY}
-NUMBER_CRITERIA = {
-    "squared_error": SQUARED_ERROR,
-    "friedman_mse": SQUARED_ERROR,
-    "absolute_error": ABSOLUTE_ERROR,
-    "poisson": POISSON,
-}
+_NAMED = CRITERIA | {"log_loss": ENTROPY, "gain_ratio": ENTROPY, "friedman_mse": SQUARED_ERROR}
+CLASS_CRITERIA = {name: code for name, code in _NAMED.items() if code not in FOR_NUMBERS}
+NUMBER_CRITERIA = {name: code for name, code in _NAMED.items() if code in FOR_NUMBERS}
 MAX_OPTIMAL_DEPTH = 32
 
 
@@ -153,7 +156,7 @@ def check_together(settings: Settings, training: Training) -> Settings:
     theirs: dict[str, Any] = {
         'splitter="random"': settings.is_random,
         "monotonic_cst": settings.directions,
-        'criterion="absolute_error" or "poisson"': settings.criterion >= ABSOLUTE_ERROR,
+        'criterion="absolute_error" or "poisson"': settings.criterion in BY_OWN_VALUES,
         "a large sparse X": isinstance(training.matrix, SparseRows),
     }
     axis_only = ours | {name: theirs[name] for name in ("monotonic_cst", "a large sparse X")}
@@ -179,7 +182,7 @@ def growth_settings(estimator: Any, training: Training, in_forest: bool) -> Sett
     is_pruned = not in_forest and bool(estimator.pruning or estimator.early_stopping)
     max_columns, is_multiway = _count_columns(estimator.max_features, n_columns), estimator.branching == "multiway"
     settings = Settings(
-        criterion=(CLASS_CRITERIA | NUMBER_CRITERIA)[estimator.criterion],
+        criterion=_NAMED[estimator.criterion],
         merit=merit_of(estimator.criterion, getattr(estimator, "split_information", ""), is_multiway),
         is_multiway=is_multiway,
         max_branches=int(estimator.max_branches) if is_multiway else 2,

@@ -59,10 +59,8 @@ def fit_pruned(
         held_out = read_held_out(training.schema, training.outputs, training.class_factors, validation, "_val")
     elif estimator.early_stopping or method == "reduced_error":
         rows = split_off(float(estimator.validation_fraction), training, groups, estimator.random_state)
-        held_out, training = (
-            hold_out(training, rows),
-            replace(training, weights=training_weights(training, (None, rows))),
-        )
+        held_out = hold_out(training, rows)
+        training = replace(training, weights=training_weights(training, (None, rows)))
     folds = make_folds(estimator.cv, training, groups, estimator.random_state) if method == "cv" else []
     if estimator.early_stopping:
         settings = replace(settings, max_leaves=settings.max_leaves or 2 * len(training.matrix))
@@ -100,10 +98,8 @@ def training_rows(tree: Tree, factors: NDArray[np.float64] | None, data: tuple[A
         or not np.isclose(training.row_weights.sum(), statistics.weights[0], atol=0)
     )
     if check and not (differs or tree.divides_rows or len(tree.arrays.node_values)):
-        loss, own = (
-            Loss(GINI if tree.outputs.classes else SQUARED_ERROR, statistics.unit),
-            in_range(training.row_weights),
-        )
+        loss = Loss(GINI if tree.outputs.classes else SQUARED_ERROR, statistics.unit)
+        own = in_range(training.row_weights)
         found = HeldOut(matrix, targets, own).sum_by_node(statistics, loss, 1)[:, 0] / own.sum()
         differs = abs(found[statistics.leaves].sum() - loss.in_training(statistics)) > 1e-6 * found[0] + 1e-300
     if differs:

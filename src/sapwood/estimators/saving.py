@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 import sapwood
 from sapwood.data.schema import Column, Holds, Kind, Schema
 from sapwood.data.table import Table
-from sapwood.engine.criteria import ABSOLUTE_ERROR, ENTROPY, ERROR, FOR_NUMBERS, GINI, POISSON, SQUARED_ERROR
+from sapwood.engine.criteria import CRITERIA, FOR_NUMBERS
 from sapwood.estimators.quantiles import Calibration
 from sapwood.growing.sampling import Bootstrap
 from sapwood.growing.training import describe_model
@@ -44,15 +44,7 @@ _ATTRIBUTES: dict[str, Any] = {
     "_bootstrap": tuple | None,
     "_calibration": tuple,
 }
-_CRITERIA = {
-    "gini": GINI,
-    "entropy": ENTROPY,
-    "error": ERROR,
-    "squared_error": SQUARED_ERROR,
-    "absolute_error": ABSOLUTE_ERROR,
-    "poisson": POISSON,
-}
-_CRITERION_NAMES = {code: name for name, code in _CRITERIA.items()}
+_CRITERION_NAMES = {code: name for name, code in CRITERIA.items()}
 # What reading a description that is sound JSON, and otherwise anything, can raise.
 _FAULTS = (
     ArithmeticError,
@@ -220,7 +212,7 @@ def _rebuild(reader: Reader) -> Any:
     arrays, estimators = read_blocks(reader, description["blocks"], frame), list[Any]()
     require(0 < len(arrays) == sum(len(run["seeds"]) for run in description["trees"]), "its trees do not add up")
     for run in description["trees"]:
-        first, criterion = _revive(run, read, implied, outputs), _CRITERIA[run["criterion"]]
+        first, criterion = _revive(run, read, implied, outputs), CRITERIA[run["criterion"]]
         n_values = read(run["distinct_values"])
         is_sound = (criterion in FOR_NUMBERS) == frame.is_regression and divides == (run["class"] == "C45Classifier")
         is_sound &= hasattr(first, "get_n_leaves") and (n_values.shape, n_values.dtype) == (n_levels.shape, np.int32)

@@ -30,6 +30,7 @@ class HuntClassifier(BaseTreeClassifier):
     Attributes
     ----------
     {tree_attributes}
+    {classes}
     {attributes}
 
     Examples
@@ -94,6 +95,7 @@ class ID3Classifier(BaseTreeClassifier):
     Attributes
     ----------
     {tree_attributes}
+    {classes}
     {attributes}
 
     Examples
@@ -186,6 +188,7 @@ class C45Classifier(OneOutput, BaseTreeClassifier):
     Attributes
     ----------
     {tree_attributes}
+    {classes}
     {attributes}
 
     Examples

@@ -29,6 +29,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
     Attributes
     ----------
     {tree_attributes}
+    {classes}
     {attributes}
 
     Examples
@@ -98,8 +99,7 @@ class DecisionTreeRegressor(BaseRegressor, BaseTree):
 
     Attributes
     ----------
-    tree_ : TreeView
-        The nodes, as scikit-learn's arrays and from `tree_.root`.
+    {tree_attributes}
     {attributes}
 
     Examples

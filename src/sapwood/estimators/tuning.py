@@ -45,11 +45,8 @@ def _losses(
         unit = safe_scale(training.targets)
         centre = (training.targets / unit).mean(axis=0)
         truth = training.targets[rows] / unit - centre
-    sums, squares, counts = (
-        np.zeros((len(rows), len(sizes), n_slots)),
-        np.zeros((len(rows), len(sizes))),
-        np.zeros(len(rows)),
-    )
+    sums, squares = np.zeros((len(rows), len(sizes), n_slots)), np.zeros((len(rows), len(sizes)))
+    counts = np.zeros(len(rows))
 
     def try_tree(seed: int) -> Sizes:
         weights = weigh_rows(seed)

@@ -3,7 +3,7 @@
 import math
 from functools import cached_property
 
-from sapwood.explain.fit_of_nodes import Numbers, accuracies, squared_errors, stores_answers
+from sapwood.explain.fit_of_nodes import Numbers, accuracies
 from sapwood.explain.numerals import word_mean, word_rows, word_share
 from sapwood.explain.wording import word_outputs, word_value
 from sapwood.model.view import Node, TreeView
@@ -22,7 +22,7 @@ class Answers:
     @cached_property
     def spread(self) -> float:
         """That of a regression's targets, which sets the digits of its answers."""
-        return math.sqrt(squared_errors(self._tree)[0]) or math.inf
+        return math.sqrt(self._tree.squared_errors[0]) or math.inf
 
     @cached_property
     def _accuracies(self) -> Numbers:
@@ -44,5 +44,5 @@ class Answers:
         if self._tree.outputs.classes:
             basis = f"{self.accuracy(leaf)} of"
         else:
-            basis = "fitted to" if stores_answers(self._tree) else "mean of"
+            basis = "fitted to" if self._tree.stores_answers else "mean of"
         return f"{self.answer(leaf)} ({basis} {word_rows(leaf.n_rows)}{', by weight' if self.is_weighted else ''})"

@@ -15,21 +15,9 @@ def is_leaf_with_weight(tree: TreeView) -> NDArray[np.bool_]:
     return (tree.feature == UNDEFINED) & (tree.weighted_n_node_samples > 0)
 
 
-def stores_answers(tree: TreeView) -> bool:
-    """Whether the answers may be other than plain means or shares: medians, or values that a constraint has moved."""
-    return len(tree._tree.arrays.node_values) > 0
-
-
-def squared_errors(tree: TreeView) -> Numbers:
-    """A regression's mean squared error about each answer, over all outputs, whatever the criterion."""
-    if not stores_answers(tree):
-        return tree.impurity
-    return np.maximum(tree._tree.arrays.node_squared_losses[tree._stored], 0) / tree.weighted_n_node_samples
-
-
 def accuracies(tree: TreeView) -> Numbers:
     """Nodes × outputs: the share of the weight that has the class that the node answers."""
-    if stores_answers(tree) and tree.max_n_classes == 2:
+    if tree.stores_answers and tree.max_n_classes == 2:
         seconds = _unmoved_shares(tree)
         return np.where(tree.value.argmax(axis=2)[:, 0], seconds, 1 - seconds)[:, None]
     return tree.value.max(axis=2) / tree.value.sum(axis=2)
@@ -42,7 +30,7 @@ def _unmoved_shares(tree: TreeView) -> Numbers:
     up to their parent's, which settles that. Under a tied parent, the child with the higher answer has the lead.
     """
     moved, weights, parents = tree.value[:, 0, 1], tree.weighted_n_node_samples, tree.parent[1:]
-    sizes = np.sqrt(np.maximum(1 - 2 * squared_errors(tree), 0))  # of two classes, the squared error is the Gini
+    sizes = np.sqrt(np.maximum(1 - 2 * tree.squared_errors, 0))  # of two classes, the squared error is the Gini
     leads = sizes * (weights / weights[0])
     siblings = tree.children_left[parents] + tree.children_right[parents] - np.arange(1, len(moved))
     agrees = np.sign(leads[parents] ** 2 + leads[1:] ** 2 - leads[siblings] ** 2)

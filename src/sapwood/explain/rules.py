@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sapwood.data.table import Table
-from sapwood.explain.fit_of_nodes import accuracies, is_leaf_with_weight, squared_errors
+from sapwood.explain.fit_of_nodes import accuracies, is_leaf_with_weight
 from sapwood.explain.fitted import fitted_tree
 from sapwood.explain.merging import IN_FULL, paths_to, word_path
 from sapwood.explain.whole_table import WholeTable
@@ -34,5 +34,5 @@ def leaves_with_weight(tree: TreeView) -> list[int]:
 
 def list_rules(tree: TreeView, leaves: list[int], style: Style = IN_FULL) -> list[tuple[Node, str, float]]:
     """Each of these leaves in preorder, with its rule, and its accuracy or root mean squared error."""
-    scores = accuracies(tree).mean(axis=1) if tree.outputs.classes else np.sqrt(squared_errors(tree))
+    scores = accuracies(tree).mean(axis=1) if tree.outputs.classes else np.sqrt(tree.squared_errors)
     return [(leaf, word_path(path, style), float(scores[leaf.id])) for leaf, path in paths_to(tree, leaves)]

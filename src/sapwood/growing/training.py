@@ -71,7 +71,7 @@ def read_training(
             "Fit on a sample."
         )
     if weights is not None:
-        _check_total(weights, "sample_weight")
+        check_total(weights, "sample_weight")
     training = with_class_weight(Training(schema, matrix, outputs, targets, weights), class_weight)
     if training.n_weighted_rows < n_rows and any(column.kind is Kind.NOMINAL for column in schema.columns):
         # A category that only rows with no weight have is unseen.
@@ -95,13 +95,13 @@ def weigh_classes(
     """An unknown class keeps its weight."""
     with np.errstate(over="ignore", invalid="ignore"):
         weights = weights * np.append(factors, 1.0)[slots].prod(axis=1)
-    _check_total(weights, "class_weight")
+    check_total(weights, "class_weight")
     if not weights.any():
         raise ValueError("class_weight leaves every row with a weight of zero. Give some class a positive weight.")
     return weights
 
 
-def _check_total(weights: NDArray[np.float64], name: str) -> None:
+def check_total(weights: NDArray[np.float64], name: str) -> None:
     with np.errstate(over="ignore"):
         if not np.isfinite(weights.sum()):
             raise ValueError(f"{name} makes the total weight too large for float64. Scale the weights down.")

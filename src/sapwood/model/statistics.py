@@ -50,7 +50,7 @@ class Statistics:
         """The weights as numbers of rows: scaled to average 1, if they average less."""
         return self.weights / min(self.weights[0] / self.rows[0], 1)
 
-    def _leaf_amounts(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def leaf_amounts(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Nodes × slots with the leaves' amounts, and what to divide each node's by to get its values."""
         nodes, (owners, slots, cells) = self.tree.arrays.nodes, self.tree.leaf_cells()
         amounts = np.zeros((len(nodes), len(self.tree.outputs.of_slots)))
@@ -61,7 +61,7 @@ class Statistics:
         """Nodes × slots. A leaf with no weight has its class shares."""
         if self._is_stored:
             return self.tree.arrays.node_values * self.weights[:, None]
-        amounts, divisors = self._leaf_amounts()
+        amounts, divisors = self.leaf_amounts()
         empty = np.flatnonzero(self.weights == 0)
         own = amounts[empty] / divisors[empty, None]
         amounts *= (self.weights / divisors)[:, None]
@@ -76,7 +76,7 @@ class Statistics:
             return self.tree.arrays.node_values
         if self.tree.outputs.classes is not None:
             return _per_weight(self.class_weights(), self.weights[:, None])
-        amounts, leaves, shares = self._leaf_amounts()[0], self.leaves, self.shares[:, None]
+        amounts, leaves, shares = self.leaf_amounts()[0], self.leaves, self.shares[:, None]
         means, unit = amounts[leaves], safe_scale(amounts)
         amounts[leaves] = (means / unit - means[0] / unit) * shares[leaves]
         values = (_per_weight(sum_subtrees(self.parents, amounts), shares) + means[0] / unit) * unit

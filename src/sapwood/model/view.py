@@ -95,24 +95,29 @@ class TreeView:
 
     @cached_property
     def children_left(self) -> NDArray[np.int64]:
+        """Each node's first child; −1 for a leaf."""
         return self._children(0)
 
     @cached_property
     def children_right(self) -> NDArray[np.int64]:
+        """Each node's second child; −1 for a leaf."""
         return self._children(1)
 
     @cached_property
     def feature(self) -> NDArray[np.int64]:
+        """The column that each node tests; −2 for a leaf."""
         return self._of_inner(self._tree.arrays.nodes["test"].astype(np.int64) >> layout.COLUMN_SHIFT, UNDEFINED)
 
     @cached_property
     def threshold(self) -> NDArray[np.float64]:
+        """Values at or below it go left; −2 for a leaf."""
         self._require_binary()
         arrays = self._tree.arrays
         return self._of_inner(np.where(arrays.has_threshold(), arrays.nodes["threshold"], np.nan), UNDEFINED)
 
     @cached_property
     def missing_go_to_left(self) -> NDArray[np.uint8]:
+        """1 where a missing value takes the first branch."""
         self._require_binary()
         nodes, tables = self._tree.arrays.nodes, self._tree.arrays.tables
         branches, has_table = nodes["test"] & layout.MISSING_GOES_RIGHT, nodes["test"] & layout.KIND >= layout.INTERVALS
@@ -126,38 +131,62 @@ class TreeView:
 
     @cached_property
     def impurity(self) -> NDArray[np.float64]:
+        """By the tree's criterion, as a mean over the outputs. Entropy is in bits."""
         return self._public(self._statistics.impurities(self._tree.criterion))
+
+    @property
+    def stores_answers(self) -> bool:
+        """Whether the answers may be other than plain means or shares: medians, or values that a constraint moved."""
+        return len(self._tree.arrays.node_values) > 0
+
+    @cached_property
+    def squared_errors(self) -> NDArray[np.float64]:
+        """A regression's mean squared error about each node's answer, over all outputs, whatever the criterion."""
+        if not self.stores_answers:
+            return self.impurity
+        return self._public(np.maximum(self._tree.arrays.node_squared_losses, 0) / self._statistics.weights)
+
+    def slot_values(self) -> NDArray[np.float64]:
+        """Nodes × the classes, or the means, of all outputs. A leaf's are those that prediction adds up, to the bit."""
+        statistics = self._statistics
+        amounts, divisors = statistics.leaf_amounts()
+        return self._public(np.where(statistics.is_leaf[:, None], amounts / divisors[:, None], statistics.values))
 
     @cached_property
     def n_node_samples(self) -> NDArray[np.int64]:
+        """The training rows in each node."""
         return self._public(self._statistics.rows)
 
     @cached_property
     def weighted_n_node_samples(self) -> NDArray[np.float64]:
+        """The weight of the training rows in each node."""
         return self._public(self._statistics.weights)
 
     @cached_property
     def max_depth(self) -> int:
+        """The most tests on a path."""
         return int(self._tree.depths().max())
 
     @property
     def n_classes(self) -> NDArray[np.int64]:
+        """Of each output; 1 in a regression."""
         return np.array(self.outputs.sizes)
 
     @property
     def max_n_classes(self) -> int:
+        """The most classes of any output."""
         return max(self.outputs.sizes)
 
     @cached_property
     def split_kind(self) -> NDArray[np.int8]:
         """−1 for a leaf, 0 for a test on an order or a sum, and 1 for one on categories."""
         kinds = self._tree.arrays.nodes["test"] & layout.KIND
-        return self._of_inner(~np.isin(kinds, (layout.THRESHOLD, layout.INTERVALS, layout.WEIGHTED_SUM)), LEAF).astype(
-            np.int8
-        )
+        is_ordered = np.isin(kinds, (layout.THRESHOLD, layout.INTERVALS, layout.WEIGHTED_SUM))
+        return self._of_inner((~is_ordered).astype(np.int8), LEAF)
 
     @property
     def capacity(self) -> int:
+        """The number of nodes."""
         return self.node_count
 
     def compute_node_depths(self) -> NDArray[np.int64]:
@@ -181,6 +210,7 @@ class TreeView:
 
     @property
     def root(self) -> "Node":
+        """The first node, from which the others are reached."""
         return Node(self, 0, 0, None, {})
 
     @cached_property
@@ -231,10 +261,12 @@ class Node:
 
     @property
     def is_leaf(self) -> bool:
+        """Whether it has no children."""
         return bool(self._view.feature[self.id] == UNDEFINED)
 
     @property
     def children(self) -> list["Node"]:
+        """In the order of the branches."""
         if self.is_leaf:
             return []
         view, children = self._view, []
@@ -247,14 +279,17 @@ class Node:
 
     @property
     def n_rows(self) -> int:
+        """The training rows that reach it."""
         return int(self._view.n_node_samples[self.id])
 
     @property
     def weight(self) -> float:
+        """The weight of those rows."""
         return float(self._view.weighted_n_node_samples[self.id])
 
     @property
     def impurity(self) -> float:
+        """By the tree's criterion, as a mean over the outputs. Entropy is in bits."""
         return float(self._view.impurity[self.id])
 
     @property

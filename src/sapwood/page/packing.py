@@ -116,13 +116,11 @@ class _Reader:
 
     def __init__(self, tree: TreeView) -> None:
         self.tree, self.answers = tree, Answers(tree)
-        self.amounts, self.divisors = tree._statistics._leaf_amounts()
+        self.slot_values = tree.slot_values()  # exact in the leaves, so that a tied vote falls the same way
 
     def values(self, node: Node) -> list[Any]:
-        stored, has_classes = self.tree._stored[node.id], self.tree.outputs.classes is not None
-        # In a leaf, the very division that prediction makes, so that a tied vote falls the same way.
-        values = self.amounts[stored] / self.divisors[stored] if node.is_leaf else self.tree._statistics.values[stored]
-        if not has_classes:
+        values = self.slot_values[node.id]
+        if self.tree.outputs.classes is None:
             return [_json_number(mean) if node.is_leaf else self._rounded(mean, 0) for mean in values.tolist()]
         slots = np.flatnonzero(values)
         shares = values[slots] if node.is_leaf else values[slots].round(3).clip(0.001, 1 - 0.001 * (values[slots] < 1))

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine.problem import safe_scale
-from sapwood.estimators.base_forest import left_out_rows
-from sapwood.estimators.out_of_bag import predict_out_of_bag
+from sapwood.estimators.base_forest import answers_left_out
 from sapwood.evaluate.scores import Numbers, precision_and_recall, score_answers
 from sapwood.explain.fitted import mean_answers
 from sapwood.explain.numerals import word_mean, word_share
@@ -47,10 +46,9 @@ class _Trial(NamedTuple):
 
 def score_left_out(forest: Any, rows: Training) -> OutOfBag | None:
     """None unless the forest left rows out, and these can be the rows that it was fitted on."""
-    if not (forest._bootstrap and forest._was_fitted_to(rows.targets)):
+    if (answers := answers_left_out(forest, rows)) is None:
         return None
-    left_out = left_out_rows(forest.estimators_, forest._bootstrap)
-    found = OutOfBag(*predict_out_of_bag(rows, left_out, forest._votes(), forest.n_jobs))
+    found = OutOfBag(*answers)
     return None if np.isnan(found.means[rows.row_weights > 0]).all() else found
 
 
