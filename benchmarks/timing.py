@@ -4,7 +4,7 @@ import gc
 from time import perf_counter
 
 MOST_RUNS = 5
-ENOUGH_SECONDS = 2.0
+ENOUGH_SECONDS = 0.7
 
 
 def best_time(call, repeats=None):

@@ -210,3 +210,24 @@ def test_the_held_out_score_is_scikit_learns(kind):
         for forest in (kind, getattr(sklearn.ensemble, kind.__name__))
     )
     assert ours == pytest.approx(theirs, abs=0.02)
+
+
+@each_forest
+def test_a_forest_follows_a_tree_that_changes_after_a_prediction(kind):
+    X, y = make_data(kind)
+    forest, other = (make(kind, n_estimators=1, random_state=seed).fit(X, y) for seed in (0, 1))
+    assert not np.array_equal(answers(forest, X), answers(other, X))
+    forest[0].tree_ = other[0].tree_
+    assert_array_equal(answers(forest, X), answers(other, X))
+    forest[0].fit(X, y[::-1])
+    assert_array_equal(answers(forest, X), answers(forest[0], X))
+
+
+@each_forest
+def test_a_tuned_forest_keeps_a_later_limit_on_leaves(kind):
+    X = np.random.default_rng(0).normal(size=(300, 5))
+    y = np.round(X[:, 0] * 3 + X[:, 1])
+    forest = kind(10, tune="oob", warm_start=True, random_state=0).fit(X, y)
+    forest.best_params_["min_samples_split"] = 2
+    forest.set_params(n_estimators=20, min_samples_leaf=2).fit(X, y)
+    assert min(tree.tree_.n_node_samples.min() for tree in forest[10:]) == 2

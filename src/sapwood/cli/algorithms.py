@@ -59,7 +59,7 @@ SETTINGS: Flags = {
     "n_estimators": flag("N", "Forests: how many trees.  [default: 100]", "--trees", "--n-estimators"),
     "max_samples": flag("N|SHARE", "Forests: the rows that each tree draws."),
     "voting": flag("soft|hard", "Forests: mean probability, or majority."),
-    "tune": flag("oob", "Forests: choose the columns tried and the size of leaves out of bag."),
+    "tune": flag("oob", "Forests: choose the columns tried and the least rows to split, out of bag."),
     "random_state": flag("N", "For folds, ties and samples.  [default: 0]", "--seed"),
     "n_jobs": flag("N", "Threads. They never change the result.  [default: all]", "--jobs", "--n-jobs"),
     "set": flag("NAME=VALUE", "Any parameter of the estimator in Python. Repeatable.", "--set", kind=list[str]),

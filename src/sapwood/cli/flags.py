@@ -44,7 +44,7 @@ READING: Flags = {
     "date_order": flag("dmy|mdy", "Day or month first, where 01/02/2024 could be either."),
     "separator": flag("CHARACTER", "Between fields, or `tab`.  [default: detected]"),
     "encoding": flag("NAME", "Such as utf-8 or cp1252.  [default: detected]"),
-    "sheet": flag("NAME", "Of a workbook.  [default: the first]"),
+    "sheet": flag("NAME", "Of a workbook.  [default: the first with a table]"),
     "no_header": flag("", "Every row is data; the columns are column_1, column_2, ...", "--no-header", kind=bool),
 }
 COLUMNS: Flags = {

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sapwood.data.schema import Kind
 from sapwood.distributed.judge import Candidate, Judge, Stretch, Sums, empty_sums
 from sapwood.distributed.table import Part
-from sapwood.engine.grower import Grown, grow_tree
+from sapwood.engine.grower import Grown, grow_subtree
 from sapwood.engine.matrix import share_matrix
 from sapwood.engine.problem import Settings
 from sapwood.engine.summed import (
@@ -205,7 +205,7 @@ def _grow_subtree(plan: Plan, job: Job, rows: Piece) -> Grown:
         min_impurity_decrease=settings.min_impurity_decrease * factor,
     )
     growth = Growth(Training(plan.like.schema, matrix, plan.like.outputs, targets[:, None], weights), own, 1)
-    return grow_tree(growth.grower(), weights, job.tree_seed, job.seed)
+    return grow_subtree(growth.grower(), weights, job.tree_seed, job.seed)
 
 
 def finish_group(shared: tuple[Plan, list[list[Job]]], group: int, *pieces: list[Piece]) -> list[Any]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from sapwood.engine.criteria import SQUARED_ERROR, bucket_bound, gain_if_allowed, side_scores, slot_outlook, term
 from sapwood.engine.jit import inline, routine
-from sapwood.engine.state import LANES, MOMENTS, TILE, WIDE, Grower, entries_of, values_of
+from sapwood.engine.state import BATCH, LANES, MOMENTS, WIDE, Grower, entries_of, values_of
 from sapwood.engine.structs import Floats, Ints, tail
 from sapwood.engine.vectors import (
     Vector,
@@ -75,8 +75,8 @@ def fill_buckets(grower: Grower, wanted: int) -> None:
     for bucket in range(count if node.min_count else 0):
         store(buckets.counts, bucket * LANES, full(0, LANES))
     segment = 0
-    for first in range(0, node.count, TILE):
-        last = min(first + TILE, node.count)
+    for first in range(0, node.count, BATCH):
+        last = min(first + BATCH, node.count)
         for at in range(0, (last - first) * width, WIDE):
             found = bucket_of(load(keys, first * width + at, WIDE), commonest, shift, origin)
             store(cells, at, found * LANES + (lane_numbers(WIDE) & width - 1) << moment_bits)

@@ -19,6 +19,7 @@ from sapwood.engine.vectors import (
     where,
 )
 
+_FEW_ENTRIES = 32  # these often hold only two categories, which is cheap to find out
 MAX_EXHAUSTIVE = 12
 N_SUBSETS = 2 ** (MAX_EXHAUSTIVE - 1)  # the last category stays on the right
 
@@ -192,6 +193,12 @@ def order_nominal_lanes(grower: Grower) -> None:
     # Two categories, or two rows, can be parted in one way only.
     several = bits(load(group.high, 0, LANES) - load(group.low, 0, LANES) > 1) * (node.count > 2 * node.n_outputs)
     group.reordered = group.nominal & group.varying & several
+    if group.reordered and node.count <= _FEW_ENTRIES and not grower.problem.is_random:
+        low, high, inside = load(group.low, 0, LANES), load(group.high, 0, LANES), 0
+        for i in range(node.count):
+            key = load(group.keys, i * group.width, LANES)
+            inside |= bits((low < key) & (key < high))
+        group.reordered &= inside
     if group.reordered:
         run(grower.problem.order_categories, grower)
 

@@ -152,7 +152,7 @@ def _leave(block: Block, exits: Longs, n_slots: int, n_added: int) -> None:
             store(sums, n_added & -4, load(sums, n_added & -4, 2) + load(answers, n_added & -4, 2))
         if n_added & 1:
             sums[n_added - 1] += answers[n_added - 1]
-        block.walking[count], block.rows[count] = way - 1 << 32 | count, row
+        block.walking[count], block.rows[count] = ((way - 1) << 32) | count, row
         count += way & INDEX != 0
     block.count = count
 

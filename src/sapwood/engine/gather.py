@@ -188,7 +188,7 @@ def gather_keys(grower: Grower) -> None:
         stand_in = where(missing, where(goes_left, below_known, high + 1), 0)
         for i in range(0, n_keys, WIDE):
             key = load(keys, i, WIDE)
-            store(keys, i, key | stand_in & key - 1 >> 31)  # as a choice, LLVM makes this a slow masked store
+            store(keys, i, key | (stand_in & ((key - 1) >> 31)))  # as a choice, LLVM makes this a slow masked store
         low, high = where(missing, where(goes_left, stand_in, below_known + 1), low), maximum(high, stand_in)
     store(group.low, 0, low)
     store(group.high, 0, high)

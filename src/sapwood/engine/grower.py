@@ -63,15 +63,20 @@ def plant_rows(grower: Grower, weights: NDArray[np.float64], seed: int) -> None:
     grower.row_weights = np.empty(0)  # the entries hold them now
 
 
-def grow_tree(grower: Grower, weights: Weights, seed: int, node_seed: int | None = None) -> Grown:
-    """Grow a tree on the rows with a weight; or with `node_seed`, the subtree that would grow in that node of it."""
+def grow_tree(grower: Grower, weights: Weights, seed: int) -> Grown:
+    """Grow a tree on the rows with a weight."""
     if isinstance(weights, int):  # one call then does all, and threads seldom wait for each other
         grower.seed, grower.n_draws, grower.n_nodes = seed, weights, 0
     else:
         plant_rows(grower, weights, seed)
         del weights
-    if node_seed is not None:
-        grower.stack["seed"][0] = node_seed
+    return _grow_out(grower)
+
+
+def grow_subtree(grower: Grower, weights: NDArray[np.float64], tree_seed: int, node_seed: int) -> Grown:
+    """What would grow in one node of a tree, given that node's rows."""
+    plant_rows(grower, weights, tree_seed)
+    grower.stack["seed"][0] = node_seed
     return _grow_out(grower)
 
 

@@ -1,7 +1,7 @@
 """Start a tree: its rows, their weights, and its order of columns."""
 
 from sapwood.engine.jit import inline, kernel
-from sapwood.engine.seeds import count_draws, derive, draw
+from sapwood.engine.seeds import derive, draw, tally_draws
 from sapwood.engine.state import WIDE, Grower, push
 from sapwood.engine.structs import size
 
@@ -36,7 +36,7 @@ def plant(grower: Grower) -> None:
     problem, counts, count, total = grower.problem, grower.scan.keys, 0, 0.0
     is_drawn, entries = grower.n_draws > 0, grower.entries
     if is_drawn:
-        count_draws(counts, problem.ranks.matrix.n_rows, grower.seed, grower.n_draws)
+        tally_draws(counts, problem.ranks.matrix.n_rows, grower.seed, grower.n_draws)
         grower.weight_scale = 1.0
     for i in range(size(problem.rows)):
         entry, row = entries[count], problem.rows[i]

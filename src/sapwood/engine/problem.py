@@ -144,7 +144,7 @@ def allow_sums(problem: Problem, sums: Sums, spans: NDArray[np.float64]) -> None
     problem.sum_scales = np.ldexp(1.0, -np.frexp(np.where(usable, spans, 1))[1])
     problem.sum_breadth, problem.sum_share, problem.term_share, problem.refines_sums = sums
     problem.longest_table = table_length(WEIGHTED_SUM, MAX_TERMS)
-    problem.is_plain = False
+    problem.has_usual_stages = False
     problem.search_columns, problem.divide_columns = problem.search, problem.divide
     problem.search, problem.divide = prepare(find_oblique_split), prepare(divide_oblique)
 
@@ -165,7 +165,8 @@ def _prepare_stages(problem: Problem, has_nominal: bool) -> None:
             problem.search, problem.search_lanes = prepare(find_split), prepare(search_lanes)
         problem.divide = prepare(divide_sparse if is_sparse else divide_by_ranks)
         problem.draw_cuts = prepare(draw_cuts) if problem.is_random else 0
-        problem.tries_both_routes, problem.is_plain = problem.ranks.has_missing, not (is_sparse or problem.annotate)
+        problem.tries_both_routes = problem.ranks.has_missing
+        problem.has_usual_stages = not (is_sparse or problem.annotate)
     else:
         problem.search = prepare(choose_as_c45 if problem.min_cases else survey_columns)
         problem.divide = prepare(divide_by_values)

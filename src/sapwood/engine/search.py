@@ -154,7 +154,7 @@ def find_split(grower: Grower) -> None:
     n_columns, drawn, any_varied = problem.ranks.n_columns, 0, False
     task = task_of(grower)
     task.gain, task.n_branches, group.splitting_lane = -np.inf, 2, -1
-    is_free = not (problem.annotate or problem.is_random or node.min_weight > 0)
+    is_free = not (problem.annotate or problem.is_random or node.min_count or node.min_weight > 0)
     if (node.count == 2) & (node.n_outputs == 1) & is_free and _part_two_rows(grower, task):
         return
     while drawn < (problem.max_columns if any_varied else n_columns) and not problem.cancelled:

@@ -34,7 +34,7 @@ def draw(seed: int, index: int, count: int) -> int:
 
 
 @inline
-def count_draws(counts: Ints, n_rows: int, seed: int, draws: int) -> None:
+def tally_draws(counts: Ints, n_rows: int, seed: int, draws: int) -> None:
     for row in range(n_rows):
         counts[row] = 0
     for i in range(draws):
@@ -47,7 +47,7 @@ class _Sample(Struct):
 
 @kernel
 def _fill_sample(sample: _Sample, seed: int, draws: int) -> None:
-    count_draws(sample.counts, size(sample.counts), seed, draws)
+    tally_draws(sample.counts, size(sample.counts), seed, draws)
 
 
 def draw_rows(seed: int, n_rows: int, draws: int) -> NDArray[np.float64]:

@@ -19,7 +19,7 @@ from sapwood.engine.structs import Floats, Ints, Longs, Struct, record, tail
 LANES = 8  # columns searched at once
 WIDE = 2 * LANES
 AHEAD = WIDE  # how many entries early a row is prefetched; arrays of entries have this much to spare
-TILE = 128  # entries that are counted into buckets at a time
+BATCH = 128  # entries that are counted into buckets at a time
 MAX_TERMS = 32  # of a weighted sum
 MOMENTS = 4  # what a bucket holds of a regression slot: weight, amount, absolute amount and sum of squares
 
@@ -85,7 +85,7 @@ class Problem(Struct):
     shuffle_columns: bool
     category_penalty: bool
     by_ranks: bool  # splits are binary and chosen by gain, so `find_split` serves
-    is_plain: bool  # it also needs no stage but the usual ones, on a dense table
+    has_usual_stages: bool  # and no others, on a dense table
     tries_both_routes: bool  # a column with missing values takes two lanes
     is_multiway: bool
     max_branches: int
@@ -179,7 +179,7 @@ class Buckets(Struct):
     count: int
     shifts: Ints
     origins: Ints
-    cells: Ints  # of a tile of entries × width: where each key is counted
+    cells: Ints  # of a batch of entries × width: where each key is counted
     sums: Floats  # segments × buckets × lanes (× moments); bucket 0 stays empty
     weights: Floats  # buckets × lanes, like the rest; summed from the left, like the counts
     counts: Ints

@@ -12,6 +12,7 @@ from sapwood.engine.nodes import CELL, NODE, TreeArrays
 from sapwood.engine.search import MAX_BUCKETS, MAX_CELLS
 from sapwood.engine.sorting import make_sorter
 from sapwood.engine.state import (
+    BATCH,
     CANDIDATE,
     CATEGORY,
     DRAWN,
@@ -24,7 +25,6 @@ from sapwood.engine.state import (
     PIECE,
     SLOT,
     TASK,
-    TILE,
     VALUE,
     WIDE,
     Buckets,
@@ -50,10 +50,14 @@ _SPARE: dict[tuple[int, ...], Grower] = {}
 _NO_PROBLEM = Problem()
 
 
+def _sizes_of(problem: Problem) -> tuple[int, int, int, int]:
+    return len(problem.rows), problem.ranks.n_columns, problem.n_slots, problem.n_categories
+
+
 def _shape_of(problem: Problem) -> tuple[int, ...] | None:
     """What a small problem shares with those that can use its grower, as the fits of a grid search do."""
-    sizes = len(problem.rows), problem.ranks.n_columns, problem.n_slots, problem.n_categories
-    if not problem.is_plain or max(sizes) > _SMALL:
+    sizes = _sizes_of(problem)
+    if not problem.has_usual_stages or max(sizes) > _SMALL:
         return None
     return *(size and 1 << size.bit_length() for size in sizes), problem.criterion == SQUARED_ERROR
 
@@ -61,7 +65,7 @@ def _shape_of(problem: Problem) -> tuple[int, ...] | None:
 def take_grower(problem: Problem) -> Grower:
     """Making a grower takes longer than growing a small tree, so a few are kept."""
     if (shape := _shape_of(problem)) is None:
-        sizes = len(problem.rows), problem.ranks.n_columns, problem.n_slots, problem.n_categories
+        sizes = _sizes_of(problem)
         return _make_grower(problem, problem.ranks.matrix.n_rows, *sizes, problem.max_depth, problem.max_leaves)
     n, n_columns, n_slots, n_codes, _ = shape
     grower = _SPARE.pop(shape, None) or _make_grower(problem, n, n, n_columns, n_slots, n_codes, n, 2 * n)
@@ -103,9 +107,9 @@ def _make_grower(
         buckets=Buckets(
             sums=uncleared(n_sums, np.float64),
             counts=np.zeros(n_buckets * LANES, np.int32),
-            cells=uncleared(TILE * LANES, np.int32),
+            cells=uncleared(BATCH * LANES, np.int32),
             **_arrays(np.int32, LANES, "shifts", "origins"),
-            weights=scratch(n_buckets * LANES, np.float64),
+            weights=scratch(n_buckets * LANES, np.float64),  # bucket 0 must weigh nothing, and count nothing
             bounds=uncleared(n_buckets * LANES, np.float64),
         ),
         scan=Scan(keys=np.empty(room, np.int32), **_uncleared(np.float64, room, "before", "after", "gains", "weights")),

@@ -4,7 +4,7 @@ import os
 import warnings
 from functools import cache
 from types import FunctionType
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,6 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
 
     n_jobs: int | None
     _ensemble: Ensemble
-    _last_refit: ClassVar[object] = None  # changes when any model is fitted again, as a tree in a forest may be
 
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()`, unchanged, as scikit-learn requires."""
@@ -72,8 +71,6 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
 
     def _commit(self, fitted: dict[str, Any]) -> None:
         """Replace the results of any earlier fit. Nothing else changes the model, so a failed fit leaves it whole."""
-        if "_ensemble" in vars(self):
-            BaseModel._last_refit = object()
         for name in vars(self).keys() & _SET_BY_SOME_FITS:
             delattr(self, name)
         self.__dict__.update(fitted)

@@ -20,6 +20,7 @@ from sapwood.engine.problem import Settings
 from sapwood.estimators import parameters
 from sapwood.estimators.base import MAX_SEED, BaseModel, describe_training
 from sapwood.estimators.base_tree import BaseTree
+from sapwood.estimators.members import follow_edits
 from sapwood.estimators.out_of_bag import LeftOut, permutation_importances, predict_out_of_bag, score_out_of_bag
 from sapwood.estimators.quantiles import calibrate
 from sapwood.estimators.scoring import encode_like
@@ -79,12 +80,10 @@ class BaseForest(BaseModel):
         bootstrap = Bootstrap(len(training.matrix), training.weights, self.max_samples) if self.bootstrap else None
         random, n_new = check_random_state(self.random_state), int(self.n_estimators) - len(kept)
         weigh_rows, growth = weigher(training, bootstrap, balance_each), Growth(training, settings, self.n_jobs)
-        fitted: dict[str, Any]
-        fitted = (described := describe_training(training)) | {"_bootstrap": bootstrap, "_n_rows": len(training.matrix)}
-        fitted["_digests"] = digests = (
-            _digest(training.targets),
-            0 if training.weights is None else _digest(training.weights),
-        )
+        described = describe_training(training)
+        digests = _digest(training.targets), 0 if training.weights is None else _digest(training.weights)
+        fitted: dict[str, Any] = described | {"_bootstrap": bootstrap, "_digests": digests}
+        fitted["_n_rows"] = len(training.matrix)
         if kept and (self._digests != digests):
             fitted["_digests"] = None
             if self.oob_score or self.quantiles:
@@ -94,7 +93,8 @@ class BaseForest(BaseModel):
                 )
         if self.tune and kept and "best_params_" in vars(self):
             fitted |= {name: vars(self)[name] for name in ("best_params_", "tuning_table_")}
-            growth.problem.max_columns, growth.problem.min_rows_split = self.best_params_.values()
+            growth.problem.max_columns, tuned_size = self.best_params_.values()
+            growth.problem.min_rows_split = max(tuned_size, 2 * growth.problem.min_rows_leaf)
         elif self.tune:
             fitted |= tune(growth, int(deepcopy(random).randint(MAX_SEED)), int(self.n_estimators), weigh_rows)
         seeds = islice(self._seeds(random), len(kept), None)
@@ -217,30 +217,7 @@ class BaseForest(BaseModel):
         return tuple(sorted({*self._tree_class._get_param_names()} & {*self._get_param_names()} - {"class_weight"}))
 
     def _model(self) -> Ensemble:
-        """People trim and merge forests by editing `estimators_`, so the model follows that list."""
-        fitted = super()._model()
-        estimators, refit, model = fitted.as_edited
-        if refit is not self._last_refit or not _is_same_list(estimators, self.__dict__.get("estimators_")):
-            refit, model = self._last_refit, self._follow_edits(fitted)
-            fitted.as_edited = list(self.estimators_), refit, None if model is fitted else model
-        return model or fitted
-
-    def _follow_edits(self, fitted: Ensemble) -> Ensemble:
-        try:
-            trees = [estimator.tree_._tree for estimator in self.estimators_]
-        except AttributeError:
-            trees = []
-        if trees == fitted.trees:
-            return fitted
-        if not trees or not all(
-            tree.schema == fitted.schema and tree.outputs.matches(fitted.outputs) and not tree.divides_rows
-            for tree in trees
-        ):
-            raise ValueError(
-                "estimators_ must hold one Sapwood tree or more, all fitted on the forest's columns and classes, "
-                "and none by C4.5."
-            )
-        return Ensemble(trees)
+        return follow_edits(BaseModel._model(self), self.__dict__.get("estimators_"))
 
     def __len__(self) -> int:
         return len(self.estimators_)
@@ -276,10 +253,6 @@ class BaseForest(BaseModel):
         model, matrix = self._encode(X)
         paths = model.paths(matrix, self.n_jobs)
         return sparse.hstack(paths, format="csr"), np.cumsum([0] + [path.shape[1] for path in paths])
-
-
-def _is_same_list(known: list[Any] | None, given: Any) -> bool:
-    return type(given) is list and known == given
 
 
 def _digest(values: NDArray[Any]) -> int:

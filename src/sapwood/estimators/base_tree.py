@@ -3,7 +3,7 @@
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,14 @@ class BaseTree(BaseModel):
     _keeps_declared_categories = False  # even those that no row has
     tree_: TreeView
     pruning_table_: Table
+    _last_change: ClassVar[object] = None  # a new object whenever any fitted estimator gets another `tree_`
+
+    if not TYPE_CHECKING:  # so that mypy reports a misspelt attribute
+
+        def __setattr__(self, name, value):
+            super().__setattr__(name, value)
+            if name == "tree_":
+                BaseTree._last_change = object()
 
     def fit(
         self,
@@ -120,7 +128,10 @@ class BaseTree(BaseModel):
         return self._growth(training, settings, fitted or {}).alone(self._seed(settings))
 
     def _adopt(self, tree: Tree, described: dict[str, Any], max_columns: int) -> Self:
+        was_fitted = "tree_" in vars(self)
         self._commit(described | {"_ensemble": Ensemble([tree]), "tree_": TreeView(tree), "max_features_": max_columns})
+        if was_fitted:
+            BaseTree._last_change = object()
         return self
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:

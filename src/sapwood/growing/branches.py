@@ -16,11 +16,10 @@ from sapwood.engine.planting import clear
 from sapwood.engine.state import Grower, Problem
 from sapwood.model.building import graft
 from sapwood.runtime.progress import Progress
-from sapwood.runtime.threads import return_pool, take_pool
+from sapwood.runtime.threads import TICK_SECONDS, return_pool, take_pool
 
 _WORK_A_BRANCH = 2**17  # less is not worth a task
 _MOST_BRANCHES, _MOST_LEVELS = 16, 7
-_TICK_SECONDS = 0.1
 
 
 def count_work(problem: Problem) -> int:
@@ -28,10 +27,10 @@ def count_work(problem: Problem) -> int:
     return len(problem.rows) * (problem.max_columns + 4)
 
 
-def count_branches(problem: Problem) -> int:
+def count_pieces(problem: Problem) -> int:
     """1 unless the tree's branches can grow apart, and are worth it."""
     # A random cut's place between two values is drawn by its node's number in the whole tree.
-    if not problem.is_plain or problem.is_random or problem.max_leaves:
+    if not problem.has_usual_stages or problem.is_random or problem.max_leaves:
         return 1
     return min(count_work(problem) // _WORK_A_BRANCH, _MOST_BRANCHES) or 1
 
@@ -56,7 +55,7 @@ def grow_in_branches(
     try:
         with Progress("Growing a tree") as progress:
             while running:
-                for future in wait(running, _TICK_SECONDS, FIRST_COMPLETED).done:
+                for future in wait(running, TICK_SECONDS, FIRST_COMPLETED).done:
                     path, task = running.pop(future)
                     pieces[path], children = future.result()
                     running |= {

@@ -24,7 +24,7 @@ from sapwood.engine.ranking import list_distinct, rank_columns
 from sapwood.engine.sparse_ranking import rank_sparse
 from sapwood.engine.state import Grower, Problem
 from sapwood.engine.workspace import return_grower, take_grower
-from sapwood.growing.branches import count_branches, count_work, grow_in_branches
+from sapwood.growing.branches import count_pieces, count_work, grow_in_branches
 from sapwood.growing.training import Training
 from sapwood.model.tree import Tree
 from sapwood.prune.cutting import refill_leaves
@@ -62,11 +62,11 @@ def _pose_problem(training: Training, settings: Settings, n_jobs: int | None) ->
             list_distinct(ranks, matrix, on_threads)
     problem = make_problem(ranks, n_levels, training.targets, np.array(training.outputs.of_slots), settings)
     if settings.sums:
-        is_plain = [column.kind is Kind.CONTINUOUS and column.holds is Holds.NUMBERS for column in columns]
+        is_number = [column.kind is Kind.CONTINUOUS and column.holds is Holds.NUMBERS for column in columns]
         rows = matrix if training.row_weights.all() else matrix[training.row_weights > 0]
         with np.errstate(over="ignore", invalid="ignore"):
             spans = np.fmax.reduce(rows).astype(np.float64) - np.fmin.reduce(rows)
-        allow_sums(problem, settings.sums, np.where(is_plain, spans, 0))
+        allow_sums(problem, settings.sums, np.where(is_number, spans, 0))
     return problem
 
 
@@ -110,7 +110,7 @@ class Growth:
     def alone(self, seed: int) -> Tree:
         """The only tree of a fit, which then has all the threads."""
         weights = self.training.row_weights
-        if (n_branches := count_branches(self.problem)) == 1:
+        if (n_branches := count_pieces(self.problem)) == 1:
             return self.one(lambda: self.grow(lambda: weights, seed))
         arrays = grow_in_branches(self.grower, weights, seed, n_branches, count_threads(self.n_jobs))
         self._growers = {}

@@ -22,9 +22,6 @@ _MAJORITY = 0.5 + 1e-6  # with room for rounding
 class Ensemble:
     """Trees with the same columns and outputs."""
 
-    # A forest's note of its estimators when it last looked, when that was, and their ensemble unless it is this one.
-    as_edited: tuple[list[Any] | None, object, "Ensemble | None"] = None, None, None
-
     def __init__(self, trees: Sequence[Tree]) -> None:
         self.trees, self.schema, self.outputs = trees, trees[0].schema, trees[0].outputs
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -14,7 +15,8 @@ import joblib
 Input = TypeVar("Input")
 Output = TypeVar("Output")
 
-_TICK_SECONDS = 0.1
+TICK_SECONDS = 0.1
+_EXIT_SECONDS = 0.005  # the system counts a thread for a moment after Python has joined it, and a fork then warns
 _IDLE: dict[int, ThreadPoolExecutor] = {}  # at most one, by its number of threads
 
 
@@ -53,6 +55,7 @@ def _end_idle_threads() -> None:
     with contextlib.suppress(KeyError):
         while True:
             _IDLE.popitem()[1].shutdown()
+            time.sleep(_EXIT_SECONDS)
 
 
 if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
@@ -75,7 +78,7 @@ def map_in_order(
             started.extend(pool.submit(task, item) for item in islice(remaining, 4 * n_threads - len(started)))
             if not started:
                 break
-            while not started[0].done() and not wait([started[0]], _TICK_SECONDS).done:
+            while not started[0].done() and not wait([started[0]], TICK_SECONDS).done:
                 if on_wait:
                     on_wait()
             yield started.popleft().result()
