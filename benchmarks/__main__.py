@@ -1,7 +1,6 @@
 """Time Sapwood beside its peers and print the results as Markdown."""
 
 import argparse
-import gc
 
 from benchmarks.libraries import LIBRARIES, installed
 from benchmarks.options import Options
@@ -44,7 +43,6 @@ def parse():
 def main():
     sections, options = parse()
     print(f"# Sapwood benchmark\n\n{machine(options)}\n")
-    gc.freeze()  # so that the collection before each run is brief
     for name in sections:
         section = SECTIONS[name]
         if options.select(section.WORKLOADS):

@@ -10,9 +10,9 @@ ENOUGH_SECONDS = 0.7
 def best_time(call, repeats=None):
     """The least seconds that ``call()`` took, and its result. Unless told how often, repeat only short runs."""
     times = []
+    gc.collect()
     for _ in range(repeats or MOST_RUNS):
         result = None  # Freeing the last run's model is not part of this run.
-        gc.collect()
         start = perf_counter()
         result = call()
         times.append(perf_counter() - start)

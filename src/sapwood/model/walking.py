@@ -72,7 +72,9 @@ class Walker:
     def walk(self, matrix: Matrix, n_jobs: int | None, trees: range | None = None, **fields: Any) -> None:
         """`fields` are those of a `Walk`: what to fill, and perhaps for which rows."""
         trees = range(len(self.trees)) if trees is None else trees
-        n_rows, n_columns = len(fields["rows"] if "rows" in fields else matrix), matrix.shape[1]
+        n_rows, n_columns = matrix.shape
+        if "rows" in fields:
+            n_rows = len(fields["rows"])
         walk = Walk(forest=self._forest, matrix=share_matrix(matrix), **fields)
         walk.first_tree, walk.stop_tree = trees.start, trees.stop
         kernel, n_keys = walk_rows, 0
