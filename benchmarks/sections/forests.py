@@ -19,6 +19,7 @@ PREDICTIONS = {"Predict": "Fit", "Predict 8": "Fit 8"}
 # The least geometric mean, and the least on any workload.
 TARGETS = {"Fit": (4, 2), "Tree": (2.5, 1.5), "Predict": (3, 2)}
 MOST_SHORTFALL = 3  # over this many workloads, chance alone would often pass two standard errors
+FEW_ROWS = 5000  # the seed then moves a score more than the held-out rows do, and their standard error misleads
 
 
 class Run(NamedTuple):
@@ -70,10 +71,11 @@ def contest(runs, timing):
 
 
 def run(options):
-    speedups, seconds, scores = {}, {}, {}
+    speedups, seconds, scores, few_rows = {}, {}, {}, set()
     for name, workload in options.select(WORKLOADS).items():
         data = workload.load()
         runs = measure_all(workload, data, options)
+        few_rows |= {name} if len(data.y) < FEW_ROWS else set()
         jobs = {job: contest(runs[job], "fit") for job in MODELS}
         jobs |= {job: contest(runs[model], "predict") for job, model in PREDICTIONS.items()}
         about = {
@@ -95,4 +97,5 @@ def run(options):
         yield target(f"{job}, on every workload", column(speedups, job), at_least=of_each)
     yield table("Seconds: Sapwood's, then the fastest peer's", seconds)
     yield table("A full forest's accuracy or R², and each model's shortfall from scikit-learn's", scores)
-    yield target("a full forest's shortfall, in standard errors", column(scores, "Fit"), at_most=MOST_SHORTFALL)
+    judged = {name: row["Fit"] for name, row in scores.items() if name not in few_rows}
+    yield target("a full forest's shortfall, in standard errors", judged, at_most=MOST_SHORTFALL)

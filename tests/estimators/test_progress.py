@@ -23,7 +23,7 @@ class NotebookStream(io.StringIO):
 def every_fit_is_long(monkeypatch):
     monkeypatch.setattr("sapwood.runtime.progress.DELAY_SECONDS", 0)
     monkeypatch.setattr("sapwood.runtime.progress.REDRAW_SECONDS", 0)
-    monkeypatch.setattr("sapwood.runtime.threads._TICK_SECONDS", 0.002)
+    monkeypatch.setattr("sapwood.runtime.threads.TICK_SECONDS", 0.002)
 
 
 def fit_forest():

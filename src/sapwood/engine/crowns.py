@@ -51,7 +51,7 @@ def _fill_test(walk: Walk, tree: TreeArrays, at: int, table: Longs) -> bool:
     column = node.test >> COLUMN_SHIFT
     if node.child <= 0 or node.test & KIND != (CATEGORY_MASK if walk.forest.is_nominal[column] else THRESHOLD):
         return False
-    table[_COLUMNS], missing_branch = column * TILE, branch_of(tree, node.test, node.threshold, np.nan, False)
+    table[_COLUMNS], missing_branch = column * TILE, branch_of(tree, node.test, node.threshold, np.nan)
     if walk.forest.is_nominal[column]:
         table[_MASKS] = ~int(node.threshold) & (1 << _MISSING_BIT) - 1 | missing_branch << _MISSING_BIT
     else:
@@ -152,7 +152,7 @@ def _leave(block: Block, exits: Longs, n_slots: int, n_added: int) -> None:
             store(sums, n_added & -4, load(sums, n_added & -4, 2) + load(answers, n_added & -4, 2))
         if n_added & 1:
             sums[n_added - 1] += answers[n_added - 1]
-        block.walking[count], block.rows[count] = ((way - 1) << 32) | count, row
+        block.walking[count], block.rows[count] = (way & INDEX) - 1, row
         count += way & INDEX != 0
     block.count = count
 

@@ -53,7 +53,7 @@ def sort_into_branches(grower: Grower, tree: TreeArrays, split: Any, held: int, 
     for i in range(count):
         prefetch_value(matrix, entries[i + AHEAD].row, column)
         value = value_at(matrix, entries[i].row, column)
-        branch = int(value) if by_code & divides else branch_of(tree, test, threshold, value, False)
+        branch = int(value) if by_code & divides else branch_of(tree, test, threshold, value)
         branches[i] = where(divides & (value != value), 0, branch + 1)
     for i in range(count):
         counts[branches[i]] += 1

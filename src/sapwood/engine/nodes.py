@@ -33,7 +33,7 @@ from numpy.typing import NDArray
 from sapwood.engine.jit import inline, routine
 from sapwood.engine.matrix import Matrix, count_below, value_at
 from sapwood.engine.structs import Floats, Ints, Struct, record, tail
-from sapwood.engine.vectors import rarely, where
+from sapwood.engine.vectors import Vector, as_longs, rarely, where
 
 NODE = record(threshold=np.float64, child=np.int32, test=np.int32)
 CELL = np.dtype([("slot", np.int32), ("amount", np.float64)])  # a leaf's last cell holds ~slot
@@ -108,15 +108,20 @@ def _look_up(tree: TreeArrays, test: int, start: int, value: float) -> int:
 
 
 @inline
-def branch_of(tree: TreeArrays, test: int, threshold: float, value: float, is_plain: bool) -> int:
-    """The branch that a value takes. `is_plain` promises a test on one threshold, and that few values are missing."""
-    missing, missing_right = value != value, test & MISSING_GOES_RIGHT != 0
-    if is_plain:
-        return int(missing_right if rarely(missing) else value > threshold)
+def simple_branch(test: Vector, threshold: Vector, value: Vector) -> Vector:
+    """The branch at a `THRESHOLD` or a `CATEGORY_MASK`, for one value or lane by lane."""
+    code = as_longs(where(value < MASK_CODES, value, float(MASK_CODES))) & 63
+    unlisted = (as_longs(threshold) >> code & 1) ^ 1
+    known = where(test & CATEGORY_MASK != 0, unlisted, where(value > threshold, 1, 0))
+    return where(value == value, known, test & MISSING_GOES_RIGHT)
+
+
+@inline
+def branch_of(tree: TreeArrays, test: int, threshold: float, value: float) -> int:
+    """The branch that a value takes."""
     if rarely(test & CATEGORY_LIST != 0):
         return _look_up(tree, test, int(threshold), value)
-    unlisted = int(threshold) >> min(int(value), MASK_CODES) & 1 == 0  # means nothing unless it is chosen
-    return int(where(missing, missing_right, where(test & CATEGORY_MASK != 0, unlisted, value > threshold)))
+    return simple_branch(test, threshold, value)
 
 
 @inline

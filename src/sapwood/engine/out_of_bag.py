@@ -62,7 +62,7 @@ def _leaf(shuffle: Shuffle, at: int, row: int, column: int, value: float) -> int
     while tree.nodes[at].child > 0:
         node = tree.nodes[at]
         own = tested_value_with(tree, node.test, node.threshold, shuffle.matrix, row, column, value)
-        at += node.child + branch_of(tree, node.test, node.threshold, own, False)
+        at += node.child + branch_of(tree, node.test, node.threshold, own)
     return at
 
 
@@ -88,7 +88,7 @@ def shuffle_columns(shuffle: Shuffle, start: int, stop: int) -> None:
                     shuffle.changes[shuffle.count] = change
                     shuffle.count += change != 0
             value = tested_value(tree, node.test, node.threshold, matrix, row)
-            at += node.child + branch_of(tree, node.test, node.threshold, value, False)
+            at += node.child + branch_of(tree, node.test, node.threshold, value)
 
 
 class Sizes(Struct):

@@ -84,9 +84,7 @@ def _open(game: Game, path: Path, depth: int, first_row: int, n_rows: int) -> No
     for i in range(n_rows if node.child > 0 else 0):
         value = value_at(game.matrix, first_row + i, node.test >> COLUMN_SHIFT)
         is_divided = game.divides_rows & (value != value)
-        path.branches[depth * LANES + i] = (
-            -1 if is_divided else branch_of(game.tree, node.test, node.threshold, value, False)
-        )
+        path.branches[depth * LANES + i] = -1 if is_divided else branch_of(game.tree, node.test, node.threshold, value)
 
 
 @inline

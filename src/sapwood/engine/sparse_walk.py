@@ -24,7 +24,7 @@ def _part(block: Block, tree: TreeArrays, at: int, tested: int, usual: int) -> i
     while tested:
         bit = tested & -tested
         value = tested_value(tree, node.test, node.threshold, block.walk.matrix, block.rows[first_bit(bit)])
-        branch = branch_of(tree, node.test, node.threshold, value, False)
+        branch = branch_of(tree, node.test, node.threshold, value)
         if branch != usual:
             if not (parted and nodes[block.count - 1] == at + node.child + branch):
                 nodes[block.count], sets[block.count] = at + node.child + branch, 0
@@ -45,7 +45,7 @@ def _descend(block: Block, index: int, rows: int) -> None:
         at, rows = block.walking[block.count], block.reached[block.count]
         while rows and tree.nodes[at].child > 0:
             node = tree.nodes[at]
-            usual = branch_of(tree, node.test, node.threshold, 0.0, False)
+            usual = branch_of(tree, node.test, node.threshold, 0.0)
             tested = rows if node.test & KIND == WEIGHTED_SUM else rows & stored[node.test >> COLUMN_SHIFT]
             if tested:
                 rows ^= _part(block, tree, at, tested, usual)

@@ -234,6 +234,17 @@ def as_ints(typing: Any, vector: VectorType) -> Any:
     return kind(vector), lambda context, builder, signature, args: builder.fptosi(args[0], context.get_value_type(kind))
 
 
+@intrinsic
+def as_longs(typing: Any, value: Any) -> Any:
+    """Float64 cut to int64; a number or a vector. What is out of range becomes some other number."""
+    kind = VectorType(types.int64, value.width) if isinstance(value, VectorType) else types.int64
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fptosi(args[0], context.get_value_type(kind))
+
+    return kind(value), emit
+
+
 def _vector_pointer(context: Any, builder: Any, span: Any, index: Any, kind: VectorType) -> Any:
     first = item_pointer(context, builder, span, index, kind.width)
     return builder.bitcast(first, context.get_value_type(kind).as_pointer())

@@ -1,69 +1,97 @@
-"""Send rows down trees."""
+"""Send rows down trees. The *items* of a block are rows in one tree, or the trees of one row."""
 
 from typing import Any
 
 import numpy as np
 
-from sapwood.engine.jit import inline, kernel, routine
+from sapwood.engine.jit import inline, kernel
 from sapwood.engine.matrix import value_at
 from sapwood.engine.nodes import (
     CATEGORY_LIST,
     COLUMN_SHIFT,
     KIND,
     WEIGHTED_SUM,
+    TreeArrays,
     branch_of,
     count_branches,
+    simple_branch,
     tested_value,
 )
-from sapwood.engine.sorting import INDEX
-from sapwood.engine.structs import Floats, Longs, Struct, run, size, tail
-from sapwood.engine.vectors import prefetch, rarely
+from sapwood.engine.structs import Floats, Longs, Struct, doubles_of, run, size, tail
+from sapwood.engine.vectors import bits, every, first_bit, lane, load, prefetch, rarely, reinterpret, store, where
 from sapwood.engine.walk_state import BLOCK, Block, Walk, add_answer, finish_rows, reach_leaf, row_at
+
+_AT_ONCE, _NODE_WORDS = 8, 16  # items, and the float64 that their nodes take
+_STEPS = 2  # between looks at which items have arrived
 
 
 @inline
-def _descend(block: Block, trees: Any, values: Any, column_step: int, is_one_row: bool, is_plain: bool) -> None:
-    """Each pass moves every item one step, and drops those that have arrived.
-
-    No branch depends on the data, so the processor overlaps the steps of many items. Their places stand for rows in
-    the first of `trees`, or for the trees of one row.
-    """
-    walking, reached, starts, count, first_tree = block.walking, block.reached, block.starts, block.count, trees[0]
-    first_nodes = first_tree.nodes
-    while count:
-        kept = 0
-        for i in range(count):
-            item = walking[i]
-            place = item & INDEX
-            tree = trees[place] if is_one_row else first_tree
-            nodes = tree.nodes if is_one_row else first_nodes
-            node = nodes[item >> 32]
-            child, test = node.child, node.test
-            value = values[(0 if is_one_row else starts[place]) + (test >> COLUMN_SHIFT) * column_step]
-            if not is_plain and rarely(test & CATEGORY_LIST != 0) and test & KIND == WEIGHTED_SUM:
-                row = 0 if is_one_row else block.rows[place]
-                value = tested_value(tree, test, node.threshold, block.walk.matrix, row)
-            moved = item + (child + branch_of(tree, test, node.threshold, value, is_plain) << 32)
-            reached[place], walking[kept] = item, moved
-            prefetch(nodes, moved >> 32)
-            kept += child > 0
-        count = kept
+def _tree_of(block: Block, item: int, is_one_row: bool) -> TreeArrays:
+    return block.walk.forest.trees[block.tree + (block.places[item] if is_one_row else 0)]
 
 
-@routine
-def _find_leaves(block: Block) -> None:
-    """Each case gets a loop of its own."""
-    walk, matrix, trees = block.walk, block.walk.matrix, tail(block.walk.forest.trees, block.tree)
+@inline
+def _read_nodes(block: Block, values: Any, is_one_row: bool) -> None:
+    """Copy each item's node, and its row's value in that node's column. No read waits for another item's."""
+    nodes, column_step = _tree_of(block, 0, False).nodes, 1 if is_one_row else block.walk.matrix.column_step
     for i in range(block.count):
-        block.starts[i] = block.rows[i] * matrix.row_step
-    if matrix.is_single & walk.is_plain:
-        _descend(block, trees, matrix.singles, matrix.column_step, False, True)
-    elif matrix.is_single:
-        _descend(block, trees, matrix.singles, matrix.column_step, False, False)
-    elif walk.is_plain:
-        _descend(block, trees, matrix.doubles, matrix.column_step, False, True)
-    else:
-        _descend(block, trees, matrix.doubles, matrix.column_step, False, False)
+        own = tail(_tree_of(block, i, True).nodes if is_one_row else nodes, block.walking[i])
+        value = values[(0 if is_one_row else block.starts[i]) + (own[0].test >> COLUMN_SHIFT) * column_step]
+        store(block.nodes, 2 * i, load(doubles_of(own), 0, 2))
+        block.values[i] = value
+
+
+@inline
+def _move_alone(block: Block, item: int, at: int, is_one_row: bool) -> None:
+    """From a node whose test has a list or a table."""
+    tree, value = _tree_of(block, item, is_one_row), block.values[item]
+    node = tree.nodes[at]
+    if node.test & KIND == WEIGHTED_SUM:
+        row = 0 if is_one_row else block.rows[block.places[item]]
+        value = tested_value(tree, node.test, node.threshold, block.walk.matrix, row)
+    block.walking[item] = at + node.child + branch_of(tree, node.test, node.threshold, value)
+
+
+@inline
+def _move_items(block: Block, is_one_row: bool) -> None:
+    """Move every item one step, unless it is in a leaf."""
+    nodes = _tree_of(block, 0, False).nodes
+    for first in range(0, block.count, _AT_ONCE):
+        words, at = load(block.nodes, 2 * first, _NODE_WORDS), load(block.walking, first, _AT_ONCE)
+        threshold, rest = every(words, 2, 0), reinterpret(every(words, 2, 1))
+        child, test = (rest << 32) >> 32, rest >> 32
+        branch = simple_branch(test, threshold, load(block.values, first, _AT_ONCE))
+        store(block.walking, first, where(child > 0, at + child + branch, at))
+        others = bits(test & CATEGORY_LIST != 0) & ((1 << min(block.count - first, _AT_ONCE)) - 1)
+        while rarely(others != 0):
+            _move_alone(block, first + first_bit(others), lane(at, first_bit(others)), is_one_row)
+            others &= others - 1
+        for i in range(0 if is_one_row else _AT_ONCE):
+            prefetch(nodes, block.walking[first + i])
+
+
+@inline
+def _descend(block: Block, is_one_row: bool) -> None:
+    """Take the items to their leaves, with no branch on the data."""
+    walking, starts, places, matrix = block.walking, block.starts, block.places, block.walk.matrix
+    n_items, nodes = block.count, _tree_of(block, 0, False).nodes
+    for i in range(n_items):
+        places[i], starts[i] = i, 0 if is_one_row else block.rows[i] * matrix.row_step
+    while block.count:
+        for _ in range(_STEPS):
+            if matrix.is_single and not is_one_row:
+                _read_nodes(block, matrix.singles, is_one_row)
+            else:
+                _read_nodes(block, matrix.doubles, is_one_row)
+            _move_items(block, is_one_row)
+        kept = 0
+        for i in range(block.count):
+            at, start, place = walking[i], starts[i], places[i]
+            goes_on = (_tree_of(block, i, True).nodes if is_one_row else nodes)[at].child > 0
+            block.reached[place], walking[kept], starts[kept], places[kept] = at, at, start, place
+            kept += goes_on
+        block.count = kept
+    block.count = n_items
 
 
 @inline
@@ -74,13 +102,13 @@ def _walk_block(block: Block) -> None:
     else:
         block.count = block.stop - block.start
         for i in range(block.count):
-            block.walking[i], block.rows[i] = i, row_at(walk, block.start + i)
-    _find_leaves(block)
+            block.walking[i], block.rows[i] = 0, row_at(walk, block.start + i)
+    _descend(block, False)
     tree = walk.forest.trees[index]
     for i in range(block.count if size(tree.cells) else 0):
-        prefetch(tree.cells, -tree.nodes[block.reached[i] >> 32].child)
+        prefetch(tree.cells, -tree.nodes[block.reached[i]].child)
     for i in range(block.count):
-        reach_leaf(walk, index, block.reached[i] >> 32, block.rows[i])
+        reach_leaf(walk, index, block.reached[i], block.rows[i])
 
 
 @kernel
@@ -110,15 +138,13 @@ def walk_row(block: Block) -> bool:
     for first in range(0, n_trees, BLOCK):
         trees, block.count = tail(walk.forest.trees, first), min(BLOCK, n_trees - first)
         for i in range(block.count):
-            block.walking[i] = i
-        if walk.is_plain:
-            _descend(block, trees, walk.matrix.doubles, 1, True, True)
-        else:
-            _descend(block, trees, walk.matrix.doubles, 1, True, False)
+            block.walking[i] = 0
+        block.tree = first
+        _descend(block, True)
         for i in range(block.count):
-            prefetch(trees[i].cells, -trees[i].nodes[block.reached[i] >> 32].child)
+            prefetch(trees[i].cells, -trees[i].nodes[block.reached[i]].child)
         for i in range(block.count):
-            add_answer(walk, trees[i], block.reached[i] >> 32, 1.0, sums)
+            add_answer(walk, trees[i], block.reached[i], 1.0, sums)
     is_finite = True
     for slot in range(size(sums)):
         sums[slot] /= n_trees
@@ -156,6 +182,6 @@ def walk_divided(pending: Pending, start: int, stop: int) -> None:
                         nodes[count], shares[count] = child, share * tree.shares[child]
                         count += shares[count] > 0
                     break
-                at += node.child + branch_of(tree, node.test, node.threshold, value, False)
+                at += node.child + branch_of(tree, node.test, node.threshold, value)
             if tree.nodes[at].child <= 0:
                 add_answer(walk, tree, at, share, tail(walk.sums, row * size(walk.forest.outputs)))

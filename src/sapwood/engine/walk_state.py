@@ -40,7 +40,6 @@ class Walk(Struct):
     votes: bool  # add 1 for each leaf's likeliest class, not its shares
     scale: float  # multiplies each answer
     averages: bool  # divide each row's sums by the number of trees, once they are all added
-    is_plain: bool  # as `branch_of` has it
     chunk: int  # these many rows go through every tree before the next ones start, and so stay in the cache
     make_keys: int  # the addresses of two stages, if there are crowns
     cross_crown: int
@@ -48,7 +47,7 @@ class Walk(Struct):
 
 
 class Block(Struct):
-    """One thread's rows on their way. An item is node << 32 | place in the block."""
+    """One thread's rows on their way."""
 
     walk: Walk
     chunk_start: int  # from here, positions
@@ -56,16 +55,20 @@ class Block(Struct):
     stop: int
     tree: int
     count: int  # of the items
-    walking: Longs
-    reached: Longs  # by place, like the next two
+    walking: Longs  # by item, like the next four: its node
+    starts: Longs  # of its row's values
+    places: Longs  # that it had among the items at first
+    nodes: Floats  # a copy of its node, as two numbers
+    values: Floats  # in that node's column
+    reached: Longs  # by place, like the next
     rows: Longs
-    starts: Longs  # of the rows' values
     keys: Longs  # of a chunk, for the crowns or for a sparse matrix
 
 
 def make_block(walk: Walk, n_keys: int = 0) -> Block:
-    walking, reached, rows, starts = np.empty((4, BLOCK), np.int64)
-    block = Block(walk=walk, walking=walking, reached=reached, rows=rows, starts=starts)
+    walking, reached, rows, starts, places = np.empty((5, BLOCK), np.int64)
+    block = Block(walk=walk, walking=walking, reached=reached, rows=rows, starts=starts, places=places)
+    block.nodes, block.values = np.empty(2 * BLOCK), np.empty(BLOCK)
     if n_keys:
         block.keys = scratch(n_keys, np.int64) if walk.matrix.is_sparse else np.empty(n_keys, np.int64)
     return block

@@ -34,11 +34,11 @@ class Ensemble:
 
     def _add_answers(self, matrix: Matrix, n_jobs: int | None, votes: bool, scale: float) -> NDArray[np.float64]:
         sums = np.zeros((len(matrix), len(self.outputs.of_slots)))
-        if self.trees[0].divides_rows and isinstance(matrix, np.ndarray):
+        may_divide = self.trees[0].divides_rows and isinstance(matrix, np.ndarray)
+        if may_divide and np.isnan(matrix.min(initial=0)):
             has_blank = np.isnan(matrix).any(axis=1)
             self._walker.walk(matrix, n_jobs, rows=np.flatnonzero(~has_blank), sums=sums, scale=scale)
-            if has_blank.any():
-                self._walker.walk_divided(matrix, n_jobs, np.flatnonzero(has_blank), sums=sums, scale=scale)
+            self._walker.walk_divided(matrix, n_jobs, np.flatnonzero(has_blank), sums=sums, scale=scale)
         else:
             self._walker.walk(matrix, n_jobs, sums=sums, votes=votes, scale=scale, averages=len(self.trees) > 1)
         return sums

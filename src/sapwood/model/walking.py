@@ -1,7 +1,7 @@
 """Set up the walks of rows through trees, and share them among threads."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,6 @@ from sapwood.runtime.threads import count_threads, map_in_order
 _MIN_WALKS_TO_SHARE = 2**15  # rows × trees
 _WALKS_A_TASK = 2**22
 _CACHED_BYTES = 2**18  # of the matrix or its keys, on each thread
-_SAMPLED_ROWS = 32
 _FEW_DIVIDED = 16  # such a row may visit every node
 _MIN_ROWS_FOR_CROWNS, _MIN_WALKS_FOR_CROWNS = 128, 2**15
 _COLUMNS_A_CROWN = 16  # making more keys than this for each tree costs more than its crown saves
@@ -47,10 +46,6 @@ class Walker:
         self._crowns: dict[bool, Crowns] = {}  # by way of voting, like the next
         self._idle: tuple[list[Any], list[Any]] = [], []
 
-    @cached_property
-    def _has_only_thresholds(self) -> bool:
-        return not (self._is_nominal.any() or any(len(tree.arrays.tables) for tree in self.trees))
-
     def mean_of_row(self, row: NDArray[Any], votes: bool) -> NDArray[np.float64] | None:
         """None if it overflows. Setting a walk up takes longer than walking one row, so walks are kept."""
         idle = self._idle[votes]
@@ -66,7 +61,6 @@ class Walker:
     def _set_up_row(self, votes: bool) -> tuple[Callable[[Block], bool], Block, NDArray[Any], NDArray[Any]]:
         values, sums = np.empty((1, len(self._is_nominal))), np.empty((1, self._n_slots))
         walk = Walk(forest=self._forest, matrix=share_matrix(values), sums=sums, votes=votes)
-        walk.is_plain = self._has_only_thresholds
         return entry_of(walk_row), make_block(walk), values, sums
 
     def walk(self, matrix: Matrix, n_jobs: int | None, trees: range | None = None, **fields: Any) -> None:
@@ -89,7 +83,6 @@ class Walker:
         make_room = partial(make_block, walk, n_keys)
         if n_rows * len(trees) < _MIN_WALKS_TO_SHARE:
             return kernel(make_room(), 0, n_rows)
-        walk.is_plain = kernel is walk_rows and self._has_only_thresholds and _has_few_blanks(matrix)
         _share(walk, kernel, make_room, n_rows, n_jobs)
 
     def walk_divided(self, matrix: Matrix, n_jobs: int | None, rows: NDArray[np.int64], **fields: Any) -> None:
@@ -113,10 +106,6 @@ class Walker:
             self._crowns[walk.votes] = make_crowns(walk)
         walk.crowns = self._crowns[walk.votes]
         walk.make_keys, walk.cross_crown = prepare(make_keys), prepare(cross_crown)
-
-
-def _has_few_blanks(matrix: NDArray[Any]) -> bool:
-    return float(np.isnan(matrix[:: len(matrix) // _SAMPLED_ROWS + 1]).mean()) < 0.01
 
 
 def _share(walk: Walk, kernel: Any, make_room: Callable[[], Any], n_rows: int, n_jobs: int | None) -> None:
