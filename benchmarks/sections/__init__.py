@@ -5,6 +5,7 @@ from benchmarks.sections import (
     cluster,
     command_line,
     forests,
+    inner_loops,
     latency,
     memory,
     model_files,
@@ -22,6 +23,7 @@ from benchmarks.sections import (
 
 SECTIONS = {
     "forests": forests,
+    "inner-loops": inner_loops,
     "latency": latency,
     "memory": memory,
     "scaling": scaling,

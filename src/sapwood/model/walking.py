@@ -25,7 +25,7 @@ _WALKS_A_TASK = 2**22
 _CACHED_BYTES = 2**18  # of the matrix or its keys, on each thread
 _FEW_DIVIDED = 16  # such a row may visit every node
 _MIN_ROWS_FOR_CROWNS, _MIN_WALKS_FOR_CROWNS = 128, 2**15
-_COLUMNS_A_CROWN = 16  # making more keys than this for each tree costs more than its crown saves
+_COLUMNS_A_CROWN = 24  # making more keys than this for each tree costs more than its crown saves
 _MOST_CROWN_BYTES = 2**28
 
 
