@@ -1,10 +1,11 @@
 """How kernels are compiled and cached."""
 
 import contextlib
+import gc
 import hashlib
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -68,6 +69,18 @@ def kernel(function: Function) -> Function:
     return dispatcher
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The compiler makes millions of objects, and looking for garbage among them takes a tenth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def prepare(dispatcher: Any) -> int:
     """Compile or load a kernel for its annotated arguments, and return its address.
 
@@ -77,7 +90,8 @@ def prepare(dispatcher: Any) -> int:
         return _ADDRESSES[dispatcher]
     if not dispatcher.overloads:
         hints = (hint for name, hint in dispatcher.py_func.__annotations__.items() if name != "return")
-        dispatcher.compile(tuple(_NUMBERS.get(hint) or hint._numba_type_ for hint in hints))
+        with _collector_paused():
+            dispatcher.compile(tuple(_NUMBERS.get(hint) or hint._numba_type_ for hint in hints))
     (compiled,) = dispatcher.overloads.values()
     return _ADDRESSES.setdefault(dispatcher, compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 

@@ -18,7 +18,7 @@ from sapwood.engine.nodes import (
     tested_value,
 )
 from sapwood.engine.structs import Floats, Longs, Struct, doubles_of, run, size, tail
-from sapwood.engine.vectors import bits, every, first_bit, lane, load, prefetch, rarely, reinterpret, store, where
+from sapwood.engine.vectors import bits, every, load, prefetch, reinterpret, store, where
 from sapwood.engine.walk_state import BLOCK, Block, Walk, add_answer, finish_rows, reach_leaf, row_at
 
 _AT_ONCE, _NODE_WORDS = 8, 16  # items, and the float64 that their nodes take
@@ -41,33 +41,36 @@ def _read_nodes(block: Block, values: Any, is_one_row: bool) -> None:
         block.values[i] = value
 
 
-@inline
-def _move_alone(block: Block, item: int, at: int, is_one_row: bool) -> None:
-    """From a node whose test has a list or a table."""
-    tree, value = _tree_of(block, item, is_one_row), block.values[item]
-    node = tree.nodes[at]
-    if node.test & KIND == WEIGHTED_SUM:
-        row = 0 if is_one_row else block.rows[block.places[item]]
-        value = tested_value(tree, node.test, node.threshold, block.walk.matrix, row)
-    block.walking[item] = at + node.child + branch_of(tree, node.test, node.threshold, value)
+@kernel
+def move_by_tables(block: Block) -> None:
+    """Move the items whose test has a list or a table, which `_move_items` leaves where they are."""
+    is_one_row = block.is_one_row
+    for i in range(block.count):
+        if reinterpret(block.nodes[2 * i + 1]) >> 32 & CATEGORY_LIST:
+            tree, value = _tree_of(block, i, is_one_row), block.values[i]
+            node = tree.nodes[block.walking[i]]
+            if node.test & KIND == WEIGHTED_SUM:
+                row = 0 if is_one_row else block.rows[block.places[i]]
+                value = tested_value(tree, node.test, node.threshold, block.walk.matrix, row)
+            block.walking[i] += node.child + branch_of(tree, node.test, node.threshold, value)
 
 
 @inline
 def _move_items(block: Block, is_one_row: bool) -> None:
     """Move every item one step, unless it is in a leaf."""
-    nodes = _tree_of(block, 0, False).nodes
+    nodes, has_tables = _tree_of(block, 0, False).nodes, 0
     for first in range(0, block.count, _AT_ONCE):
         words, at = load(block.nodes, 2 * first, _NODE_WORDS), load(block.walking, first, _AT_ONCE)
         threshold, rest = every(words, 2, 0), reinterpret(every(words, 2, 1))
         child, test = (rest << 32) >> 32, rest >> 32
         branch = simple_branch(test, threshold, load(block.values, first, _AT_ONCE))
-        store(block.walking, first, where(child > 0, at + child + branch, at))
-        others = bits(test & CATEGORY_LIST != 0) & ((1 << min(block.count - first, _AT_ONCE)) - 1)
-        while rarely(others != 0):
-            _move_alone(block, first + first_bit(others), lane(at, first_bit(others)), is_one_row)
-            others &= others - 1
+        is_simple = test & CATEGORY_LIST == 0
+        store(block.walking, first, where((child > 0) & is_simple, at + child + branch, at))
+        has_tables |= bits(is_simple) ^ (2**_AT_ONCE - 1)
         for i in range(0 if is_one_row else _AT_ONCE):
             prefetch(nodes, block.walking[first + i])
+    if has_tables and block.walk.forest.move_by_tables:  # lanes past the last item may raise a false alarm
+        run(block.walk.forest.move_by_tables, block)
 
 
 @inline

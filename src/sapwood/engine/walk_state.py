@@ -16,6 +16,7 @@ class Forest(Struct):
     trees: Annotated[list[TreeArrays], TreeArrays]
     outputs: Ints  # of each slot
     is_nominal: Ints  # by column
+    move_by_tables: int  # the address of a stage, if any test has a list or a table
 
 
 class Crowns(Struct):
@@ -55,6 +56,7 @@ class Block(Struct):
     stop: int
     tree: int
     count: int  # of the items
+    is_one_row: bool
     walking: Longs  # by item, like the next four: its node
     starts: Longs  # of its row's values
     places: Longs  # that it had among the items at first

@@ -14,7 +14,7 @@ from sapwood.engine.crowns import TILE, cross_crown, crown_bytes, make_crowns, m
 from sapwood.engine.jit import entry_of, prepare
 from sapwood.engine.matrix import share_matrix
 from sapwood.engine.sparse_walk import walk_sparse_rows
-from sapwood.engine.walk import make_pending, walk_divided, walk_row, walk_rows
+from sapwood.engine.walk import make_pending, move_by_tables, walk_divided, walk_row, walk_rows
 from sapwood.engine.walk_state import BLOCK, Block, Crowns, Forest, Walk, make_block
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
@@ -40,6 +40,8 @@ class Walker:
             outputs=np.array(trees[0].outputs.of_slots),
             is_nominal=self._is_nominal,
         )
+        if any(len(tree.arrays.tables) or len(tree.arrays.categories) for tree in trees):
+            self._forest.move_by_tables = prepare(move_by_tables)
         if trees[0].divides_rows:  # only single trees do
             statistics = Statistics(trees[0])
             self._forest.trees[0].shares = statistics.weights / statistics.weights[statistics.parents]
@@ -61,7 +63,9 @@ class Walker:
     def _set_up_row(self, votes: bool) -> tuple[Callable[[Block], bool], Block, NDArray[Any], NDArray[Any]]:
         values, sums = np.empty((1, len(self._is_nominal))), np.empty((1, self._n_slots))
         walk = Walk(forest=self._forest, matrix=share_matrix(values), sums=sums, votes=votes)
-        return entry_of(walk_row), make_block(walk), values, sums
+        block = make_block(walk)
+        block.is_one_row = True
+        return entry_of(walk_row), block, values, sums
 
     def walk(self, matrix: Matrix, n_jobs: int | None, trees: range | None = None, **fields: Any) -> None:
         """`fields` are those of a `Walk`: what to fill, and perhaps for which rows."""
@@ -82,7 +86,7 @@ class Walker:
             walk.chunk = max(_CACHED_BYTES // (n_columns * matrix.itemsize), BLOCK)
         make_room = partial(make_block, walk, n_keys)
         if n_rows * len(trees) < _MIN_WALKS_TO_SHARE:
-            return kernel(make_room(), 0, n_rows)
+            return entry_of(kernel)(make_room(), 0, n_rows)
         _share(walk, kernel, make_room, n_rows, n_jobs)
 
     def walk_divided(self, matrix: Matrix, n_jobs: int | None, rows: NDArray[np.int64], **fields: Any) -> None:
