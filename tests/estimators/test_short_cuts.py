@@ -126,3 +126,23 @@ def test_sparse_rows_get_the_bits_of_dense_ones(kind, settings, monkeypatch):
     monkeypatch.setattr("sapwood.data.sparse._FEW_CELLS", 0)
     assert_array_equal(answers(model, sparse.csr_array(X)), answers(model, X))
     assert_array_equal(model.apply(sparse.csr_array(X)), model.apply(X))
+
+
+@each_forest
+@pytest.mark.parametrize(
+    "settings", [{}, {"max_depth": 3}, {"categorical_features": [0, 1]}, {"oblique": True}], ids=str
+)
+@pytest.mark.parametrize(("n_trees", "n_outputs"), [(16, 1), (21, 2), (300, 1)])
+def test_one_row_crosses_the_crowns_of_many_trees(kind, settings, n_trees, n_outputs):
+    X, y = make_data(kind, 600, n_outputs=n_outputs, blanks=0.1)
+    X[:, :2] = np.floor(X[:, :2] * 8) % [7, 70]
+    model, X = make(kind, n_estimators=n_trees, **settings).fit(X[:500], y[:500]), X[500:]
+    assert_array_equal(np.vstack([answers(model, row[None]) for row in X]), answers(model, X))
+
+
+@pytest.mark.parametrize("voting", ["soft", "hard"])
+@pytest.mark.parametrize("n_classes", [1, 7, 65])
+def test_one_row_gets_any_number_of_classes(voting, n_classes):
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    forest = RandomForestClassifier(20, voting=voting, max_depth=9).fit(X, np.arange(len(X)) % n_classes)
+    assert_array_equal([forest.predict_proba(row[None])[0] for row in X[:50]], forest.predict_proba(X[:50]))

@@ -1,4 +1,4 @@
-"""Cross the first levels of each tree in a few instructions a step, when many rows go through many trees.
+"""Cross the first levels of each tree in a few instructions a step.
 
 A *crown* is those levels as a full binary heap, whose every test is `(key & mask) + wrap > limit` on unsigned integers.
 A number's key orders as it does, and a missing one's is the highest, which a `wrap` of 1 makes the lowest. A category's
@@ -16,7 +16,7 @@ from sapwood.engine.structs import Floats, Longs, scratch, size, tail
 from sapwood.engine.vectors import Vector, load, maximum, minimum, reinterpret, store, where
 from sapwood.engine.walk_state import Block, Crowns, Walk, add_answer, row_at
 
-TILE = 8  # rows whose keys lie together, and that step together
+TILE = 8  # rows whose keys lie together; and how many rows, or trees, step together
 _LEVELS = 8
 _WIDTH = 2**_LEVELS
 # The parts of a crown's table. An exit is (where its answers start) << 32 | (the node to go on from, plus 1; or 0).
@@ -35,8 +35,8 @@ def make_crowns(walk: Walk) -> Crowns:
     """For the forest of a walk, with its way of voting."""
     n_trees, n_slots = len(walk.forest.trees), len(walk.forest.outputs)
     walk.crowns = Crowns(
-        tables=np.empty(n_trees * _TABLE, np.int64),
-        depths=np.empty(n_trees, np.int32),
+        tables=np.zeros((n_trees + TILE) * _TABLE, np.int64),
+        depth=min(max(len(tree.nodes) for tree in walk.forest.trees).bit_length() + 1, _LEVELS),
         answers=scratch((n_trees * _WIDTH + 1) * n_slots * (n_slots <= _MOST_SLOTS), np.float64),
     )
     _fill_crowns(walk)
@@ -45,9 +45,8 @@ def make_crowns(walk: Walk) -> Crowns:
 
 @inline
 def _fill_test(walk: Walk, tree: TreeArrays, at: int, table: Longs) -> bool:
-    """Write a node's test at the start of `table`, or else one that sends all rows left. Return which."""
+    """Write a node's test at the start of `table`, and say so; its zeros otherwise send all rows left."""
     node = tree.nodes[at]
-    table[_COLUMNS] = table[_MASKS] = table[_WRAPS] = table[_LIMITS] = 0
     column = node.test >> COLUMN_SHIFT
     if node.child <= 0 or node.test & KIND != (CATEGORY_MASK if walk.forest.is_nominal[column] else THRESHOLD):
         return False
@@ -66,19 +65,14 @@ def _fill_crowns(walk: Walk) -> None:
     n_answers = n_slots
     for index in range(size(walk.forest.trees)):
         tree, table = walk.forest.trees[index], tail(crowns.tables, index * _TABLE)
-        exits, depth, has_tests = tail(table, _EXITS), 0, True
-        exits[0] = 0
-        while has_tests and depth < _LEVELS:  # `exits` holds each level's nodes in turn
-            has_tests = False
-            for place in range((1 << depth) - 1, -1, -1):
+        exits, previous = tail(table, _EXITS), -1
+        for level in range(crowns.depth):  # `exits` holds each level's nodes in turn
+            for place in range((1 << level) - 1, -1, -1):
                 at = exits[place]
-                is_test = _fill_test(walk, tree, at, tail(table, (1 << depth) + place))
+                is_test = _fill_test(walk, tree, at, tail(table, (1 << level) + place))
                 exits[2 * place] = at + tree.nodes[at].child * is_test
                 exits[2 * place + 1] = exits[2 * place] + is_test
-                has_tests |= is_test
-            depth += 1
-        crowns.depths[index], previous = depth, -1
-        for place in range(1 << depth):
+        for place in range(1 << crowns.depth):
             at = exits[place]
             if tree.nodes[at].child > 0 or not size(crowns.answers):
                 exits[place] = at + 1
@@ -103,12 +97,12 @@ def _category_keys(codes: Vector) -> Vector:
 
 @kernel
 def make_keys(block: Block) -> None:
-    """Write a chunk's keys as tiles × columns × `TILE`. The last tile is filled up with the last row."""
+    """Write a chunk's keys as tiles × columns × `TILE`. The last tile may end in stale keys."""
     walk, matrix = block.walk, block.walk.matrix
     for first in range(block.start, block.stop, TILE):
         keys = tail(block.keys, (first - block.start) * matrix.n_columns)
-        for i in range(TILE):
-            row = row_at(walk, min(first + i, block.stop - 1))
+        for i in range(min(TILE, block.stop - first)):
+            row = row_at(walk, first + i)
             if matrix.is_single:
                 _copy_row(matrix.singles, matrix, row, tail(keys, i))
             else:
@@ -122,21 +116,34 @@ def make_keys(block: Block) -> None:
 
 
 @inline
-def _step(table: Longs, keys: Longs, lane: int, at: int) -> int:
-    key = uint64(keys[table[_COLUMNS + at] + lane] & table[_MASKS + at]) + uint64(table[_WRAPS + at])
+def _step(tables: Longs, keys: Longs, lane: int, is_one_row: bool, at: int) -> int:
+    table, keys = tail(tables, lane * _TABLE if is_one_row else 0), tail(keys, 0 if is_one_row else lane)
+    key = uint64(keys[table[_COLUMNS + at]] & table[_MASKS + at]) + uint64(table[_WRAPS + at])
     return 2 * at + (key > uint64(table[_LIMITS + at]))  # type: ignore[return-value]
 
 
 @inline
-def _step_tile(table: Longs, depth: int, keys: Longs, places: Longs) -> None:
-    """Eight variables stay in registers, and their steps overlap."""
+def _step_tile(tables: Longs, depth: int, keys: Longs, is_one_row: bool, places: Longs) -> None:
+    """Of eight rows in the first table, or one row in eight. Variables stay in registers, and their steps overlap."""
     a = b = c = d = e = f = g = h = 1
     for _ in range(depth):
-        a, b = _step(table, keys, 0, a), _step(table, keys, 1, b)
-        c, d = _step(table, keys, 2, c), _step(table, keys, 3, d)
-        e, f = _step(table, keys, 4, e), _step(table, keys, 5, f)
-        g, h = _step(table, keys, 6, g), _step(table, keys, 7, h)
+        a, b = _step(tables, keys, 0, is_one_row, a), _step(tables, keys, 1, is_one_row, b)
+        c, d = _step(tables, keys, 2, is_one_row, c), _step(tables, keys, 3, is_one_row, d)
+        e, f = _step(tables, keys, 4, is_one_row, e), _step(tables, keys, 5, is_one_row, f)
+        g, h = _step(tables, keys, 6, is_one_row, g), _step(tables, keys, 7, is_one_row, h)
     places[0], places[1], places[2], places[3], places[4], places[5], places[6], places[7] = a, b, c, d, e, f, g, h
+
+
+@inline
+def add_exit(crowns: Crowns, way: int, n_slots: int, sums: Floats) -> None:
+    """Add the answers of an exit, which are zeros unless it is a leaf."""
+    answers = tail(crowns.answers, way >> 32)
+    for at in range(0, n_slots - 3, 4):
+        store(sums, at, load(sums, at, 4) + load(answers, at, 4))
+    if n_slots & 2:
+        store(sums, n_slots & -4, load(sums, n_slots & -4, 2) + load(answers, n_slots & -4, 2))
+    if n_slots & 1:
+        sums[n_slots - 1] += answers[n_slots - 1]
 
 
 @inline
@@ -145,13 +152,7 @@ def _leave(block: Block, exits: Longs, n_slots: int, n_added: int) -> None:
     walk, places, count, start = block.walk, block.reached, 0, block.start
     for i in range(block.stop - start):
         way, row = exits[places[i]], row_at(walk, start + i)
-        sums, answers = tail(walk.sums, row * n_slots), tail(walk.crowns.answers, way >> 32)
-        for at in range(0, n_added - 3, 4):
-            store(sums, at, load(sums, at, 4) + load(answers, at, 4))
-        if n_added & 2:
-            store(sums, n_added & -4, load(sums, n_added & -4, 2) + load(answers, n_added & -4, 2))
-        if n_added & 1:
-            sums[n_added - 1] += answers[n_added - 1]
+        add_exit(walk.crowns, way, n_added, tail(walk.sums, row * n_slots))
         block.walking[count], block.rows[count] = (way & INDEX) - 1, row
         count += way & INDEX != 0
     block.count = count
@@ -161,10 +162,10 @@ def _leave(block: Block, exits: Longs, n_slots: int, n_added: int) -> None:
 def cross_crown(block: Block) -> None:
     """Send a block of a chunk through one tree's crown."""
     crowns, n_columns, n_slots = block.walk.crowns, block.walk.matrix.n_columns, size(block.walk.forest.outputs)
-    table, depth = tail(crowns.tables, block.tree * _TABLE), crowns.depths[block.tree]
+    table, depth = tail(crowns.tables, block.tree * _TABLE), crowns.depth
     keys = tail(block.keys, (block.start - block.chunk_start) * n_columns)
     for first in range(0, block.stop - block.start, TILE):
-        _step_tile(table, depth, tail(keys, first * n_columns), tail(block.reached, first))
+        _step_tile(table, depth, tail(keys, first * n_columns), False, tail(block.reached, first))
     exits = tail(table, _EXITS - (1 << depth))
     if n_slots == 1:  # the common cases get loops of their own
         _leave(block, exits, 1, 1)
@@ -172,3 +173,13 @@ def cross_crown(block: Block) -> None:
         _leave(block, exits, 2, 2)
     else:
         _leave(block, exits, n_slots, n_slots if size(crowns.answers) else 0)
+
+
+@kernel
+def cross_crowns(block: Block) -> None:
+    """Send one row through the crowns of `count` trees, and leave each tree's exit in `rows`."""
+    tables, depth = tail(block.walk.crowns.tables, block.tree * _TABLE), block.walk.crowns.depth
+    for first in range(0, block.count, TILE):
+        _step_tile(tail(tables, first * _TABLE), depth, block.keys, True, tail(block.rows, first))
+    for i in range(block.count):
+        block.rows[i] = tables[i * _TABLE + _EXITS - (1 << depth) + block.rows[i]]

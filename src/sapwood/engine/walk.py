@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.engine.crowns import add_exit
 from sapwood.engine.jit import inline, kernel
 from sapwood.engine.matrix import value_at
 from sapwood.engine.nodes import (
@@ -17,6 +18,7 @@ from sapwood.engine.nodes import (
     simple_branch,
     tested_value,
 )
+from sapwood.engine.sorting import INDEX
 from sapwood.engine.structs import Floats, Longs, Struct, doubles_of, run, size, tail
 from sapwood.engine.vectors import bits, every, load, prefetch, reinterpret, store, where
 from sapwood.engine.walk_state import BLOCK, Block, Walk, add_answer, finish_rows, reach_leaf, row_at
@@ -78,8 +80,8 @@ def _descend(block: Block, is_one_row: bool) -> None:
     """Take the items to their leaves, with no branch on the data."""
     walking, starts, places, matrix = block.walking, block.starts, block.places, block.walk.matrix
     n_items, nodes = block.count, _tree_of(block, 0, False).nodes
-    for i in range(n_items):
-        places[i], starts[i] = i, 0 if is_one_row else block.rows[i] * matrix.row_step
+    for i in range(0 if is_one_row else n_items):
+        places[i], starts[i] = i, block.rows[i] * matrix.row_step
     while block.count:
         for _ in range(_STEPS):
             if matrix.is_single and not is_one_row:
@@ -132,22 +134,37 @@ def walk_rows(block: Block, start: int, stop: int) -> None:
         finish_rows(walk, chunk_start, chunk_stop)
 
 
+@inline
+def _walk_trees(block: Block, n_trees: int) -> None:
+    """Add the one row's answers from some trees, starting at `block.tree`."""
+    walk, exits, trees, count = block.walk, block.rows, tail(block.walk.forest.trees, block.tree), 0
+    if walk.cross_crown:
+        block.count = n_trees
+        run(walk.cross_crown, block)
+    for i in range(n_trees):
+        exits[i] = exits[i] if walk.cross_crown else 1
+        block.walking[count], block.places[count] = (exits[i] & INDEX) - 1, i
+        count += exits[i] & INDEX != 0
+    block.count = count
+    _descend(block, True)
+    for i in range(n_trees):
+        if exits[i] & INDEX:
+            add_answer(walk, trees[i], block.reached[i], 1.0, walk.sums)
+        else:
+            add_exit(walk.crowns, exits[i], size(walk.sums), walk.sums)
+
+
 @kernel
 def walk_row(block: Block) -> bool:
     """Fill the walk's `sums` with the mean answer for its one row of float64. Return whether that is finite."""
     walk, sums, n_trees = block.walk, block.walk.sums, size(block.walk.forest.trees)
     for slot in range(size(sums)):
         sums[slot] = 0.0
+    if walk.make_keys:
+        run(walk.make_keys, block)
     for first in range(0, n_trees, BLOCK):
-        trees, block.count = tail(walk.forest.trees, first), min(BLOCK, n_trees - first)
-        for i in range(block.count):
-            block.walking[i] = 0
         block.tree = first
-        _descend(block, True)
-        for i in range(block.count):
-            prefetch(trees[i].cells, -trees[i].nodes[block.reached[i]].child)
-        for i in range(block.count):
-            add_answer(walk, trees[i], block.reached[i], 1.0, sums)
+        _walk_trees(block, min(BLOCK, n_trees - first))
     is_finite = True
     for slot in range(size(sums)):
         sums[slot] /= n_trees

@@ -23,7 +23,7 @@ class Crowns(Struct):
     """See `crowns.py`."""
 
     tables: Longs
-    depths: Ints
+    depth: int
     answers: Floats  # leaves × slots; the first leaf's are zeros
 
 
@@ -63,7 +63,7 @@ class Block(Struct):
     nodes: Floats  # a copy of its node, as two numbers
     values: Floats  # in that node's column
     reached: Longs  # by place, like the next
-    rows: Longs
+    rows: Longs  # or for one row, each tree's exit from its crown
     keys: Longs  # of a chunk, for the crowns or for a sparse matrix
 
 

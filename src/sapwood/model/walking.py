@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sapwood.data.encode import Matrix
 from sapwood.data.schema import Kind
 from sapwood.data.sparse import SparseRows
-from sapwood.engine.crowns import TILE, cross_crown, crown_bytes, make_crowns, make_keys
+from sapwood.engine.crowns import TILE, cross_crown, cross_crowns, crown_bytes, make_crowns, make_keys
 from sapwood.engine.jit import entry_of, prepare
 from sapwood.engine.matrix import share_matrix
 from sapwood.engine.sparse_walk import walk_sparse_rows
@@ -25,6 +25,7 @@ _WALKS_A_TASK = 2**22
 _CACHED_BYTES = 2**18  # of the matrix or its keys, on each thread
 _FEW_DIVIDED = 16  # such a row may visit every node
 _MIN_ROWS_FOR_CROWNS, _MIN_WALKS_FOR_CROWNS = 128, 2**15
+_MIN_TREES_FOR_CROWNS = 16  # of one row
 _COLUMNS_A_CROWN = 24  # making more keys than this for each tree costs more than its crown saves
 _MOST_CROWN_BYTES = 2**28
 
@@ -63,8 +64,10 @@ class Walker:
     def _set_up_row(self, votes: bool) -> tuple[Callable[[Block], bool], Block, NDArray[Any], NDArray[Any]]:
         values, sums = np.empty((1, len(self._is_nominal))), np.empty((1, self._n_slots))
         walk = Walk(forest=self._forest, matrix=share_matrix(values), sums=sums, votes=votes)
-        block = make_block(walk)
-        block.is_one_row = True
+        if len(self.trees) >= _MIN_TREES_FOR_CROWNS and self._crowns_pay(len(self.trees)):
+            self._add_crowns(walk, cross_crowns)
+        block = make_block(walk, values.size * TILE if walk.make_keys else 0)
+        block.is_one_row, block.stop = True, 1
         return entry_of(walk_row), block, values, sums
 
     def walk(self, matrix: Matrix, n_jobs: int | None, trees: range | None = None, **fields: Any) -> None:
@@ -76,10 +79,11 @@ class Walker:
         walk = Walk(forest=self._forest, matrix=share_matrix(matrix), **fields)
         walk.first_tree, walk.stop_tree = trees.start, trees.stop
         kernel, n_keys = walk_rows, 0
+        is_large = n_rows >= _MIN_ROWS_FOR_CROWNS and n_rows * len(trees) >= _MIN_WALKS_FOR_CROWNS
         if isinstance(matrix, SparseRows):
             kernel, n_keys = walk_sparse_rows, n_columns
-        elif "sums" in fields and walk.scale == 1 and self._crowns_pay(n_rows, len(trees)):
-            self._add_crowns(walk)
+        elif "sums" in fields and walk.scale == 1 and is_large and self._crowns_pay(len(trees)):
+            self._add_crowns(walk, cross_crown)
             walk.chunk = max(_CACHED_BYTES // (8 * n_columns * TILE), 4) * TILE
             n_keys = walk.chunk * n_columns
         else:
@@ -97,19 +101,17 @@ class Walker:
             return walk_divided(make_room(), 0, len(rows))
         _share(walk, walk_divided, make_room, len(rows), n_jobs)
 
-    def _crowns_pay(self, n_rows: int, n_trees: int) -> bool:
+    def _crowns_pay(self, n_trees: int) -> bool:
         return (
-            n_rows >= _MIN_ROWS_FOR_CROWNS
-            and n_rows * n_trees >= _MIN_WALKS_FOR_CROWNS
-            and len(self._is_nominal) <= _COLUMNS_A_CROWN * n_trees
+            len(self._is_nominal) <= _COLUMNS_A_CROWN * n_trees
             and len(self.trees) * crown_bytes(self._n_slots) <= _MOST_CROWN_BYTES
         )
 
-    def _add_crowns(self, walk: Walk) -> None:
+    def _add_crowns(self, walk: Walk, cross: Any) -> None:
         if walk.votes not in self._crowns:
             self._crowns[walk.votes] = make_crowns(walk)
         walk.crowns = self._crowns[walk.votes]
-        walk.make_keys, walk.cross_crown = prepare(make_keys), prepare(cross_crown)
+        walk.make_keys, walk.cross_crown = prepare(make_keys), prepare(cross)
 
 
 def _share(walk: Walk, kernel: Any, make_room: Callable[[], Any], n_rows: int, n_jobs: int | None) -> None:
