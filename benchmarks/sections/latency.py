@@ -4,6 +4,7 @@ are of iris's 150 rows, beside scikit-learn's.
 """
 
 from functools import partial
+from timeit import timeit
 
 import numpy as np
 from sklearn import ensemble, tree
@@ -12,11 +13,10 @@ from sklearn.datasets import load_iris
 import sapwood
 from benchmarks import workloads
 from benchmarks.report import column, mean_ratio, table, target
-from benchmarks.timing import best_time
 
 ROW_TABLES = "caravan", "clusters-2", "rodents", "loans"
 WORKLOADS = dict.fromkeys([*ROW_TABLES, "iris"])
-ROWS, MOST_TRAINING_ROWS = 1000, 20_000
+ROWS, MOST_TRAINING_ROWS, ROUNDS = 1000, 20_000, 15
 
 
 def onnx_session(forest, threads=1):
@@ -60,17 +60,27 @@ def onnx_session(forest, threads=1):
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 
-def microseconds(call, inputs, options):
-    return 1e6 * best_time(lambda: list(map(call, inputs)), options.repeats)[0] / len(inputs)
+def contest(own, peers, options):
+    """Each is a call and its inputs. They take turns, so that a busy moment on the machine slows them alike."""
+    rounds = [
+        [timeit(partial(list, map(call, inputs)), number=1) / len(inputs) for call, inputs in (own, *peers)]
+        for _ in range(options.repeats or ROUNDS)
+    ]
+    own_time, *peer_times = 1e6 * np.min(rounds, axis=0)
+    return {"sapwood": own_time, "peer": min(peer_times), "Speed-up": min(peer_times) / own_time}
 
 
 def one_row(data, depth, options):
     X, y = data.X[:MOST_TRAINING_ROWS].astype(np.float32), data.y[:MOST_TRAINING_ROWS]
     forest = sapwood.RandomForestClassifier(max_depth=depth, random_state=0).fit(X, y)
     rows = list(data.X_test[:ROWS, None].astype(np.float32))
-    own, feeds = microseconds(forest.predict_proba, rows, options), [{"X": row} for row in rows]
-    peer = min(microseconds(partial(onnx_session(forest, n).run, None), feeds, options) for n in {1, options.threads})
-    return {"sapwood": own, "peer": peer, "Speed-up": peer / own}
+    feeds = [{"X": row} for row in rows]
+    peers = [(partial(onnx_session(forest, threads).run, None), feeds) for threads in {1, options.threads}]
+    return contest((forest.predict_proba, rows), peers, options)
+
+
+def fit_to_depth(kind, X, y, depth):
+    return kind(max_depth=depth).fit(X, y)
 
 
 def small_fits(options):
@@ -83,14 +93,10 @@ def small_fits(options):
     }
     for name, (kind, rows, targets, count) in cases.items():
         own, peer = (
-            microseconds(
-                lambda depth, make=make, data=(rows, targets): make(max_depth=depth).fit(*data),
-                [3, None] * count,
-                options,
-            )
-            for make in (getattr(sapwood, kind), getattr(ensemble if "Forest" in kind else tree, kind))
+            (partial(fit_to_depth, getattr(library, kind), rows, targets), [3, None] * count)
+            for library in (sapwood, ensemble if "Forest" in kind else tree)
         )
-        yield name, {"sapwood": own, "peer": peer, "Speed-up": peer / own}
+        yield name, contest(own, [peer], options)
 
 
 def run(options):

@@ -19,8 +19,9 @@ from sapwood.engine.walk_state import Block, Crowns, Walk, add_answer, row_at
 TILE = 8  # rows whose keys lie together; and how many rows, or trees, step together
 _LEVELS = 8
 _WIDTH = 2**_LEVELS
+_PART = _WIDTH + 8  # not a power of two, or all trees' first levels would contend for one place in the cache
 # The parts of a crown's table. An exit is (where its answers start) << 32 | (the node to go on from, plus 1; or 0).
-_COLUMNS, _MASKS, _WRAPS, _LIMITS, _EXITS, _TABLE = range(0, 6 * _WIDTH, _WIDTH)
+_COLUMNS, _MASKS, _WRAPS, _LIMITS, _EXITS, _TABLE = range(0, 6 * _PART, _PART)
 _MOST_SLOTS = 64  # whose answers are written out in full
 _SIGN = -(2**63)
 _MISSING_BIT = MASK_CODES + 1

@@ -217,7 +217,8 @@ class BaseForest(BaseModel):
         return tuple(sorted({*self._tree_class._get_param_names()} & {*self._get_param_names()} - {"class_weight"}))
 
     def _model(self) -> Ensemble:
-        return follow_edits(BaseModel._model(self), self.__dict__.get("estimators_"))
+        own = self.__dict__
+        return follow_edits(own.get("_ensemble") or super()._model(), own.get("estimators_"))
 
     def __len__(self) -> int:
         return len(self.estimators_)
