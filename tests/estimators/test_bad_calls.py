@@ -212,4 +212,4 @@ def test_a_forest_beyond_the_free_memory_is_refused_at_its_first_trees(kind, mon
     seeds = np.random.RandomState(0)  # its position tells how many trees were begun
     with refused(kind, "10,000 trees", error=MemoryError, n_estimators=10_000, random_state=seeds, n_jobs=2) as model:
         model.fit(*make_data(kind, 2000))
-    assert 0 < seeds.get_state()[2] < 300
+    assert 0 < seeds.get_state()[2] < 20

@@ -25,7 +25,7 @@ class SparseRows:
         return SparseRows(self._rows[rows])
 
     def dense(self) -> Any:
-        return self._rows.toarray().astype(np.float64, copy=False)
+        return self._rows.astype(np.float64, copy=False).toarray()
 
 
 def read_sparse(X: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.cells import Array, Cells
+from sapwood.data.cells import Array, Cells, positions
 from sapwood.data.schema import Holds
 from sapwood.data.series import read_column
 from sapwood.data.source import open_table
@@ -124,7 +124,7 @@ def _whole_classes(values: Array) -> tuple[Array, Array]:
     numbers = values.astype(np.intp, copy=False)
     is_present = np.bincount(numbers) > 0
     classes = is_present.nonzero()[0].astype(values.dtype)
-    return classes, numbers if len(classes) == len(is_present) else (is_present.cumsum() - 1).take(numbers)
+    return classes, numbers if len(classes) == len(is_present) else positions(is_present).take(numbers)
 
 
 def _classes(cells: Cells, as_strings: bool) -> tuple[Array, Array]:

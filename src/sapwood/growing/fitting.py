@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, repeat, takewhile
 from typing import Any
 
 import numpy as np
@@ -137,8 +137,9 @@ class Growth:
 
         n_threads = 0 if self._is_brief(n_trees) else min(count_threads(self.n_jobs), n_trees)
         batch = max(min(_WORK_A_TASK // count_work(self.problem), n_trees // (4 * n_threads or 1)), 1)
-        remaining = iter(inputs)
-        batches: Iterable[list[Input]] = iter(lambda: list(islice(remaining, batch)), [])
+        # The first trees go singly, so that a forest that they show to be too large stops with few begun.
+        remaining, sizes = iter(inputs), chain(repeat(1, 4 * n_threads), repeat(batch))
+        batches = takewhile(len, (list(islice(remaining, size)) for size in sizes))
         with (
             Progress("Growing a tree" if n_trees == 1 else f"Growing {n_trees:,} trees") as progress,
             closing(map_in_order(lambda some: list(map(work, some)), batches, n_threads, report)) as done,
