@@ -9,9 +9,9 @@ import sapwood
 SCRIPT = "from sapwood.engine.seeds import draw_rows; print(draw_rows(0, 5, 9).sum())"
 
 
-def start(**variables):
+def start(first="", **variables):
     environment = os.environ | {name: str(value) for name, value in variables.items()}
-    return subprocess.Popen([sys.executable, "-c", SCRIPT], env=environment, text=True, stdout=subprocess.PIPE)
+    return subprocess.Popen([sys.executable, "-c", first + SCRIPT], env=environment, text=True, stdout=subprocess.PIPE)
 
 
 def test_a_cache_file_that_was_cut_short_is_compiled_again(tmp_path):
@@ -37,3 +37,16 @@ def test_an_install_that_cannot_be_written_to_caches_in_the_users_folder(tmp_pat
     run = start(PYTHONPATH=install, HOME=home, XDG_CACHE_HOME=home, NUMBA_CACHE_DIR="")
     assert run.communicate()[0] == "9.0\n"
     assert len(list(home.rglob("*.nbc"))) == 1
+
+
+def test_a_full_disk_after_an_upgrade_leaves_no_old_code_in_use(tmp_path):
+    install, cache = tmp_path / "install", tmp_path / "cache"
+    shutil.copytree(Path(sapwood.__file__).parent, install / "sapwood", ignore=shutil.ignore_patterns("__pycache__"))
+    assert start(PYTHONPATH=install, NUMBA_CACHE_DIR=cache).communicate()[0] == "9.0\n"
+    seeds = install / "sapwood" / "engine" / "seeds.py"
+    seeds.write_text(seeds.read_text("utf-8").replace("n_rows)] += 1", "n_rows)] += 2"), "utf-8")
+    # The small index can be written, and the code that it points to cannot.
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)); "
+    assert start(full, PYTHONPATH=install, NUMBA_CACHE_DIR=cache).communicate()[0] == "18.0\n"
+    assert (len(list(cache.rglob("*.nbi"))), list(cache.rglob("*.nbc"))) == (1, [])
+    assert start(PYTHONPATH=install, NUMBA_CACHE_DIR=cache).communicate()[0] == "18.0\n"

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from commands import run, run_json
 from typer.testing import CliRunner
 
 import sapwood
@@ -24,19 +25,8 @@ PLANETS = (
 COUNTS = "planets.csv -t habitable --weight count"
 
 
-def run(line, code=0, stdin=None):
-    result = CliRunner().invoke(app, line.split(), input=stdin, catch_exceptions=False)
-    assert result.exit_code == code, result.output
-    return result.stderr if code else result.stdout
-
-
-def run_json(line):
-    return json.loads(run(f"{line} --json"), parse_constant=pytest.fail)
-
-
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _planets(_in_an_empty_folder):
     Path("planets.csv").write_text(PLANETS)
 
 
@@ -269,6 +259,6 @@ def test_an_interruption_leaves_no_draft(model, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("sapwood.cli.writing.write_rows", interrupt)
+    monkeypatch.setattr("sapwood.cli.writing.RowWriter.write", interrupt)
     assert run("predict model planets.csv --out a.csv", 130) == "Interrupted.\n"
     assert sorted(os.listdir()) == ["model", "planets.csv"]

@@ -9,6 +9,7 @@ from sapwood.cli import flags
 from sapwood.cli.models import load_model
 from sapwood.cli.output import say, say_json, say_scores, say_table, tell
 from sapwood.cli.paths import check_outputs
+from sapwood.runtime.kinds import PAGE
 
 
 def _say_output(result: dict[str, Any], n_rows: int) -> None:
@@ -53,7 +54,7 @@ def evaluate(
       sapwood evaluate model.sapwood test.csv
       sapwood evaluate model.sapwood test.csv --report test.html --json
     """
-    check_outputs({"--report": report}, path, data)
+    check_outputs({"--report": (report, PAGE)}, path, data)
     options = flags.read_options(reading)
 
     from sapwood.cli.known import read_known, score_known

@@ -10,24 +10,27 @@ from sapwood.cli import flags
 from sapwood.cli.models import load_model
 from sapwood.cli.output import tell
 from sapwood.cli.paths import check_outputs
+from sapwood.runtime import kinds
+from sapwood.runtime.kinds import Kind
 
 
 class Format(NamedTuple):
     writer: str  # a function from a model to text or bytes, which is imported only when it is used
+    kind: Kind = Kind("", (), b"")  # the files that it may replace: by default, any with its suffix
     option: str | None = None  # the option of the command that it takes as a keyword, if any
     is_of_one_tree: bool = False
 
 
 FORMATS = {
-    ".txt": Format("sapwood.cli.pictures:as_text", "max_depth", is_of_one_tree=True),
-    ".dot": Format("sapwood.cli.pictures:as_dot", "max_depth", is_of_one_tree=True),
-    ".svg": Format("sapwood:export_svg", "max_depth", is_of_one_tree=True),
-    ".png": Format("sapwood.cli.pictures:as_png", "max_depth", is_of_one_tree=True),
-    ".html": Format("sapwood.cli.pictures:as_html", "max_depth", is_of_one_tree=True),
-    ".sql": Format("sapwood.export.sql:export_sql", "dialect"),
-    ".py": Format("sapwood.export.python:export_python"),
-    ".onnx": Format("sapwood.export.onnx:serialize_onnx"),
-    ".json": Format("sapwood.export.json:export_json"),
+    ".txt": Format("sapwood.cli.pictures:as_text", kinds.OUTLINE, "max_depth", is_of_one_tree=True),
+    ".dot": Format("sapwood.cli.pictures:as_dot", kinds.DOT, "max_depth", is_of_one_tree=True),
+    ".svg": Format("sapwood:export_svg", kinds.SVG, "max_depth", is_of_one_tree=True),
+    ".png": Format("sapwood.cli.pictures:as_png", kinds.PNG, "max_depth", is_of_one_tree=True),
+    ".html": Format("sapwood.cli.pictures:as_html", kinds.PAGE, "max_depth", is_of_one_tree=True),
+    ".sql": Format("sapwood.export.sql:export_sql", kinds.SQL, "dialect"),
+    ".py": Format("sapwood.export.python:export_python", kinds.PYTHON),
+    ".onnx": Format("sapwood.export.onnx:serialize_onnx", kinds.ONNX),
+    ".json": Format("sapwood.export.json:export_json", kinds.JSON),
 }
 
 
@@ -58,7 +61,7 @@ def export(
         raise typer.BadParameter(f"It does not apply to {suffix}.", param_hint=flags.option_name(min(others)))
     if dialect is not None and dialect not in DIALECTS:
         raise typer.BadParameter(f"{dialect!r} is not one of {', '.join(DIALECTS)}.", param_hint="--dialect")
-    check_outputs({"--out": out}, path)
+    check_outputs({"--out": (out, chosen.kind)}, path)
     content = resolve_name(chosen.writer)(load_model(path, tree, chosen.is_of_one_tree), **given)
-    replace_file(out, content.encode() if isinstance(content, str) else content)
+    replace_file(out, content.encode() if isinstance(content, str) else content, chosen.kind)
     tell(f"Wrote {out}.")

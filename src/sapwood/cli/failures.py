@@ -16,7 +16,8 @@ import typer
 
 from sapwood.cli.output import tell
 
-BAD_INPUT, FAULT, INTERRUPTED, CLOSED_PIPE, TERMINATED = 1, 3, 130, 141, 143  # Typer gives 2 for a wrong command line
+BAD_INPUT, FAULT, INTERRUPTED, CLOSED_PIPE = 1, 3, 130, 141  # Typer gives 2 for a wrong command line
+_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK") if hasattr(signal, name)]
 
 
 @contextmanager
@@ -25,11 +26,13 @@ def _unwinding_when_terminated() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+    heard = (number for number in _ENDINGS if signal.getsignal(number) is not signal.SIG_IGN)  # as `nohup` sets one
+    before = {number: signal.signal(number, lambda number, _: sys.exit(128 + number)) for number in heard}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 @contextmanager
@@ -46,8 +49,9 @@ def _collecting_rarely() -> Iterator[None]:
 
 def _report(error: BaseException) -> int:
     if isinstance(error, BrokenPipeError):
-        with suppress(OSError):  # Python would try the pipe once more as it exits
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        for stream in sys.stdout, sys.stderr:
+            with suppress(OSError):  # Python would try the pipe once more as it exits
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         return CLOSED_PIPE
     if isinstance(error, KeyboardInterrupt):
         tell("Interrupted.")

@@ -1,5 +1,6 @@
 """`sapwood fit`."""
 
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,12 +14,19 @@ from sapwood.cli.export import FORMATS
 from sapwood.cli.models import describe_model, say_held_out, say_model
 from sapwood.cli.output import say, say_json, tell
 from sapwood.cli.paths import check_outputs
+from sapwood.runtime.kinds import MODEL, PAGE, plain_suffix
 
 _MOST_LEAVES_SHOWN, _TOP_LEVELS = 60, 3
 _TABLES = ".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".arff"
 
 
-def _say_cases(cases: Any, is_task_given: bool) -> None:
+def _say_cases(cases: Any, is_task_given: bool, has_files: bool) -> None:
+    """With files to write, the fit goes on after its reader has gone. The next words then find the pipe closed."""
+    with suppress(BrokenPipeError) if has_files else nullcontext():
+        _say_reading(cases, is_task_given)
+
+
+def _say_reading(cases: Any, is_task_given: bool) -> None:
     say(f"Read {cases.source['rows_read']:,} rows.\n")
     cases.say_columns()
     say()
@@ -72,14 +80,15 @@ def fit(
       sapwood fit data.csv.gz --target y --algorithm forest --out model.sapwood
       sapwood fit 'sales/*.parquet' --target y --scheduler tcp://localhost:8786
     """
-    if out and out.suffix.lower() in (*_TABLES, *FORMATS):
+    if out and (suffix := plain_suffix(out)) in (*_TABLES, *FORMATS):
         raise typer.BadParameter(
-            f"A model is not a {out.suffix} file. Name it model.sapwood, say, and then use `sapwood export`.",
+            f"A model is not a {suffix} file. Name it model.sapwood, say, and then use `sapwood export`.",
             param_hint="--out",
         )
-    outputs = {"--out": out, "--report": report}
+    outputs = {"--out": (out, MODEL), "--report": (report, PAGE)}
     check_outputs(outputs, data)
     check_settings(algorithm, settings)
+    has_files = bool(out or report)
 
     from sapwood.cli.cases import read_cases
     from sapwood.cli.training import fit_and_score, prepare
@@ -98,12 +107,12 @@ def fit(
             model = prepare(algorithm, settings, cases)
             score, held_out = spread.fit_and_score(model)
         if not as_json:
-            _say_cases(cases, "task" in columns)  # only now is every row counted
+            _say_cases(cases, "task" in columns, has_files)  # only now is every row counted
     else:
         cases = read_cases(data, target, columns, reading).for_folds()
         model = prepare(algorithm, settings, cases)
         if not as_json:
-            _say_cases(cases, "task" in columns)
+            _say_cases(cases, "task" in columns, has_files)
         score, held_out = fit_and_score(model, cases), None
     model.source_ = cases.source | {"algorithm": algorithm, "held_out": score and asdict(score)}
     if out:

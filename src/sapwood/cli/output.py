@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 _ASCII_SIGNS = str.maketrans({"≤": "<=", "→": "->", "├": "|", "│": "|", "└": "`", "─": "-"})
@@ -21,7 +22,8 @@ def say(text: str = "") -> None:
 
 def tell(text: str) -> None:
     """A note or an error, with escapes for whatever in a user's text could command the terminal."""
-    print("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text), file=sys.stderr, flush=True)
+    with suppress(BrokenPipeError):  # a note that nobody reads must not stop the work
+        print("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text), file=sys.stderr, flush=True)
 
 
 def _strict(value: Any) -> Any:

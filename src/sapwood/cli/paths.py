@@ -9,6 +9,8 @@ from typing import Any
 
 import typer
 
+from sapwood.runtime.kinds import Kind, is_other_kind, word_refusal
+
 
 def _identity(path: Any, stream: Any) -> tuple[int, int] | None:
     """What a regular file has in common with every link to it. "-" stands for the stream."""
@@ -19,13 +21,13 @@ def _identity(path: Any, stream: Any) -> tuple[int, int] | None:
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
-def check_outputs(outputs: Mapping[str, Path | None], *inputs: Any) -> None:
-    """`outputs` has each option's file. Standard output counts too, since the shell can append it to an input."""
+def check_outputs(outputs: Mapping[str, tuple[Path | None, Kind]], *inputs: Any) -> None:
+    """`outputs` has each option's file and kind. Standard output counts too: the shell can append it to an input."""
     sources = {_identity(path, sys.stdin) for path in inputs if path is not None} - {None}
     if _identity("-", sys.stdout) in sources:
         raise typer.BadParameter("Standard output goes to one of the inputs. Send it to another file.")
     taken = set()
-    for option, path in outputs.items():
+    for option, (path, kind) in outputs.items():
         if path is None:
             continue
         folder = path.resolve().parent
@@ -39,4 +41,6 @@ def check_outputs(outputs: Mapping[str, Path | None], *inputs: Any) -> None:
         }
         if problem := next((words for words, applies in problems.items() if applies), None):
             raise typer.BadParameter(f"{path} {problem}.", param_hint=option)
+        if is_other_kind(path, kind):
+            raise typer.BadParameter(word_refusal(path, kind), param_hint=option)
         taken.add(path.resolve())

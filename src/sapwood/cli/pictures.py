@@ -21,7 +21,8 @@ def as_dot(tree: Any, **options: Any) -> str:
 
 def as_html(tree: Any, **options: Any) -> str:
     svg = sapwood.export_svg(tree, **options)
-    return f'<!doctype html>\n<meta charset="utf-8">\n<title>Decision tree</title>\n{svg[svg.index("<svg") :]}'
+    head = '<!doctype html>\n<meta charset="utf-8">\n<meta name="generator" content="Sapwood">'
+    return f"{head}\n<title>Decision tree</title>\n{svg[svg.index('<svg') :]}"
 
 
 def as_png(tree: Any, max_depth: int | None = None) -> bytes:

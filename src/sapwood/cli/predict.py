@@ -12,9 +12,9 @@ from sapwood.cli import flags
 from sapwood.cli.models import load_model
 from sapwood.cli.output import tell
 from sapwood.cli.paths import check_outputs
+from sapwood.runtime.kinds import ANSWERS, PACKED, plain_suffix
 
 _SEPARATORS = {".tsv": "\t", ".jsonl": None, ".ndjson": None}
-_PACKED = ".gz", ".bz2", ".xz", ".zst"
 _NOT_WRITTEN = ".parquet", ".xlsx", ".xls", ".ods", ".arff", ".json", ".zip"
 _MOST_ANSWER_CELLS = 2**22
 
@@ -24,8 +24,8 @@ def _open_output(out: Path | None, stack: ExitStack) -> Any:
 
     if out is None:
         return sys.stdout.buffer
-    file = stack.enter_context(replacing(out))
-    if out.suffix.lower() not in _PACKED:
+    file = stack.enter_context(replacing(out, ANSWERS))
+    if out.suffix.lower() not in PACKED:
         return file
     from xopen import xopen
 
@@ -33,8 +33,7 @@ def _open_output(out: Path | None, stack: ExitStack) -> Any:
 
 
 def _choose_separator(out: Path | None, as_json: bool) -> str | None:
-    name = Path((out.name if out else "").lower())
-    suffix = name.with_suffix("").suffix if name.suffix in _PACKED else name.suffix
+    suffix = plain_suffix(out) if out else ""
     if suffix in _NOT_WRITTEN and not (as_json and suffix == ".json"):
         raise typer.BadParameter(f"Answers are written as .csv, .tsv or .jsonl, not {suffix}.", param_hint="--out")
     return None if as_json else _SEPARATORS.get(suffix, ",")
@@ -86,6 +85,9 @@ def predict(
     ] = None,
     keep_all: Annotated[bool, typer.Option("--keep-all", help="Carry every column along.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Write JSON Lines.")] = False,
+    verbatim: Annotated[
+        bool, typer.Option("--verbatim", help="Put no apostrophe before text that a spreadsheet would run.")
+    ] = False,
     jobs: Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads.  [default: all]")] = None,
     *,
     reading: dict[str, Any],
@@ -98,10 +100,10 @@ def predict(
       cat new.csv | sapwood predict model.sapwood - | head
     """
     out = None if str(out) == "-" else out
-    check_outputs({"--out": out}, path, data)
+    check_outputs({"--out": (out, ANSWERS)}, path, data)
     separator, options = _choose_separator(out, as_json), flags.read_options(reading)
 
-    from sapwood.cli.writing import write_rows
+    from sapwood.cli.writing import RowWriter
     from sapwood.reading.fitted import ModelReader
     from sapwood.reading.formats import open_batches
     from sapwood.reading.headers import find_columns
@@ -115,7 +117,7 @@ def predict(
     unseen, n_empty = Counter[str](), 0
     with ExitStack() as stack:
         batches = stack.enter_context(open_batches(data, reader.origin))
-        file = _open_output(out, stack)
+        writer = RowWriter(_open_output(out, stack), separator, guards=not verbatim)
         progress = stack.enter_context(Progress("Predicting"))
         for number, batch in enumerate(part for whole in batches for part in whole.parts(step)):
             if number == 0:
@@ -132,13 +134,10 @@ def predict(
                 raise ValueError(
                     f"{reader.origin.name} has a column {min(clash)!r} already. Rename it, or leave it out."
                 )
-            write_rows(
-                file, {name: batch.columns[name] for name in carried} | answers, separator, with_header=number == 0
-            )
-            file.flush()
+            writer.write({name: batch.columns[name] for name in carried} | answers)
             unseen.update(_count_unseen(model, X))
             progress.show(reader.origin.share_read())
-    for note in reader.origin.notes:
+    for note in *reader.origin.notes, *writer.notes():
         tell(note)
     if n_empty:
         tell(f"Every cell is empty in {n_empty:,} of the rows. They got the answer for a row with no values.")

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from sapwood.runtime.files import replace_file
+from sapwood.runtime.kinds import Kind
 
 
-def write_out(out_file: Any, text: str) -> None:
+def write_out(out_file: Any, text: str, kind: Kind) -> None:
     """Write to an open file, or replace the file at a path in one step."""
     if not isinstance(out_file, str | os.PathLike):
         if not hasattr(out_file, "write"):
@@ -19,4 +20,4 @@ def write_out(out_file: Any, text: str) -> None:
         raise IsADirectoryError(f"out_file is the folder {str(path)!r}. Add the name of a file.")
     if not (folder := path.resolve().parent).is_dir():
         raise FileNotFoundError(f"out_file is in the folder {str(folder)!r}, which does not exist. Create it.")
-    replace_file(path, text.encode())
+    replace_file(path, text.encode(), kind)

@@ -10,6 +10,7 @@ from sapwood.draw.files import write_out
 from sapwood.draw.lettering import wrap
 from sapwood.explain.fitted import fitted_tree
 from sapwood.explain.wording import word_text
+from sapwood.runtime.kinds import DOT
 
 _LINE_WIDTH = 18  # in units of the font's size
 _LONGEST_STRING = 2000  # characters; dot reads at most 16 kB between two quotes
@@ -94,7 +95,7 @@ def export_graphviz(
     dot = "\n".join([*lines, "}\n"])
     if out_file is None:
         return dot
-    write_out(out_file, dot)
+    write_out(out_file, dot, DOT)
     return None
 
 

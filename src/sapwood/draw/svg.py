@@ -16,6 +16,7 @@ from sapwood.explain.arguments import read_limit
 from sapwood.explain.fitted import fitted_tree
 from sapwood.explain.numerals import word_count
 from sapwood.model.view import TreeView
+from sapwood.runtime.kinds import SVG
 
 _FONTS = "Helvetica, Arial, 'Liberation Sans', sans-serif"
 _WIDEST_TO_SHRINK = 1500  # in a notebook, a wider picture is better scrolled
@@ -65,7 +66,7 @@ def export_svg(
     tree = fitted_tree(model, "export_svg")
     svg = _write(tree, build_scene(model, max_depth, feature_names, class_names, highlight, legend))
     if out_file is not None:
-        write_out(out_file, svg)
+        write_out(out_file, svg, SVG)
     return svg
 
 

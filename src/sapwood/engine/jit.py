@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import config, event, types
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.types.misc import unliteral
 
 from sapwood.runtime.progress import is_watched
@@ -28,8 +28,9 @@ _NUMBERS = {int: types.int64, float: types.float64}
 
 @cache
 def _engine_digest() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    return hashlib.sha256(b"".join(sources)).hexdigest()
+    """Of all that the machine code depends on, but the processor."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return hashlib.sha256(b"".join([*sources, numba.__version__.encode()])).hexdigest()[:16]
 
 
 @cache
@@ -38,12 +39,23 @@ def _announce_compilation() -> None:
         print("Sapwood is compiling for this machine. That takes some seconds, and is kept.", file=sys.stderr)
 
 
+@cache
+def _remove_older_engines(folder: str) -> None:
+    for path in Path(folder).glob("*.nb[ci]"):
+        if _engine_digest() not in path.name:
+            path.unlink(missing_ok=True)
+
+
 class _EngineCache(FunctionCache):
-    """Numba watches only a kernel's own file; this cache goes stale when any file of the engine changes."""
+    """Numba watches only a kernel's own file. Here the whole engine's digest is in each file's name.
+
+    An index is written before its code, so after a failed write it could otherwise point at an older engine's code.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._version = (numba.__version__, _engine_digest(), config.BOUNDSCHECK)
+        name = f"{self._impl.filename_base}.{_engine_digest()}{'.checked' if config.BOUNDSCHECK else ''}"
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, self._impl.locator.get_source_stamp())
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -58,6 +70,7 @@ class _EngineCache(FunctionCache):
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk costs the next run a compilation, not this one its fit
+            _remove_older_engines(self._cache_path)
             super().save_overload(sig, data)
 
 

@@ -21,6 +21,7 @@ from sapwood.page import sections
 from sapwood.page.packing import pack_model
 from sapwood.page.performance import describe_outputs, score_left_out
 from sapwood.runtime.files import replace_file
+from sapwood.runtime.kinds import PAGE
 
 _FEW_LEVELS = 20
 _SCRIPTS = "fields.js", "answer.js", "picture.js", "page.js"
@@ -137,6 +138,8 @@ def _render(**parts: Any) -> str:
 
 def _write(target: Path, page: str) -> None:
     try:
-        replace_file(target, page.encode())
+        replace_file(target, page.encode(), PAGE)
+    except FileExistsError:
+        raise
     except OSError as error:
         raise type(error)(f"path {str(target)!r} cannot be written: {error.strerror}. Choose another.") from error

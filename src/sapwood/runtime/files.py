@@ -6,14 +6,18 @@ from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO
 
+from sapwood.runtime.kinds import Kind, is_other_kind, word_refusal
+
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, kind: Kind) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends well. One that is there passes on its permissions."""
     if path.exists() and not (path.is_file() or path.is_dir()):  # a pipe or a device must not be replaced
         with path.open("wb") as file:
             yield file
         return
+    if is_other_kind(path, kind):
+        raise FileExistsError(word_refusal(path, kind))
     path = path.resolve()
     draft = path.with_name(f".sapwood-{token_hex(8)}.tmp")
     try:
@@ -26,6 +30,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
+def replace_file(path: Path, content: bytes, kind: Kind) -> None:
+    with replacing(path, kind) as file:
         file.write(content)

@@ -13,6 +13,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from sapwood.runtime.files import replace_file
+from sapwood.runtime.kinds import MODEL
 from sapwood.runtime.memory import free_if_short
 
 FORMAT_VERSION = 1
@@ -67,7 +68,7 @@ class Writer:
         parts = [_SIZES.pack(self._stored, len(packed), self._unpacked + len(text)), *self._frames, packed]
         for part in parts:
             checksum = zlib.crc32(part, checksum)
-        replace_file(path, b"".join([_START.pack(_MAGIC, FORMAT_VERSION, checksum), *parts]))
+        replace_file(path, b"".join([_START.pack(_MAGIC, FORMAT_VERSION, checksum), *parts]), MODEL)
 
 
 class Reader:
