@@ -30,8 +30,8 @@ ALLOWED["estimators"] = set(ALLOWED) - {"reading", "datasets"}
 ALLOWED |= {
     "export": {"data", "engine", "estimators", "growing", "model"},
     "measures": {"data", "engine", "estimators", "explain", "growing", "model", "prune"},
-    "evaluate": {"data", "engine", "estimators", "growing", "runtime"},
-    "page": {"data", "engine", "estimators", "evaluate", "explain", "growing", "model", "prune", "runtime"},
+    "analysis": {"data", "engine", "estimators", "explain", "growing", "model", "runtime"},
+    "page": {"analysis", "data", "engine", "estimators", "explain", "growing", "model", "prune", "runtime"},
 }
 ALLOWED["cli"] = set(ALLOWED) - {"engine"}
 

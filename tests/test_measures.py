@@ -72,7 +72,11 @@ def test_midpoints(criterion, blanks):
 def test_the_best_row_is_the_trees_root(branching):
     X, y = make_table(1, 400, 0.1, "entropy")
     table = split_table(X, y, criterion="gain_ratio", branching=branching)
-    tree = sapwood.DecisionTreeClassifier(criterion="gain_ratio", branching=branching).fit(X, y).tree_
+    tree = (
+        sapwood.DecisionTreeClassifier(criterion="gain_ratio", branching=branching, category_penalty=False)
+        .fit(X, y)
+        .tree_
+    )
     assert tree.feature[0] == table["gain_ratio"].argmax()
 
 

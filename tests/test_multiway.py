@@ -172,7 +172,8 @@ def test_whole_weights_are_copies(criterion):
     X, y = make_table(3, 300, 0.1, criterion)
     counts = np.random.default_rng(0).integers(0, 4, 300)
     copies = np.arange(300).repeat(counts)
-    weighted, copied = make_tree(criterion).fit(X, y, counts), make_tree(criterion).fit(X.iloc[copies], y[copies])
+    weighted, copied = (make_tree(criterion).set_params(category_penalty=False) for _ in range(2))  # it counts rows
+    weighted.fit(X, y, counts), copied.fit(X.iloc[copies], y[copies])
     assert_array_equal(weighted.apply(X), copied.apply(X))
 
 

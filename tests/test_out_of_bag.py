@@ -120,7 +120,7 @@ def test_out_of_bag_figures_refuse_other_rows():
     X, y = np.arange(40)[:, None], np.arange(40)
     model = RandomForestRegressor(30, warm_start=True, oob_score=True).fit(X, y)
     with pytest.raises(ValueError, match="same order"):
-        model.oob_importances(X[::-1], y[::-1])
+        model.oob_importances(X[::-1], y)
     with pytest.raises(ValueError, match="same rows and weights"):
         model.set_params(n_estimators=40).fit(X[:20], y[:20])
     assert len(model) == 30

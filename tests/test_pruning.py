@@ -87,16 +87,19 @@ def test_cross_validation_equals_refitting_each_fold(loss, branching, n_outputs)
         visits = tree.decision_path(X).toarray().T
         losses = {node.id: visits[node.id] * row_losses(node, targets, loss) for node in tree.tree_.root.walk()}
 
+        def cost(node):
+            if loss == "brier":  # whose weakest links are those of the entropy
+                return node.weight * stats.entropy(node.value, base=2, axis=1).mean()
+            return losses[node.id] @ own_weights
+
         def prune(alpha):
-            leaves = best_leaves(
-                tree.tree_.root, lambda n: losses[n.id] @ own_weights / own_weights.sum() + alpha * (n.weight > 0)
-            )
+            leaves = best_leaves(tree.tree_.root, lambda n: cost(n) / own_weights.sum() + alpha * (n.weight > 0))
             return len(leaves), sum(losses[leaf.id] for leaf in leaves)
 
         return prune
 
     whole, folds = pruner(weights), [(pruner(weights * np.isin(range(200), a)), b) for a, b in KFold(3).split(X)]
-    alphas = table["alpha"]
+    alphas, by_row = table["alpha"], {}
     for i, typical in enumerate([1e9, *np.sqrt(alphas[1:] * alphas[:-1])]):
         if i and alphas[i - 1] == 0:  # the whole tree, whose last splits gain nothing
             continue
@@ -104,12 +107,19 @@ def test_cross_validation_equals_refitting_each_fold(loss, branching, n_outputs)
         assert (table["leaves"][i], table["training_loss"][i]) == pytest.approx(
             (n_leaves, losses @ weights / weights.sum())
         )
-        losses = np.concatenate([prune(typical)[1][test] for prune, test in folds])
+        losses = by_row[i] = np.concatenate([prune(typical)[1][test] for prune, test in folds])
         mean = np.average(losses, weights=weights)
         error = np.linalg.norm(weights * (losses - mean)) / weights.sum()
         assert (table["validation_loss"][i], table["standard_error"][i]) == pytest.approx((mean, error))
     best = table["validation_loss"].argmin()
-    within = table["validation_loss"] <= table["validation_loss"][best] + table["standard_error"][best]
+    room, within = table["limit"] - table["validation_loss"][best], table["validation_loss"] <= table["limit"]
+    for i, losses in by_row.items():
+        gaps = losses - by_row[best]
+        error = np.linalg.norm(weights * (gaps - np.average(gaps, weights=weights))) / weights.sum()
+        if loss == "brier":  # from batches of rows, so not to the digit
+            assert room[i] == pytest.approx((error / 2 if i else error) * (i < best), rel=0.3)
+        else:
+            assert room[i] == pytest.approx(table["standard_error"][best])
     assert model.get_n_leaves() == table["leaves"][within].min() == table["leaves"][table["chosen"]].item()
     later = make_tree(criterion, **settings).fit(X, y, weights).prune("cv", X, y, weights, cv=KFold(3), **extra)
     assert later.pruning_table_ == table
@@ -225,8 +235,9 @@ def test_the_brier_score_keeps_splits_that_find_a_rare_class():
     random = np.random.default_rng(0)
     X = random.random((5000, 3))
     y = random.random(5000) < np.where(X[:, 0] > 0.85, 0.28, 0.01)
-    assert DecisionTreeClassifier(pruning="cv").fit(X, y).get_n_leaves() == 1
-    model = DecisionTreeClassifier(pruning="cv", pruning_loss="brier").fit(X, y)
+    assert DecisionTreeClassifier(pruning="cv", pruning_loss="error").fit(X, y).get_n_leaves() == 1
+    assert DecisionTreeClassifier(early_stopping=True).fit(X, y).get_n_leaves() > 1
+    model = DecisionTreeClassifier(pruning="cv").fit(X, y)
     assert model.predict_proba([[0.9, 0.5, 0.5], [0.1, 0.5, 0.5]])[:, 1] == pytest.approx([0.28, 0.01], abs=0.04)
 
 
@@ -244,7 +255,7 @@ def test_groups_stay_together(cv):
     )
     model = DecisionTreeClassifier(pruning="cv", cv=cv)
     assert model.fit(X, y, groups=groups).pruning_table_["validation_loss"].min() > 0.3
-    assert model.set_params(cv=5).fit(X, y).pruning_table_["validation_loss"].min() == 0
+    assert model.set_params(cv=5).fit(X, y, groups=range(640)).pruning_table_["validation_loss"].min() == 0
 
 
 @pytest.mark.parametrize(

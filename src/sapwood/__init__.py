@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sapwood import datasets
+    from sapwood.analysis.compare import compare
+    from sapwood.analysis.evaluation import evaluate
     from sapwood.data.table import Table
     from sapwood.draw.boundary import plot_boundary
     from sapwood.draw.graphviz import export_graphviz
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
         ExtraTreeClassifier,
         ExtraTreeRegressor,
     )
-    from sapwood.evaluate.compare import compare
     from sapwood.explain.ask import ask
     from sapwood.explain.text import export_text
     from sapwood.export.from_sklearn import from_sklearn
@@ -63,6 +64,7 @@ __all__ = [
     "compare",
     "datasets",
     "entropy",
+    "evaluate",
     "export_graphviz",
     "export_json",
     "export_onnx",
@@ -101,7 +103,8 @@ _MODULES = {
     "estimators.saving": "load",
     "estimators.textbook": "C45Classifier HuntClassifier ID3Classifier",
     "estimators.tree": "DecisionTreeClassifier DecisionTreeRegressor ExtraTreeClassifier ExtraTreeRegressor",
-    "evaluate.compare": "compare",
+    "analysis.compare": "compare",
+    "analysis.evaluation": "evaluate",
     "explain.ask": "ask",
     "explain.text": "export_text",
     "export.from_sklearn": "from_sklearn",

@@ -22,7 +22,7 @@ PLANETS = (
     "size,orbit,habitable,count\nBig,Near,yes,20\nBig,Near,no,130\nBig,Far,yes,170\nBig,Far,no,30\n"
     "Small,Near,yes,139\nSmall,Near,no,11\nSmall,Far,yes,45\nSmall,Far,no,255\n"
 )
-COUNTS = "planets.csv -t habitable --weight count"
+COUNTS = "planets.csv -t habitable --counts count"
 
 
 @pytest.fixture(autouse=True)
@@ -147,7 +147,11 @@ def test_a_share_is_not_taken_for_a_percentage():
 
 def test_the_index_of_pandas_is_no_input():
     frame = pd.DataFrame({"x": [0, 1] * 15, "y": ["a"] * 15 + ["b"] * 15}).sample(frac=1, random_state=0)
-    frame.to_csv("a.csv"), frame.to_parquet("a.parquet"), frame.to_csv("bare.csv", header=False)
+    (
+        frame.to_csv("a.csv"),
+        frame.to_parquet("a.parquet"),
+        frame.set_index(frame.index**2).to_csv("bare.csv", header=False),
+    )
     for name in "a.csv", "a.parquet":
         assert list(run_json(f"fit {name} -t y")["importances"]) == ["x"]
     assert "column_1" in run_json("fit bare.csv --no-header -t column_3")["importances"]

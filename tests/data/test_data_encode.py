@@ -268,10 +268,16 @@ def test_columns_are_matched_by_name(make):
     assert encode(pd.DataFrame([[5, 7]]), schema).tolist() == [[5, 7]]
 
 
-def test_names_that_are_only_numbers_are_not_kept():
-    schema = learn_schema(pd.DataFrame({1: [1], 0: ["x"]}))[0]
+def test_numbers_are_names_unless_they_only_count_the_columns():
+    schema = learn_schema(pd.DataFrame({2022: [1], 2021: ["x"]}))[0]
+    assert (schema.named, schema.names) == (True, ["2022", "2021"])
+    assert encode(pd.DataFrame({2021: ["x"], 2020: [9], 2022: [4]}), schema).tolist() == [[4, 0]]
+    with pytest.raises(ValueError, match=r"lacks.*'2021'"):
+        encode(pd.DataFrame({2022: [4], 2023: ["x"]}), schema)
+    schema = learn_schema(pd.DataFrame([[1, "x"]]))[0]
     assert (schema.named, schema.names) == (False, ["feature_0", "feature_1"])
     assert encode({"p": [4], "q": ["x"]}, schema).tolist() == [[4, 0]]
+    assert encode(pd.DataFrame({1: ["x"], 0: [4]}), schema).tolist() == [[4, 0]]
 
 
 @pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])

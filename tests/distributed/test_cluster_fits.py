@@ -348,3 +348,17 @@ def test_a_bad_partition_is_named_and_the_model_left_whole(change, words):
     with pytest.raises(ValueError, match=f"Partition 2 cannot be used. .*{words}"):
         tree.fit(frame[["a", "grade"]], frame["y"])
     assert tree.predict([[0]]) == 7
+
+
+def test_weights_are_no_evidence_in_a_table_that_fits_on_no_worker(too_large):
+    random = np.random.default_rng(0)
+    X, y, weights = random.normal(size=(3000, 3)), random.integers(0, 2, 3000), random.integers(1, 60, 3000)
+    data = (da.from_array(each, (500, *each.shape[1:])) for each in (X, y, weights))
+    assert DecisionTreeClassifier(pruning="chi2").fit(*data).get_n_leaves() == 1
+
+
+def test_workers_warn_of_another_spelling():
+    X = pd.DataFrame({"sex": ["male", "female"] * 50})
+    model = DecisionTreeClassifier().fit(X, X["sex"] == "male")
+    with pytest.warns(UserWarning, match="'Male'.*'male'"):
+        model.predict(dd.from_pandas(X.replace("male", "Male"), 2)).compute()

@@ -76,7 +76,7 @@ def test_text_as_a_number(kind):
 @pytest.mark.parametrize(
     ("table", "words"),
     [
-        (X[["age"]], ["lacks", "'town'", "Add or rename"]),
+        (X[["town"]], ["lacks", "'age'", "Add or rename"]),
         (X.assign(age=["20", "old", "40", "50"]), ["'age'", "Convert it to numbers"]),
         (X.assign(town=1), ["'town'", "Convert it to text"]),
         ([[20, "a", 0]], ["3 features", "'age', 'town'"]),

@@ -38,7 +38,7 @@ def votes(tree, X):
         (2.5, None, 750),
         (None, WEIGHTS, 225),
         (40, WEIGHTS, 40),
-        (0.2, WEIGHTS, 135),
+        (0.2, WEIGHTS, 45),
     ],
 )
 def test_each_tree_is_the_ordinary_tree_of_its_draw(kind, max_samples, weights, n_drawn):
@@ -46,7 +46,7 @@ def test_each_tree_is_the_ordinary_tree_of_its_draw(kind, max_samples, weights, 
     model = make(kind, n_estimators=3, max_samples=max_samples, max_features=2, min_samples_leaf=3).fit(X, y, weights)
     for tree, counts in zip(model.estimators_, draw_counts(model), strict=True):
         assert counts.sum() == n_drawn
-        assert_same_trees(tree, clone(tree).fit(X, y, counts))
+        assert_same_trees(tree, clone(tree).fit(X, y, counts if weights is None else counts * weights))
 
 
 @each_forest
@@ -57,10 +57,10 @@ def test_a_limit_as_a_share_is_a_share_of_all_rows(kind, limit):
 
 
 @pytest.mark.parametrize("weights", [np.ones(300), WEIGHTS], ids=["equal", "unequal"])
-def test_rows_are_drawn_with_replacement_in_proportion_to_their_weights(weights):
+def test_rows_are_drawn_evenly_with_replacement_whatever_their_weights(weights):
     X, y = make_data(RandomForestRegressor)
     counts = draw_counts(make(RandomForestRegressor, n_estimators=200, max_depth=1).fit(X, y, weights))
-    chances, n_drawn = weights[weights > 0] / weights.sum(), counts[0].sum()
+    chances, n_drawn = (weights > 0)[weights > 0] / np.count_nonzero(weights), counts[0].sum()
     assert not counts[:, weights == 0].any()
     assert chisquare(counts[:, weights > 0].sum(axis=0), counts.sum() * chances).pvalue > 1e-4
     assert (counts[:, weights > 0] == 0).mean() == pytest.approx(((1 - chances) ** n_drawn).mean(), abs=0.01)
@@ -107,17 +107,17 @@ def test_hard_voting_counts_each_trees_class(n_outputs):
 def test_out_of_bag_by_hand(kind, parameters, n_outputs, weights):
     X, y = make_data(kind, n_outputs=n_outputs, blanks=0.1)
     model = make(kind, n_estimators=40, oob_score=True, min_samples_leaf=3, **parameters).fit(X, y, weights)
-    left_out, scored = (draw_counts(model) == 0)[:, :, None], slice(None) if weights is None else weights > 0
+    left_out = (draw_counts(model) == 0)[:, :, None]
     said = np.array([(votes if parameters else answers)(tree, X) for tree in model.estimators_])
     means = (said * left_out).sum(axis=0) / left_out.sum(axis=0)
     if kind is RandomForestRegressor:
         assert_allclose(model.oob_prediction_, means.reshape(y.shape), strict=True)
-        assert model.oob_score_ == pytest.approx(r2_score(y[scored], means[scored]))
+        assert model.oob_score_ == pytest.approx(r2_score(y, means, sample_weight=weights))
     else:
         shares = means.reshape(300, n_outputs, 3).transpose(0, 2, 1)
         assert_allclose(model.oob_decision_function_, shares.squeeze(), strict=True)
         is_right = (shares.argmax(axis=1) == y.reshape(300, -1)).all(axis=1)
-        assert model.oob_score_ == pytest.approx(is_right[scored].mean())
+        assert model.oob_score_ == pytest.approx(np.average(is_right, weights=weights))
 
 
 def test_an_out_of_bag_metric_gets_the_labels():

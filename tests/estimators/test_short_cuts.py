@@ -77,7 +77,7 @@ def test_an_early_majority_is_the_final_answer(voting, n_classes, min_samples_le
     rows = form(np.random.default_rng(0).uniform(0, X.max(), (30_000, X.shape[1])))
     shares = forest.predict_proba(rows)
     assert_array_equal(forest.predict(rows), shares.argmax(axis=1))
-    assert (forest._mean(rows, only_leading=True).sum(axis=1) < 0.9).any()
+    assert (forest._model().leading(forest._model().encode(rows), None, forest._votes()).sum(axis=1) < 0.9).any()
 
 
 def with_and_without_crowns(model, X, monkeypatch):

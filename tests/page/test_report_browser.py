@@ -77,7 +77,8 @@ def boxes(page):
     ],
     ids=repr,
 )
-def test_the_form_answers_as_the_model_does(visit, model):
+def test_the_form_answers_as_the_model_does(visit, model, monkeypatch):
+    monkeypatch.setattr("sapwood.page.report._FEW_ROWS", 0)  # so that every shop can be chosen by its name
     (X, signal), new, has_classes = mixed(), mixed(120, seed=1)[0], hasattr(model, "predict_proba")
     model.fit(X, y := as_classes(signal) if has_classes else signal)
     new["colour"][:5] = ["never seen"] * 5
@@ -257,3 +258,17 @@ def test_print_shows_the_whole_tree_and_no_buttons(visit):
     assert page.locator("button:visible").count() == 0
     assert all(0 <= box["left"] < box["right"] <= 690 for box in boxes(page))
     assert page.pdf().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_box_shows_the_real_share_of_its_answer_under_class_weights(visit, seed):
+    random = np.random.default_rng(seed)
+    X = random.random((1000, 1))
+    y = np.where(random.random(1000) < X[:, 0] / 5, "bad", "good")
+    tree = sapwood.DecisionTreeClassifier(max_depth=2, class_weight="balanced").fit(X, y)
+    visited = tree.decision_path(X).toarray().astype(bool)
+    shown = visit(tree, X, y).eval_on_selector_all(".box", "boxes => boxes.map(box => [box.dataset.node, box.title])")
+    assert len(shown) == 7
+    for node, title in shown:
+        answer, percent = re.search(r": (\w+) \(([\d.]+)%\)", title).groups()
+        assert float(percent) == pytest.approx(100 * np.mean(y[visited[:, int(node)]] == answer), abs=1)

@@ -35,7 +35,7 @@ def test_scores_stand_beside_the_baseline_and_say_whose_they_are(write):
     assert figures(page, "Accuracy") == [f"{model.score(X, y):.1%}", "61.8%"]
     assert "Training: 1,309 rows" in page
     assert "Held-out" not in page
-    assert "Held-out: 1,309 rows" in write(model, X, y, held_out=True)
+    assert "Held-out: 1,309 rows" in write(model, {**X, "fare": X["fare"] + 0.001, "age": X["age"] + 0.01}, y)
     cells = re.findall(r'--share:[\d.]+">(\d+)<', page)
     assert list(map(int, cells)) == confusion_matrix(y, model.predict(X)).ravel().tolist()
     assert "263 (20%)" in page
@@ -54,7 +54,7 @@ def test_a_forest_is_scored_out_of_bag(write):
     y = as_classes(signal)
     forest = sapwood.RandomForestClassifier(40, random_state=0, oob_score=True).fit(X, y)
     assert figures(write(forest, X, y), "Accuracy")[0] == f"{forest.oob_score_:.1%}"
-    assert f"Out-of-bag accuracy {forest.oob_score_:.1%}" in write(forest, X, y, held_out=True)
+    assert f"Out-of-bag accuracy {forest.oob_score_:.1%}" in write(forest, mixed(seed=1)[0], y)
     assert "none is out of bag" in write(sapwood.ExtraTreesClassifier(3).fit(X, y), X, y)
 
 
@@ -93,10 +93,16 @@ def test_no_row_is_in_the_page(write):
     assert not [name for name in X["name"] if name in page]
 
 
-def test_fewer_rows_than_were_fitted_are_pointed_out(write):
+def test_the_scores_are_labelled_by_the_rows_that_the_model_recognises(write):
     X, y = np.arange(40)[:, None], np.arange(40) // 20
     model = sapwood.DecisionTreeClassifier().fit(X, y)
-    assert ["held_out=True" in write(model, X[::step], y[::step]) for step in (1, 2)] == [False, True]
+    assert "Training: 20 rows" in write(model, X[::2], y[::2])
+    assert "Held-out: 40 rows" in write(model, X + 0.5, y)
+    assert "Partly training: 40 rows" in write(model, X / 2, y)
+    with pytest.warns(UserWarning, match="held_out=True, but the model learned"):
+        assert "Held-out" not in write(model, X[:0:-1], y[:0:-1], held_out=True)
+    converted = sapwood.from_sklearn(sapwood.to_sklearn(model))
+    assert ["Unchecked: " in write(converted, X, y, held_out=word) for word in (None, True)] == [True, False]
 
 
 def test_the_page_does_not_grow_with_the_rows(write):
@@ -124,7 +130,7 @@ def test_a_huge_model_makes_a_small_page(write, kind):
 )
 def test_any_scale_of_target(write, y, held_out):
     X = np.arange(20.0)[:, None]
-    page = write(sapwood.DecisionTreeRegressor(max_depth=2).fit(X, y), X, y, held_out=held_out)
+    page = write(sapwood.DecisionTreeRegressor(max_depth=2).fit(X, y), X + held_out / 4, y)
     assert not re.search(r"\b(nan|inf)\b", page[page.index("<body>") : page.index("<footer>")])
 
 
@@ -173,7 +179,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
 
 
-def test_reordered_rows_get_no_out_of_bag_scores(write):
+def test_only_the_training_rows_get_out_of_bag_scores(write):
     X, y = np.random.default_rng(0).random((200, 2)), np.arange(200) // 100
     model = sapwood.RandomForestClassifier(30, random_state=0).fit(X, y)
-    assert ["Go by the out-of-bag" in write(model, X[::step], y[::step]) for step in (1, -1)] == [True, False]
+    assert ["Go by the out-of-bag" in write(model, X[::step], y[::step]) for step in (1, -1, 2)] == [True, True, False]

@@ -14,7 +14,7 @@ import pytest
 import xlsxwriter
 from xopen import xopen
 
-from sapwood import DecisionTreeRegressor, read_table
+from sapwood import DecisionTreeRegressor, RandomForestRegressor, read_table
 
 CLEAN = (
     "zip,day,price,city,ok\n00501,2024-01-15,1.5,São Paulo,true\n10001,2024-02-03,-1234.25,Zürich,false\n00502,,,,\n"
@@ -182,7 +182,7 @@ def test_a_period_in_parquet_keeps_its_order(read):
 
 def test_a_model_with_durations_and_empty_text(read):
     X = pd.DataFrame({"span": pd.to_timedelta([1.5, 90_000], "s"), "word": ["", "a"]})
-    model = DecisionTreeRegressor().fit(X, [0, 1])
+    model = DecisionTreeRegressor().fit(X[["word", "span"]], [0, 1])
     assert read(X.to_csv(), model=model) == X.to_dict("list")
     assert read(X.assign(word=["", None]).to_parquet(), model=model)["word"] == ["", None]
     with pytest.raises(ValueError, match="column of durations, such as"):
@@ -210,7 +210,7 @@ def test_blocks_end_anywhere_and_lines_are_counted(read, monkeypatch, encoding):
 
 def test_the_model_decides_how_a_row_is_read(read):
     X = {"code": ["7", "x"], "land": ["NA", " DE"], "word": ["crème", "é"], "day": [date(2024, 1, 1), None]}
-    model = DecisionTreeRegressor().fit(X, [0, 1])
+    model = RandomForestRegressor(20, max_features=1, bootstrap=False, random_state=0).fit(X, [0, 1])  # tests them all
     found = read("DAY,word,Land,code\n,é,NA,7\n,é,DE,7\n".encode("cp1252"), model=model)
     assert found == {"code": ["7", "7"], "land": ["NA", " DE"], "word": ["é", "é"], "day": [None, None]}
 

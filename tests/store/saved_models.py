@@ -36,7 +36,9 @@ def fit(name):
     both = pd.DataFrame({"label": label, "big": np.where(number > 14, "yes", "no")})
     match name:
         case "cart":
-            return sapwood.DecisionTreeClassifier(class_weight={"a": 2.0}).fit(X, label, weights)
+            return sapwood.DecisionTreeClassifier(class_weight={"a": 2.0}, category_penalty=False).fit(
+                X, label, weights
+            )
         case "pruned":
             return sapwood.DecisionTreeRegressor(pruning="cv", cv=3, random_state=0).fit(few, number)
         case "best-first":
@@ -59,6 +61,10 @@ def fit(name):
             return sapwood.OptimalTreeClassifier(max_depth=2).fit(X, label, weights)
         case "forest":
             return sapwood.RandomForestClassifier(oob_score=True, voting="hard", **forest).fit(X, label, weights)
+        case "groups":
+            return sapwood.RandomForestClassifier(class_weight="balanced_subsample", **forest).fit(
+                X, label, groups=np.arange(ROWS) // 4
+            )
         case "quantiles":
             return sapwood.RandomForestRegressor(quantiles=True, tune="oob", **forest).fit(few, number)
         case "extra":
@@ -77,6 +83,7 @@ NAMES = [
     "oblique",
     "optimal",
     "forest",
+    "groups",
     "quantiles",
     "extra",
 ]

@@ -53,7 +53,7 @@ def test_the_error_names_the_cause(path, change, words):
 def rewrite(path, change):
     """Open the file as JSON with arrays in it, let `change` edit that, and seal it again."""
     reader, writer = Reader(path), Writer()
-    reader.reserve = lambda n_bytes: None  # a shared array is read more than once
+    reader._allowed = 2**40  # a shared array is read more than once
 
     def convert(value, leaf):
         if isinstance(value, np.ndarray) or (isinstance(value, dict) and "stop" in value):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from saved_models import answers
+from saved_models import answers, table
 
 import sapwood
 from sapwood.store.container import FORMAT_VERSION
@@ -29,3 +29,13 @@ def test_an_old_file_opens_whole(path):
     assert len(tree.rules()) == tree.get_n_leaves()
     assert sapwood.export_svg(tree).startswith("<svg")
     assert tree.prune("ccp_alpha", ccp_alpha=1e9).get_n_leaves() == 1
+
+
+@pytest.mark.parametrize("folder", sorted({path.parent for path in FILES}), ids=lambda folder: folder.name)
+def test_an_old_forest_knows_which_rows_it_drew(folder):
+    forest, (X, _, label, _) = sapwood.load(folder / "forest.sapwood"), table()
+    for tree, rows in zip(forest, forest.estimators_samples_, strict=True):
+        is_leaf = tree.tree_.children_left < 0
+        reached = np.bincount(tree.apply(X.iloc[np.unique(rows)]), minlength=len(is_leaf))
+        assert_array_equal(reached[is_leaf], tree.tree_.n_node_samples[is_leaf])
+    assert np.isfinite(forest.oob_importances(X, label)["importance"]).all()

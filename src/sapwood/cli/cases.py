@@ -1,6 +1,5 @@
 """Read a file as cases to learn from: inputs, a target and perhaps weights, without what would mislead a model."""
 
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +10,7 @@ import typer
 
 from sapwood.cli.flags import read_options
 from sapwood.cli.output import say_table
-from sapwood.cli.roles import assign_roles, describe_columns
+from sapwood.cli.roles import SUBJECT, assign_roles, describe_columns, find_counts, join_groups
 from sapwood.data.schema import Holds
 from sapwood.data.targets import guess_task
 from sapwood.reading.batches import Batch, Cells, Origin
@@ -30,7 +29,10 @@ class Cases:
     X: dict[str, pl.Series]
     y: pl.Series
     weights: Any
-    groups: Any
+    counts: Any
+    groups: Any  # a number for each row
+    times: pl.Series | None  # of --time
+    grouped_by: list[str]  # the columns that make the groups, the coarsest first
     is_classes: bool
     columns: list[dict[str, Any]]  # how each was read
     spellings: dict[str, Spelling]
@@ -46,27 +48,49 @@ class Cases:
         say_table({heading: [column[key] for column in self.columns] for key, heading in headings.items()})
 
     def for_folds(self) -> "Cases":
-        """Whole weights are counts. Folds and samples draw rows, so a row becomes that many, or a few heavy pieces."""
-        if self.weights is None or (self.weights % 1).any() or self.weights.max() >= 2**53:
+        """Folds and samples draw rows, so a row with a count becomes that many, or a few heavy pieces."""
+        if self.counts is None:
             return self
-        counts = self.weights.astype(np.int64)
-        is_small = self.weights.sum() <= _MOST_PIECES
-        pieces = counts if is_small else np.minimum(counts, max(_MOST_PIECES // len(counts), _FEWEST_PIECES))
-        rows = np.repeat(np.arange(len(counts)), pieces)
-        shares, extras = np.divmod(counts[rows], pieces[rows])
-        weights = shares + (np.arange(len(rows)) - (pieces.cumsum() - pieces)[rows] < extras)
+        rows, weights = divide_counts(self.counts, self.weights)
         return replace(
             self,
             X={name: values.gather(rows) for name, values in self.X.items()},
             y=self.y.gather(rows),
-            weights=None if weights.max() == 1 else weights.astype(np.float64),
-            groups=None if self.groups is None else self.groups.gather(rows),
+            weights=weights,
+            counts=None,
+            groups=np.arange(len(rows)) if self.groups is None else self.groups[rows],  # cases are no copies
+            times=None if self.times is None else self.times.gather(rows),
         )
 
+    @property
+    def total_weights(self) -> Any:
+        return times_counts(self.weights, self.counts)
 
-def fingerprint(y: pl.Series) -> int:
-    """Enough to know the same targets again."""
-    return zlib.crc32(y.alias("y").to_frame().write_csv().encode()) if y.dtype != pl.Duration else 0
+
+def times_counts(weights: Any, counts: Any) -> Any:
+    return weights if counts is None else counts if weights is None else weights * counts
+
+
+def divide_counts(counts: Any, weights: Any) -> tuple[Any, Any]:
+    """The row of each piece, and the pieces' weights, which are None if they are all 1."""
+    whole = counts.astype(np.int64)
+    is_small = counts.sum() <= _MOST_PIECES
+    pieces = whole if is_small else np.minimum(whole, max(_MOST_PIECES // len(whole), _FEWEST_PIECES))
+    rows = np.repeat(np.arange(len(whole)), pieces)
+    shares, extras = np.divmod(whole[rows], pieces[rows])
+    sizes = (shares + (np.arange(len(rows)) - (pieces.cumsum() - pieces)[rows] < extras)).astype(np.float64)
+    return rows, sizes * weights[rows] if weights is not None else None if is_small else sizes
+
+
+def check_counts(cells: Cells, counts: pl.Series, is_whole_table: bool = True) -> Any:
+    if (bad := ~((counts >= 0) & (counts < 2**53) & (counts % 1 == 0)).fill_null(False)).any():
+        raise cells.error(bad, "but a count must be a whole number of 0 or more. Correct it, or use --weight.")
+    return check_weights(cells, counts, is_whole_table)
+
+
+def as_times(values: pl.Series) -> Any:
+    """Dates or numbers as floats that keep their order, NaN where blank."""
+    return values.to_physical().cast(pl.Float64).fill_null(np.nan).to_numpy()
 
 
 def check_weights(cells: Cells, weights: pl.Series, is_whole_table: bool = True) -> Any:
@@ -103,7 +127,9 @@ def _spell_target(cells: Cells, learned: Spelling, task: str | None) -> Spelling
 
 
 def _asked_for(target: str, columns: Mapping[str, Any]) -> dict[str, str]:
-    return {"target": target} | {role: columns[role] for role in ("weight", "group") if role in columns}
+    return {"target": target} | {
+        role: columns[role] for role in ("weight", "counts", "group", "time") if role in columns
+    }
 
 
 def origin_for(path: str, target: str, columns: Mapping[str, Any], reading: Mapping[str, Any]) -> Origin:
@@ -124,20 +150,33 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
     if not n_rows:
         raise ValueError(f"{origin.name} has column names but no rows.")
     named = dict(zip(asked, find_columns(list(asked.values()), batch), strict=True))
+    time = named.pop("time", "")  # it may be an input too
     roles = {name: role for role, name in named.items()}
     dropped, used = (set(find_columns(columns.get(option, []), batch)) for option in ("drop", "use"))
-    if len(roles) < len(named) or dropped & {*roles, *used}:
-        raise typer.BadParameter("--target, --weight, --group, --drop and --use must name different columns.")
+    if len(roles) < len(named) or dropped & {*roles, *used} or time in roles:
+        raise typer.BadParameter(
+            "--target, --weight, --counts and --group must each name a column that no other option names, "
+            "and so must --use and --drop."
+        )
+    if time in dropped:
+        roles[time], dropped = "time", dropped - {time}
 
-    target, weight, group = (named.get(role, "") for role in ("target", "weight", "group"))
+    target, weight, counts, group = (named.get(role, "") for role in ("target", "weight", "counts", "group"))
     spellings = learn_spellings(batch, (name for name in batch.columns if name not in dropped))
     spellings[target] = _spell_target(batch.cells(target), spellings[target], task)
-    if weight and spellings[weight].holds is not Holds.NUMBERS:
-        spellings[weight] = Spelling(Holds.NUMBERS)
+    for name in weight, counts:
+        if name and spellings[name].holds is not Holds.NUMBERS:
+            spellings[name] = Spelling(Holds.NUMBERS)
+    if time and spellings[time].holds not in (Holds.NUMBERS, Holds.DATES, Holds.ZONED_DATES, Holds.DURATIONS):
+        raise ValueError(f"--time needs dates or numbers, but column {time!r} holds {spellings[time].holds}.")
     found = Converter(origin, for_model=False).convert(batch, spellings)
     values = {name: each for name, (each, _) in found.items()}
     spellings = {name: spelling for name, (_, spelling) in found.items()}
-    roles = assign_roles(values, roles, used, origin)
+    roles = assign_roles(values, roles, used | {time}, origin.notes)
+    if seems_counts := find_counts(values, roles):
+        origin.notes.append(
+            f"This looks like a table of counts. If {seems_counts!r} counts each row's cases, pass it as --counts."
+        )
     if "input" not in roles.values():
         raise ValueError(f"{origin.name} has no column with values to predict {target!r} from. Add one.")
     described = describe_columns(batch.columns, values, spellings, roles)
@@ -146,7 +185,9 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
         batch, values = batch.filter(kept), {name: each.filter(kept) for name, each in values.items()}
     if group and values[group].has_nulls():
         raise batch.cells(group).error(values[group].is_null(), "but every row needs a group. Fill it in.")
-    y = values[target]
+    if time and values[time].has_nulls():
+        raise batch.cells(time).error(values[time].is_null(), "but every row needs a time. Fill it in.")
+    y, grouped_by = values[target], [name for name, role in roles.items() if role in ("group", SUBJECT)]
     is_classes = (task or guess_task(y)) == "classification"
     if not task and (y.dtype.is_temporal() or (is_classes and y.n_unique() > max(_MOST_CLASSES, len(y) / 2))):
         raise ValueError(
@@ -158,10 +199,13 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
         X={name: each for name, each in values.items() if roles[name] == "input"},
         y=y,
         weights=check_weights(batch.cells(weight), values[weight]) if weight else None,
-        groups=values.get(group),
+        counts=check_counts(batch.cells(counts), values[counts]) if counts else None,
+        groups=join_groups([values[name] for name in grouped_by]) if grouped_by else None,
+        times=values[time].alias(time) if time else None,
+        grouped_by=sorted(grouped_by, key=lambda name: values[name].n_unique()),
         is_classes=is_classes,
         columns=described,
         spellings=spellings,
         notes=origin.notes,
-        source=source | {"target": target, "weight": weight or None, "rows": len(y), "fingerprint": fingerprint(y)},
+        source=source | {"target": target, "weight": weight or None, "counts": counts or None, "rows": len(y)},
     )

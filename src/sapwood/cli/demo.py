@@ -50,7 +50,7 @@ def demo(
     import numpy as np
     from sklearn.model_selection import train_test_split
 
-    from sapwood import DecisionTreeClassifier, RandomForestClassifier
+    from sapwood import DecisionTreeClassifier, RandomForestClassifier, evaluate
     from sapwood.datasets import load_titanic
     from sapwood.explain.outline import outline
     from sapwood.page.report import report
@@ -68,7 +68,6 @@ def demo(
         )
     )
 
-    # Without the penalty, a column with a value for each passenger, such as the name, would win every split.
     tree = DecisionTreeClassifier(max_leaf_nodes=6, min_samples_leaf=10, category_penalty=True).fit(X_train, y_train)
     say(f"\nA small tree:\n\n{outline(tree)}\n")
     asked = {node.condition.column.name for node in tree.tree_.root.walk() if node.condition}
@@ -76,19 +75,18 @@ def demo(
         say(f"({'; '.join(notes)})\n")
 
     forest = RandomForestClassifier(random_state=0).fit(X_train, y_train)
-    labels, counts = np.unique(y_train, return_counts=True)
-    majority = labels[counts.argmax()]
+    of_tree, of_forest = (evaluate(model, X_test, y_test) for model in (tree, forest))
     scores = {
-        f'always answering "{majority}"': np.mean(y_test == majority),
-        "the small tree": tree.score(X_test, y_test),
-        f"a forest of {len(forest.estimators_)} trees": forest.score(X_test, y_test),
+        f'always answering "{tree.classes_[of_tree.usual.argmax()]}"': of_tree.baseline["accuracy"],
+        "the small tree": of_tree.scores["accuracy"],
+        f"a forest of {len(forest.estimators_)} trees": of_forest.scores["accuracy"],
     }
     say(f"Right answers for the {len(y_test)} held-out passengers:\n")
     for name, score in scores.items():
         say(f"  {name:<26}{score:.1%}")
 
     try:
-        written = report(tree, X_test, y_test, path, held_out=True, title=_TITLE)
+        written = report(tree, X_test, y_test, path, title=_TITLE)
     except OSError as error:
         raise typer.BadParameter(str(error), param_hint="--report") from None
     say(f"\nTo explore the small tree, open its report in a browser:\n\n  {written}")

@@ -43,6 +43,9 @@ def evaluate(
     weight: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Each row's weight.  [default: as in the fit, if it is there]")
     ] = None,
+    counts: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Each row's cases.  [default: as in the fit, if it is there]")
+    ] = None,
     report: flags.Report = None,
     as_json: flags.Json = False,
     *,
@@ -60,10 +63,10 @@ def evaluate(
     from sapwood.cli.known import read_known, score_known
 
     model = load_model(path)
-    known = read_known(model, data, options, target, weight)
+    known = read_known(model, data, options, target, {"weight": weight, "counts": counts})
     results = score_known(model, known)
     if report:
-        sapwood.report(model, known.X, known.y, report, held_out=not known.is_training, sample_weight=known.weights)
+        sapwood.report(model, known.X, known.y, report, sample_weight=known.weights)
     if as_json:
         summary = {"rows": known.n_rows, "notes": known.notes}
         say_json(summary | (results[0] if len(results) == 1 else {"outputs": results}))

@@ -1,17 +1,15 @@
 """`sapwood fit`."""
 
 from contextlib import nullcontext, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-import sapwood
 from sapwood.cli import flags
 from sapwood.cli.algorithms import ALGORITHMS, SETTINGS, AlgorithmName, check_settings
 from sapwood.cli.export import FORMATS
-from sapwood.cli.models import describe_model, say_held_out, say_model
+from sapwood.cli.models import describe_model, say_held_out, say_model, say_why_one_leaf
 from sapwood.cli.output import say, say_json, tell
 from sapwood.cli.paths import check_outputs
 from sapwood.runtime.kinds import MODEL, PAGE, plain_suffix
@@ -41,17 +39,19 @@ def _say_reading(cases: Any, is_task_given: bool) -> None:
     say(f"The task is {cases.task}: {cases.source['target']!r} holds {answers}.{hint}\n")
 
 
-def _say_fitted(model: Any, title: str) -> None:
+def _say_fitted(model: Any, title: str, cases: Any) -> None:
     is_large = hasattr(model, "tree_") and model.get_n_leaves() > _MOST_LEAVES_SHOWN
     say_model(model, title, _TOP_LEVELS if is_large else None)
     if is_large:
         say("Those are the top levels. `sapwood show` prints the whole of a saved tree.")
+    if hasattr(model, "tree_") and model.get_n_leaves() == 1:
+        say_why_one_leaf(model, cases.y.n_unique() == 1)
     say_held_out(model)
     if model.source_["held_out"] is None:
         say("\nThere are too few rows to hold any out for a score.")
 
 
-@flags.with_flags(columns={**flags.COLUMNS, **flags.GROUP}, settings=SETTINGS, reading=flags.READING)
+@flags.with_flags(columns={**flags.COLUMNS, **flags.GROUP, **flags.TIME}, settings=SETTINGS, reading=flags.READING)
 def fit(
     data: flags.Data,
     target: flags.Target,
@@ -100,12 +100,12 @@ def fit(
 
         files = list_files(data)
         check_outputs(outputs, *files)
-        settings = settings_for_cluster(algorithm, settings, columns)
+        settings = settings_for_cluster(algorithm, settings)
         with connect(scheduler):
             spread = SpreadCases(data, files, target, columns, reading)
             cases = spread.sample
             model = prepare(algorithm, settings, cases)
-            score, held_out = spread.fit_and_score(model)
+            scored, held_out = spread.fit_and_score(model)
         if not as_json:
             _say_cases(cases, "task" in columns, has_files)  # only now is every row counted
     else:
@@ -113,18 +113,24 @@ def fit(
         model = prepare(algorithm, settings, cases)
         if not as_json:
             _say_cases(cases, "task" in columns, has_files)
-        score, held_out = fit_and_score(model, cases), None
-    model.source_ = cases.source | {"algorithm": algorithm, "held_out": score and asdict(score)}
+        scored, held_out = fit_and_score(model, cases), None
+    records = {key: score and score.as_record() for key, score in scored._asdict().items()}
+    model.source_ = cases.source | {"algorithm": algorithm} | records
     if out:
         model.save(out)
     if report:
-        shown = held_out or cases
-        sapwood.report(model, shown.X, shown.y, report, held_out=held_out is not None, sample_weight=shown.weights)
+        from sapwood.page.report import write_report
+
+        if held_out:
+            write_report(model, (held_out.X, held_out.y, held_out.weights), report, held_out=True)
+        else:
+            of_fit = scored.held_out.evaluation if scored.held_out else None
+            write_report(model, (cases.X, cases.y, cases.weights), report, of_fit=of_fit)
     if as_json:
         written = {"model_file": out, "report_file": report}
         say_json(describe_model(model) | {"columns": cases.columns, "notes": cases.notes} | written)
         return
-    _say_fitted(model, ALGORITHMS[algorithm].title)
+    _say_fitted(model, ALGORITHMS[algorithm].title, cases)
     tell(f"\nSaved the model as {out}." if out else "\nThe model was not saved. To keep it, pass --out MODEL.")
     if report:
         tell(f"Wrote the report {report}.")

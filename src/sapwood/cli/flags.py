@@ -49,12 +49,14 @@ READING: Flags = {
 }
 COLUMNS: Flags = {
     "task": flag("classification|regression", "[default: regression for fractions or over 20 different numbers]"),
-    "weight": flag("COLUMN", "Each row's weight. Whole numbers are counts of rows."),
+    "weight": flag("COLUMN", "Each row's importance, such as a survey weight or an exposure."),
+    "counts": flag("COLUMN", "How many cases each row stands for."),
     "drop": flag("COLUMN", "Leave a column out. Repeatable.", kind=list[str]),
     "use": flag("COLUMN", "Use a column that looks like an identifier. Repeatable.", kind=list[str]),
     "text": flag("COLUMN", "Read a column as categories. Repeatable.", "--text", "--categorical", kind=list[str]),
 }
 GROUP: Flags = {"group": flag("COLUMN", "Rows with the same value, such as a patient's, are held out together.")}
+TIME: Flags = {"time": flag("COLUMN", "Score on the latest rows by this date or number, after a fit on the others.")}
 
 
 def with_flags(**groups: Flags) -> Callable[[Command], Command]:

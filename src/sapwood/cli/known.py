@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 import typer
 
-from sapwood.cli.cases import check_weights, fingerprint, rows_with_targets
+from sapwood.analysis.evaluation import Evaluation, answer_rows, evaluations
+from sapwood.analysis.held_out import share_seen
+from sapwood.cli.cases import check_counts, check_weights, rows_with_targets, times_counts
 from sapwood.cli.output import as_records
-from sapwood.estimators.scoring import encode_like
-from sapwood.evaluate.held_out import usual_answer
-from sapwood.evaluate.scores import precision_and_recall, score_answers
-from sapwood.model.outputs import Outputs
+from sapwood.estimators.scoring import read_in_full
+from sapwood.explain.numerals import word_share
 from sapwood.reading.fitted import ModelReader, recall
 from sapwood.reading.formats import read_whole
 from sapwood.reading.headers import find_columns, list_names, match_names
@@ -25,70 +25,57 @@ class Known(NamedTuple):
     y: dict[str, pl.Series]
     weights: Any
     n_rows: int
-    is_training: bool  # they seem to be the rows that the model learned from
     notes: list[str]
 
 
-def read_known(model: Any, path: str, options: ReadOptions, targets: list[str] | None, weight: str | None) -> Known:
-    """The targets and the weight are those of the fit, unless they are given."""
+def read_known(
+    model: Any, path: str, options: ReadOptions, targets: list[str] | None, weighing: dict[str, str | None]
+) -> Known:
+    """The targets, and the `weighing` by weight and counts, are those of the fit, unless they are given."""
     outputs, source = model._model().outputs, getattr(model, "source_", None)
-    fitted_target, fitted_weight = recall(source, "target", str), recall(source, "weight", str)
+    fitted_target, given = recall(source, "target", str), {role: name for role, name in weighing.items() if name}
     targets = targets or outputs.names or ([fitted_target] if fitted_target else [])
     if len(targets) != outputs.count:
         need = "Name the column" if outputs.count == 1 else f"Name each of the {outputs.count} columns"
         raise typer.BadParameter(f"{need} with the right answers.", param_hint="--target")
-    reader = ModelReader(model, path, options, [*targets, weight] if weight else targets)
+    reader = ModelReader(model, path, options, [*targets, *given.values()])
     batch, notes = read_whole(path, reader.origin), reader.origin.notes
     y = {name: reader.target(batch, name, output) for output, name in enumerate(find_columns(targets, batch))}
     kept = rows_with_targets(batch, y)
     batch, y = batch.filter(kept), {name: values.filter(kept) for name, values in y.items()}
-    X, weights = reader.inputs(batch), None
-    if weight:
-        (weight,) = find_columns([weight], batch)
-    else:
-        weight = match_names([fitted_weight], batch.columns).get(fitted_weight)
-    if weight:
-        weights = check_weights(batch.cells(weight), reader.weights(batch, weight))
-        notes.append(f"The rows are weighted by {weight!r}.")
-    is_training = fingerprint(next(iter(y.values()))) == recall(source, "fingerprint", int)
-    if is_training:
-        notes.append("These seem to be the rows that the model learned from, so the scores flatter it.")
-    return Known(X, y, weights, len(batch), is_training, notes)
+    X, weights = reader.inputs(batch, untested=True), None
+    names = dict(zip(given, find_columns(list(given.values()), batch), strict=True))
+    for role, check in ("weight", check_weights), ("counts", check_counts):
+        fitted = recall(source, role, str)
+        if name := names.get(role) if given else fitted and match_names([fitted], batch.columns).get(fitted):
+            weights = times_counts(weights, check(batch.cells(name), reader.weights(batch, name, role)))
+            notes.append(f"The rows are weighted by {name!r}.")
+    return Known(X, y, weights, len(batch), notes)
 
 
 def score_known(model: Any, known: Known) -> list[dict[str, Any]]:
-    """A result for each output."""
-    outputs = model._model().outputs
-    truth, answers = encode_like(outputs, known.y, known.n_rows), outputs.split(model._mean(known.X))
-    for name, codes, classes in zip(known.y, truth.T, outputs.classes or (), strict=False):
+    """A result for each output. If the model has learned from the rows, a note says so."""
+    rows = read_in_full(model._model(), (known.X, known.y, known.weights), warns=True)
+    for name, codes, classes in zip(known.y, rows.targets.T, rows.outputs.classes or (), strict=False):
         if (codes < 0).all():
             raise ValueError(
                 f"Column {name!r} has none of the model's classes, {list_names(list(map(str, classes)), 5)}. "
                 "Spell them that way, or name another column with --target."
             )
-    weights = np.ones(known.n_rows) if known.weights is None else known.weights
-    return [
-        {"target": name} | _score_output(outputs, output, truth[:, output], answers[output], weights)
-        for output, name in enumerate(known.y)
-    ]
+    if seen := share_seen(model, known.X, rows):
+        some = "These are" if seen > 0.99 else f"About {word_share(seen)} of these are"
+        known.notes.append(f"{some} rows that the model learned from, so the scores flatter it.")
+    found = evaluations(model, answer_rows(model, rows))
+    return [{"target": name} | _describe(each) for name, each in zip(known.y, found, strict=True)]
 
 
-def _beside_baseline(truth: Any, answers: Any, usual: Any, weights: Any) -> dict[str, Any]:
-    baseline = np.broadcast_to(usual, answers.shape)
-    return {"scores": score_answers(truth, answers, weights), "baseline": score_answers(truth, baseline, weights)}
-
-
-def _score_output(outputs: Outputs, output: int, truth: Any, answers: Any, weights: Any) -> dict[str, Any]:
-    if not outputs.classes:
-        return _beside_baseline(truth, answers, usual_answer(truth, weights, 0), weights)
-    n_classes, given = outputs.sizes[output], answers.argmax(axis=1)
-    codes = np.where(truth < 0, -1, truth - outputs.starts[output])
-    places = np.where(truth < 0, n_classes, codes)  # classes that the model does not know count as one more
-    result = _beside_baseline(codes, answers, usual_answer(places, weights, n_classes + 1)[:-1], weights)
-    rates = {name: means for name, (means, _) in precision_and_recall(codes, given, weights, n_classes).items()}
-    result["classes"] = as_records({"class": outputs.classes[output].tolist(), **rates})
-    result["rows_of_unknown_classes"] = int((codes < 0).sum())
-    if n_classes <= _MOST_CLASSES_IN_A_MATRIX:
-        counts = np.bincount(places * n_classes + given, weights, (n_classes + 1) * n_classes)
-        result["confusion"] = counts.reshape(-1, n_classes)[:-1]
+def _describe(scored: Evaluation) -> dict[str, Any]:
+    result: dict[str, Any] = {"scores": scored.scores, "baseline": scored.baseline}
+    if scored.classes is not None:
+        result["classes"] = as_records(
+            {name: scored.by_class[name].tolist() for name in ("class", "precision", "recall")}
+        )
+        result["rows_of_unknown_classes"] = int((scored.truth < 0).sum())
+        if len(scored.classes) <= _MOST_CLASSES_IN_A_MATRIX:
+            result["confusion"] = scored.count_pairs(np.arange(len(scored.classes) + 1))[:-1, :-1]
     return result

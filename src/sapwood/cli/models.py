@@ -48,7 +48,7 @@ def describe_model(model: Any) -> dict[str, Any]:
     return {
         "estimator": type(model).__name__,
         "task": "classification" if hasattr(model, "classes_") else "regression",
-        **{key: source.get(key) for key in ("algorithm", "target", "rows", "held_out")},
+        **{key: source.get(key) for key in ("algorithm", "target", "rows", "held_out", "latest")},
         "classes": getattr(model, "classes_", None),
         "trees": len(_trees(model)),
         "leaves": _count_leaves(model),
@@ -76,8 +76,36 @@ def say_model(model: Any, title: str, max_depth: int | None) -> None:
 
 
 def say_held_out(model: Any) -> None:
-    score = source_of(model).get("held_out")
-    if isinstance(score, dict) and {"method", "scores", "baseline"} <= set(score):
-        usual = "commonest class" if hasattr(model, "classes_") else "mean"
-        say(f"\nHeld-out score, by {score['method']}. The baseline always answers the {usual}.\n")
+    from sapwood.analysis.held_out import recorded_score
+
+    usual = "commonest class" if hasattr(model, "classes_") else "mean"
+    if score := recorded_score(model, "held_out"):
+        source = "on" if score["method"].startswith("the ") else "by"
+        say(f"\nHeld-out score, {source} {score['method']}. The baseline always answers the {usual}.\n")
         say_scores(score["scores"], score["baseline"])
+    if score := recorded_score(model, "latest"):
+        say(f"\nScore on {score['method']}, after a fit on the earlier ones. Go by this one to predict the future.\n")
+        say_scores(score["scores"], score["baseline"])
+
+
+def say_why_one_leaf(tree: Any, has_one_target: bool) -> None:
+    table = getattr(tree, "pruning_table_", None)
+    if has_one_target:
+        say("\nEvery row has the same target, so there is nothing to split.")
+    elif table is not None and (n_leaves := int(table["leaves"][-1])) > 1:
+        is_stopped = getattr(tree, "early_stopping", False)
+        remedy = "leave out --early-stopping" if is_stopped else "pass --pruning none"
+        test = (
+            "did clearly better than one leaf on held-out rows"
+            if tree.pruning in (None, "cv", "reduced_error")
+            else "showed more than chance would"
+        )
+        say(
+            f"\nA tree of {n_leaves:,} leaves grew, but no part of it {test}: the rows are too few, or the columns "
+            f"say too little. To see the full tree, {remedy}."
+        )
+    else:
+        say(
+            "\nNo split was kept: the rows agree in every input, or no test met the algorithm's limits. "
+            "To see the full tree, use --algorithm cart --pruning none, with no other setting."
+        )

@@ -52,15 +52,8 @@ def say_table(columns: Mapping[str, Any]) -> None:
     say(repr(WholeTable(columns)))
 
 
-def _word_score(name: str, score: float) -> str:
-    if math.isnan(score):
-        return ""
-    if name == "accuracy":
-        return f"{score:.1%}"
-    layout = ",.0f" if 1e3 <= abs(score) < 1e15 else ".4g"
-    return format(round(score, 4) if name == "r2" else score, f"z{layout}")
-
-
 def say_scores(scores: Mapping[str, float], baseline: Mapping[str, float]) -> None:
-    of_model, of_baseline = ([_word_score(*pair) for pair in each.items()] for each in (scores, baseline))
+    from sapwood.explain.numerals import word_score
+
+    of_model, of_baseline = ([word_score(*pair) for pair in each.items()] for each in (scores, baseline))
     say_table({"score": list(scores), "model": of_model, "baseline": of_baseline})

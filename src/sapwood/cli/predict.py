@@ -1,10 +1,10 @@
 """`sapwood predict`."""
 
 import sys
-from collections import Counter
 from contextlib import ExitStack
+from itertools import compress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,6 +13,9 @@ from sapwood.cli.models import load_model
 from sapwood.cli.output import tell
 from sapwood.cli.paths import check_outputs
 from sapwood.runtime.kinds import ANSWERS, PACKED, plain_suffix
+
+if TYPE_CHECKING:
+    from sapwood.data.unseen import Unseen
 
 _SEPARATORS = {".tsv": "\t", ".jsonl": None, ".ndjson": None}
 _NOT_WRITTEN = ".parquet", ".xlsx", ".xls", ".ods", ".arff", ".json", ".zip"
@@ -43,8 +46,16 @@ def _answer(model: Any, X: dict[str, Any], n_rows: int, with_shares: bool) -> di
     import numpy as np
     import polars as pl
 
-    outputs, columns = model._model().outputs, {}
-    means = model._mean(X, only_leading=not with_shares) if n_rows else np.empty((0, len(outputs.of_slots)))
+    ensemble, columns = model._model(), {}
+    outputs, means = ensemble.outputs, np.empty((0, len(ensemble.outputs.of_slots)))
+    codes = [np.empty(0, int)] * outputs.count
+    if n_rows:
+        arguments = ensemble.encode(X, warns=False), model.n_jobs, model._votes()
+        if outputs.classes and not with_shares:
+            codes = ensemble.likeliest(*arguments)
+        else:
+            means = ensemble.mean(*arguments)
+            codes = [each.argmax(axis=1) for each in outputs.split(means)]
     for output, own in enumerate(outputs.split(means)):
         output_name = outputs.names[output] if outputs.names else output + 1
         tag = f"_{output_name}" if outputs.count > 1 else ""
@@ -52,19 +63,19 @@ def _answer(model: Any, X: dict[str, Any], n_rows: int, with_shares: bool) -> di
             columns[f"prediction{tag}"] = pl.Series(own[:, 0])
             continue
         labels = pl.Series(outputs.classes[output].tolist())
-        columns[f"prediction{tag}"] = labels.gather(own.argmax(axis=1))
+        columns[f"prediction{tag}"] = labels.gather(codes[output])
         if with_shares:
             names = labels.cast(pl.String)
             columns |= {f"probability{tag}_{name}": pl.Series(own[:, code]) for code, name in enumerate(names)}
     return columns
 
 
-def _count_unseen(model: Any, X: dict[str, Any]) -> dict[str, int]:
+def _count_unseen(X: dict[str, Any], unseen: "Unseen") -> None:
     import polars as pl
 
-    texts = (column for column in model._model().schema.columns if column.holds == "text")
-    known = {column.name: pl.Series(column.levels, dtype=pl.String).implode() for column in texts}
-    return {name: int((~X[name].cast(pl.String).is_in(levels)).sum()) for name, levels in known.items()}
+    values = X[unseen.column.name].cast(pl.String).drop_nulls()
+    new = values.filter(~values.is_in(pl.Series(unseen.column.levels, dtype=pl.String).implode()))
+    unseen.add(dict(new.alias("value").value_counts().iter_rows()), len(values))
 
 
 @flags.with_flags(reading=flags.READING)
@@ -104,6 +115,7 @@ def predict(
     separator, options = _choose_separator(out, as_json), flags.read_options(reading)
 
     from sapwood.cli.writing import RowWriter
+    from sapwood.data.unseen import Unseen
     from sapwood.reading.fitted import ModelReader
     from sapwood.reading.formats import open_batches
     from sapwood.reading.headers import find_columns
@@ -113,8 +125,11 @@ def predict(
     if probabilities and not hasattr(model, "classes_"):
         raise typer.BadParameter("This model predicts numbers, which have none.", param_hint="--probabilities")
     reader = ModelReader(model, data, options, keep or ())
-    step = max(_MOST_ANSWER_CELLS // len(model._model().outputs.of_slots), 1)
-    unseen, n_empty = Counter[str](), 0
+    ensemble, n_empty = model._model(), 0
+    step = max(_MOST_ANSWER_CELLS // (len(ensemble.outputs.of_slots) if probabilities else 1), 1)
+    unseen = [
+        Unseen(column) for column in compress(ensemble.schema.columns, ensemble.tested()) if column.holds == "text"
+    ]
     with ExitStack() as stack:
         batches = stack.enter_context(open_batches(data, reader.origin))
         writer = RowWriter(_open_output(out, stack), separator, guards=not verbatim)
@@ -135,11 +150,13 @@ def predict(
                     f"{reader.origin.name} has a column {min(clash)!r} already. Rename it, or leave it out."
                 )
             writer.write({name: batch.columns[name] for name in carried} | answers)
-            unseen.update(_count_unseen(model, X))
+            for each in unseen:
+                _count_unseen(X, each)
             progress.show(reader.origin.share_read())
     for note in *reader.origin.notes, *writer.notes():
         tell(note)
     if n_empty:
         tell(f"Every cell is empty in {n_empty:,} of the rows. They got the answer for a row with no values.")
-    for name, count in (+unseen).items():
-        tell(f"Column {name!r} has unseen categories, which count as missing, in {count:,} of the rows.")
+    for each in unseen:
+        if each.n_unseen:
+            tell(each.word())

@@ -46,7 +46,9 @@ def compare(
     Examples:
       sapwood compare data.csv --target y
     """
-    cases = _read(data, target, columns, reading).for_folds()
+    from sapwood.cli.training import as_importances
+
+    cases = as_importances(_read(data, target, columns, reading).for_folds())
     table = sapwood.compare(
         cases.X, cases.y, cases.weights, task=cases.task, cv=folds, groups=cases.groups, random_state=seed, n_jobs=jobs
     )
@@ -73,11 +75,11 @@ def rank(
 
     Examples:
       sapwood rank data.csv --target y
-      sapwood rank planets.csv --target habitable --weight count
+      sapwood rank planets.csv --target habitable --counts count
     """
     cases = _read(data, target, columns, reading)
     criterion = "entropy" if cases.is_classes else "squared_error"
-    table = sapwood.split_table(cases.X, cases.y, cases.weights, criterion=criterion)
+    table = sapwood.split_table(cases.X, cases.y, cases.total_weights, criterion=criterion)
     table = table[(-table["gain"]).argsort(kind="stable")]
     measures = ["gain", "gain_ratio", "split_information"] if cases.is_classes else ["gain"]
     if as_json:
@@ -109,7 +111,7 @@ def steps(
       sapwood steps tennis.csv --target play --algorithm id3
       sapwood steps data.csv --target y --criterion entropy --markdown
     """
-    from sapwood.cli.training import fit_cases, prepare
+    from sapwood.cli.training import prepare
 
     if algorithm == "cart":
         settings.setdefault("pruning", "none")
@@ -120,7 +122,7 @@ def steps(
         raise typer.BadParameter("Optimal and oblique trees are not found one column at a time, so they have no steps.")
     cases = _read(data, target, columns, reading).for_folds()
     model = prepare(algorithm, settings, cases)
-    fit_cases(model, cases)
+    model.fit(cases.X, cases.y, cases.weights, groups=cases.groups)
     document = sapwood.worked_steps(model, cases.X, cases.y, cases.weights, max_nodes=max_nodes)
     if as_json:
         say_json({"text": str(document), "markdown": document.markdown()})

@@ -1,6 +1,6 @@
 """Learn a schema from a table, and turn tables into the matrix that the engine reads."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -8,15 +8,20 @@ from typing import Any
 import numpy as np
 
 from sapwood.data.cells import EXACT_INTEGERS, Array, Cells
+from sapwood.data.identifiers import FEW_CATEGORIES
 from sapwood.data.schema import Column, Holds, Kind, Schema
 from sapwood.data.series import read_column
 from sapwood.data.source import Source, open_table
 from sapwood.data.sparse import SparseRows, read_sparse
+from sapwood.data.unseen import Unseen, UnseenCategoriesWarning
 
 Matrix = Any
 """`SparseRows`, or rows by columns of float32 or float64: aligned, native-endian, contiguous, NaN where missing."""
 
+Warn = Callable[[str, type[Warning]], None]
+
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_ROWS_COUNTED = 2**12
 _KINDS = {Holds.BOOLEANS: Kind.BOOLEAN, Holds.DATES: Kind.DATE, Holds.ZONED_DATES: Kind.DATE}
 
 
@@ -36,7 +41,7 @@ def learn_schema(
             raise ValueError("A large sparse X cannot have categorical_features. Pass X.toarray(), or one-hot columns.")
         return _uniform_schema(None, X.shape[1], False), X
     source = _open(X)
-    named = source.names is not None and any(isinstance(name, str) for name in source.names)
+    named = _has_names(source)
     names = tuple(source.names_as_text()) if named else None
     listed = _listed_columns(categorical_features, names, source.shape[1])
     block = None if listed else source.block
@@ -45,37 +50,84 @@ def learn_schema(
     columns, encoded = [], []
     for i, name in enumerate(names or _default_names(source.shape[1])):
         cells = read_column(source.column(i), f"Column {name!r}")
-        column = _learn_column(name, cells, i in listed, categorical_features)
-        if column.kind is Kind.NOMINAL and declared and cells.categorical:
-            column = replace(column, levels=tuple(dict.fromkeys(cells.levels())))
-        elif column.kind is Kind.NOMINAL and rows is not None:
-            column = _with_levels_of(column, _encode_column(cells, column)[rows])
+        column, values = _learn(_learn_column(name, cells, i in listed, categorical_features), cells, declared, rows)
         columns.append(column)
-        encoded.append(_encode_column(cells, column))
+        encoded.append(values)
     return Schema(tuple(columns), named), _stack(encoded) if block is None else _as_matrix(block)
 
 
-def encode(X: Any, schema: Schema) -> Matrix:
-    """Encode `X` as the table behind `schema` was encoded."""
-    if type(X) is np.ndarray and schema.numeric and X.shape == (1, len(schema.columns)) and X.dtype in _FLOATS:
-        # For one row, the checks below would be most of the time.
+def _learn(column: Column, cells: Cells, declared: bool, rows: Array | None) -> tuple[Column, Array]:
+    """The column with the levels that count, and the rows of each; and its encoded values."""
+    if column.kind is Kind.NOMINAL and declared and cells.categorical:
+        column = replace(column, levels=tuple(dict.fromkeys(cells.levels())))
+    elif column.kind is Kind.NOMINAL and rows is not None:
+        column = _with_levels_of(column, _encode_column(cells, column)[rows])
+    values = _encode_column(cells, column)
+    if n_levels := len(column.levels):
+        own = values if rows is None else values[rows]
+        step = len(own) // _ROWS_COUNTED + 1 if n_levels <= FEW_CATEGORIES else 1  # so few need no exact counts
+        counts = np.bincount(np.fmin(own[::step], n_levels).astype(np.intp), None, n_levels)[:n_levels]
+        column = replace(column, level_rows=tuple((counts * step).tolist()))
+    return column, values
+
+
+def recall_levels(X: Any, schema: Schema, declared: bool = False, rows: Array | None = None) -> Schema:
+    """The schema with each forgotten column's levels learned again from `X`, as by `learn_schema`, if it has them."""
+    if not any(column.is_forgotten for column in schema.columns):
+        return schema
+    source, columns = _open(_dense(read_sparse(X))), list(schema.columns)
+    for index, place in enumerate(_find_columns(source, schema) or range(len(columns))):
+        if place is not None and (column := columns[index]).is_forgotten:
+            cells = read_column(source.column(place), f"Column {column.name!r}")
+            is_nominal = column.kind is Kind.NOMINAL or not cells.ordered
+            learned, _ = _learn(_learn_column(column.name, cells, is_nominal, ""), cells, declared, rows)
+            if learned.levels and column.holds.accepts(learned.holds):
+                columns[index] = replace(column, levels=learned.levels, level_rows=learned.level_rows)
+    return replace(schema, columns=tuple(columns))
+
+
+def require_columns(X: Any, schema: Schema) -> None:
+    if not isinstance(X := read_sparse(X), SparseRows):
+        _match_columns(_open(X), schema, None, None)
+
+
+def has_all_columns(X: Any, schema: Schema) -> bool:
+    return isinstance(X := read_sparse(X), SparseRows) or None not in (_find_columns(_open(X), schema) or ())
+
+
+def encode(X: Any, schema: Schema, tested: Callable[[], Array] | None = None, warn: Warn | None = None) -> Matrix:
+    """Encode `X` as the table behind `schema` was encoded.
+
+    With `tested`, which gives a mask of the columns that a model tests, the others may be absent. `warn` is told
+    of columns that have lost their names, and of far too many unseen categories.
+    """
+    is_one_row = type(X) is np.ndarray and X.shape == (1, len(schema.columns)) and X.dtype in _FLOATS
+    if is_one_row and schema.numeric and not schema.named:  # the checks below would be most of the time
         return X if X.flags.c_contiguous and X.flags.aligned else X.copy()
-    if not isinstance(X, np.ndarray) and isinstance(X := read_sparse(X), SparseRows):
-        _match_columns(Source(X.shape, X.__getitem__), schema)
-        if schema.numeric:
-            return X
-        X = X.dense()
-    source = _open(X)
-    order = _match_columns(source, schema)
-    if source.block is not None and schema.numeric:
-        return _as_matrix(source.block if order is None else source.block[:, order])
+    if not isinstance(X, np.ndarray) and isinstance(X := read_sparse(X), SparseRows) and schema.numeric:
+        _match_columns(Source(X.shape, X.__getitem__), schema, tested, warn)
+        return X
+    source = _open(_dense(X))
+    order = _match_columns(source, schema, tested, warn)
+    if source.block is not None and schema.numeric and None not in (order or ()):
+        return _as_matrix(source.block if order is None else source.block[:, np.array(order)])
     encoded = []
     for i, column in zip(order or range(source.shape[1]), schema.columns, strict=True):
-        if column.holds is Holds.NOTHING:  # no tree uses it, so it may hold anything
+        if i is None or column.holds is Holds.NOTHING:  # no tree uses it, whatever it holds
             encoded.append(np.full(source.shape[0], np.nan, np.float32))
         else:
-            encoded.append(_encode_column(read_column(source.column(i), f"Column {column.name!r}"), column))
+            encoded.append(_encode_column(read_column(source.column(i), f"Column {column.name!r}"), column, warn))
     return _stack(encoded)
+
+
+def _dense(X: Any) -> Any:
+    return X.dense() if isinstance(X, SparseRows) else X
+
+
+def _has_names(source: Source) -> bool:
+    """The numbers 0, 1, 2, … in order are no names: pandas gives them to the columns of an array."""
+    names = source.names or []
+    return bool(names) and (isinstance(names[0], str) or names != list(range(len(names))))
 
 
 def _open(X: Any) -> Source:
@@ -181,25 +233,58 @@ def _refuse_merging(cells: Cells) -> None:
         )
 
 
-def _match_columns(source: Source, schema: Schema) -> list[int] | None:
-    """Where each of the schema's columns is in the source, or None if they are in the same places."""
-    if schema.named and source.names != schema.names and any(isinstance(name, str) for name in source.names or ()):
+def _by_name(source: Source, schema: Schema) -> bool:
+    numbers = map(str, source.names or ())
+    return schema.named and (_has_names(source) or not set(schema.names).isdisjoint(numbers))
+
+
+def _find_columns(source: Source, schema: Schema) -> list[int | None] | None:
+    """Where each of the schema's columns is in the source, if it is; or None if they are in the same places."""
+    if source.names == schema.names:
+        return None
+    if _by_name(source, schema):
         position = {name: i for i, name in enumerate(source.names_as_text())}
-        if absent := [name for name in schema.names if name not in position]:
-            raise ValueError(
-                f"X lacks columns that the model was fitted on: {_some(absent)}. It has {_some(source.names)}. "
-                "Add or rename them; a column of None stands for unknown values."
-            )
-        return [position[name] for name in schema.names]
+        return [position.get(name) for name in schema.names]
     if source.shape[1] != len(schema.columns):
         raise ValueError(
             f"X has {source.shape[1]} features, but Sapwood is expecting {len(schema.columns)} features as input. "
             f"Pass the columns that the model was fitted on, in order: {_some(schema.names)}."
         )
+    numbers = range(source.shape[1])
+    if source.names and _has_names(source) and set(source.names) == set(numbers):  # an array's columns, reordered
+        return list(map(source.names.index, numbers))
     return None
 
 
-def _encode_column(cells: Cells, column: Column) -> Array:
+def _match_columns(
+    source: Source, schema: Schema, tested: Callable[[], Array] | None, warn: Warn | None
+) -> list[int | None] | None:
+    order = _find_columns(source, schema)
+    if order is None and warn and schema.named and not _has_names(source):
+        warn(
+            "X does not have valid feature names, but the model was fitted with feature names. Its columns are taken "
+            f"in order, as {_some(schema.names)}. Pass a table or dicts to match them by name.",
+            UserWarning,
+        )
+    if order and None in order:
+        is_needed = np.ones(len(order), bool) if tested is None else tested()
+        if absent := [schema.names[i] for i, place in enumerate(order) if place is None and is_needed[i]]:
+            raise ValueError(
+                f"X lacks columns that the model was fitted on: {_some(absent)}. It has {_some(source.names)}. "
+                "Add or rename them; a column of None stands for unknown values."
+            )
+    return order
+
+
+def _warn_of_unseen(column: Column, cells: Cells, levels: list[Any], codes: Array, warn: Warn) -> None:
+    assert cells.index is not None
+    counts, unseen = np.bincount(cells.index + 1, minlength=len(levels) + 1)[1:], Unseen(column)
+    unseen.add({levels[i]: int(counts[i]) for i in np.flatnonzero(np.isnan(codes))}, int(counts.sum()))
+    if unseen.is_surprising:
+        warn(f"{unseen.word()} If they mean the same, spell them as in training.", UnseenCategoriesWarning)
+
+
+def _encode_column(cells: Cells, column: Column, warn: Warn | None = None) -> Array:
     if Holds.NOTHING in (cells.holds, column.holds):
         return np.full(len(cells), np.nan, np.float32)
     if not column.holds.accepts(cells.holds):
@@ -208,10 +293,13 @@ def _encode_column(cells: Cells, column: Column) -> Array:
             f"({cells.example(unlike=column.holds)}). Convert it to {column.holds}, with None where a value is missing."
         )
     if not column.levels:
-        return cells.spread(cells.numbers())
-    cells, codes = cells.distinct(), column.codes
-    exact = np.float32 if len(codes) <= 2**24 else np.float64
-    return cells.spread(np.array([codes.get(level, np.nan) for level in cells.levels()], dtype=exact))
+        return np.full(len(cells), np.nan, np.float32) if column.is_forgotten else cells.spread(cells.numbers())
+    cells, known = cells.distinct(), column.codes
+    levels, exact = cells.levels(), np.float32 if len(known) <= 2**24 else np.float64
+    codes = np.array([known.get(level, np.nan) for level in levels], dtype=exact)
+    if warn and not all(map(known.__contains__, levels)):
+        _warn_of_unseen(column, cells, levels, codes, warn)
+    return cells.spread(codes)
 
 
 def _float_type(*dtypes: np.dtype[Any]) -> type[np.floating[Any]]:

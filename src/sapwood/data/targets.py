@@ -47,7 +47,8 @@ def encode_groups(groups: Any, n_rows: int) -> Array:
     if others:
         raise ValueError(f"groups has {len(others) + 1} columns. Pass one group a row.")
     cells = cells.distinct()
-    order = np.argsort(np.argsort(np.array(cells.levels(), str)))  # the same whichever library holds them
+    keys = cells.numbers() if cells.holds is Holds.NUMBERS else np.array(cells.levels(), str)
+    order = np.argsort(np.argsort(keys, kind="stable"))  # the same whichever library holds them
     return _require_finite(cells.spread(order), "groups")
 
 

@@ -9,21 +9,31 @@ from typing import Any
 
 import dask
 import dask.array as da
+import distributed
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import encode
+from sapwood.data.encode import Matrix, encode
 from sapwood.distributed.cluster import name_partition, open_cluster
 from sapwood.distributed.partitions import Data, check_rows_and_columns, count_rows, with_whole_rows, work_on_partitions
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.outputs import Outputs
 
 
+def encode_on_worker(X: Any, model: Ensemble) -> Matrix:
+    """A worker's warnings would end in its log, so they are sent to the client."""
+    try:
+        distributed.get_worker()
+    except ValueError:
+        return model.encode(X)
+    return encode(X, model.schema, model.tested, distributed.warn)
+
+
 def _block_mean(X: Any, model: Ensemble, votes: bool, block_id: tuple[int, ...] = (0,)) -> NDArray[np.float64]:
     if not count_rows(X):
         return np.empty((0, len(model.outputs.of_slots)))
     try:
-        return model.mean(encode(X, model.schema), 1, votes)
+        return model.mean(encode_on_worker(X, model), 1, votes)
     except (ValueError, TypeError) as error:
         raise name_partition(block_id[0], error) from error
 

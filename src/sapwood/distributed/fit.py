@@ -1,6 +1,7 @@
 """Grow trees on a Dask table, in whichever way its size allows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +10,9 @@ from sapwood.distributed.cluster import log, open_cluster
 from sapwood.distributed.levels import Levels, growth_bytes
 from sapwood.distributed.passes import Plan
 from sapwood.distributed.table import Reading, Spread, read_spread
-from sapwood.distributed.whole import grow_on_whole
+from sapwood.distributed.whole import effect_of_whole, grow_on_whole, join_whole
 from sapwood.engine.problem import Settings, safe_scale
+from sapwood.growing.fingerprint import Fingerprint, join
 from sapwood.growing.sampling import count_draws
 from sapwood.growing.training import Training, check_total, with_class_weight
 from sapwood.model.building import Builder
@@ -27,6 +29,7 @@ class Request(NamedTuple):
     bootstraps: bool
     max_samples: Any
     n_jobs: int | None
+    tests_significance: bool
 
 
 class Result(NamedTuple):
@@ -34,6 +37,8 @@ class Result(NamedTuple):
     trees: list[Tree]
     settings: Settings
     outline: Training  # has the table's shape and class weights, and none of its rows
+    fingerprint: Fingerprint
+    design_effect: float  # 1 unless the request tests significance
 
 
 def _outline(table: Spread, class_weight: Any) -> Training:
@@ -57,8 +62,8 @@ def _grow_by_levels(
             raise ValueError(f"{name} reaches {largest:.3g}, and a table this large needs 1e-30 to 1e30. Rescale it.")
     cluster, factors = table.cluster, outline.class_factors
     edges, n_values = table.quantiles()
-    total = float((table.by_class("weights") * (1 if factors is None else factors)).sum())
-    rate = count_draws(request.max_samples, len(outline.matrix), total) / total if request.bootstraps else None
+    n_rows = len(outline.matrix)
+    rate = count_draws(request.max_samples, n_rows, n_rows) / n_rows if request.bootstraps else None
     builder = Builder(True)
     builder.add_number_leaf(1, 1, 1, 0)
     like = Tree(builder.finish(), table.schema, table.outputs, settings.criterion, n_values, False)
@@ -78,8 +83,16 @@ def grow_on_cluster(data: tuple[Any, Any, Any], request: Request) -> Result:
         row_cost = growth_bytes(table.row_bytes) + n_more_growers * growth_bytes(0)
         is_small = table.n_rows * row_cost <= _SHARE_FOR_WHOLE * cluster.worker_bytes
         log.info("Read %d rows, which fit on %s worker", table.n_rows, "each" if is_small else "no")
-        if not is_small:
-            return Result(seeds, _grow_by_levels(table, request, outline, settings, seeds), settings, outline)
-        cluster.shares = _READING_SHARE, 1.0
-        trees = grow_on_whole(table, settings, seeds, request.class_weight, request.bootstraps, request.max_samples)
-        return Result(seeds, trees, settings, outline)
+        if is_small:
+            cluster.shares = _READING_SHARE, 1.0
+            whole = join_whole(table, settings, request.class_weight, request.bootstraps, request.max_samples)
+            (effect,) = (
+                cluster.gather([cluster.submit(effect_of_whole, whole)]) if request.tests_significance else [1.0]
+            )
+            trees = grow_on_whole(table, whole, settings, seeds)
+        else:
+            effect = table.design_effect() if request.tests_significance else 1.0
+            trees = _grow_by_levels(table, request, outline, settings, seeds)
+    trees = [replace(tree, class_factors=outline.class_factors) for tree in trees]
+    rows = join([each.sketch for each in table.summaries], len(outline.matrix))
+    return Result(seeds, trees, settings, outline, Fingerprint.of(rows), effect)

@@ -66,7 +66,7 @@ def add_sums(first: Sums, *others: Sums) -> Sums:
 
 class Judge:
     def __init__(self, totals: Sums, settings: Settings, root_weight: float) -> None:
-        self.totals, self._penalises = totals, settings.category_penalty
+        self.totals, self._settings = totals, settings
         is_regression = settings.criterion == SQUARED_ERROR
         amounts = totals[AMOUNTS : AMOUNTS + 1 if is_regression else None]
         self._slots = np.arange(1) if is_regression else np.flatnonzero(amounts)
@@ -116,7 +116,7 @@ class Judge:
                 found.append(Candidate(float(gains.max()), (place, goes_left, bins[at, HIGH]), test, left))
         return found, highest
 
-    def _order(self, codes: Any, bins: Sums) -> tuple[Any, float]:
+    def _order(self, codes: Any, bins: Sums, n_levels: int) -> tuple[Any, float]:
         """Each category's place in the order whose best cut is the best subset, and the trust in its gain."""
         count, amounts = len(codes), bins[:, AMOUNTS + self._slots].T
         segments, owners = np.nonzero(amounts if self.node.criterion != SQUARED_ERROR else np.ones_like(amounts))
@@ -126,16 +126,16 @@ class Judge:
         present["code"], present["place"], present["weight"] = np.arange(count), np.arange(count), bins[:, WEIGHT]
         pairs["category"], pairs["segment"], pairs["amount"] = owners, segments, amounts[segments, owners]
         categories.in_node.reshape(-1, tallies.TALLIES)[:, :-1] = bins[:, COUNT : SQUARED_WEIGHTS + 1]
-        problem = Problem(category_penalty=self._penalises)
+        problem = Problem(category_penalty=self._settings.category_penalty and n_levels > self._settings.most_exact)
         grower = Grower(problem=problem, node=self.node, categories=categories, sorter=make_sorter(count))
         trust = order_summed(grower, count)
         return present["place"], trust
 
     def cut_nominal(self, place: int, column: int, bins: Sums) -> list[Candidate] | None:
         """None if the column does not count as varying. Bin 0 holds the blanks."""
-        if len(codes := np.flatnonzero(bins[:, COUNT])) < 2:
+        if column in self._settings.ignored or len(codes := np.flatnonzero(bins[:, COUNT])) < 2:
             return None
-        places, trust = self._order(codes, bins[codes])
+        places, trust = self._order(codes, bins[codes], len(bins) - 1)
         if not trust > 0:
             return None
         ordered = np.zeros((places.max() + 1, bins.shape[1]))

@@ -42,7 +42,7 @@ class Plan(NamedTuple):
 
     like: Tree  # has the columns and the classes
     settings: Settings
-    rate: float | None  # how often a row is drawn, for each unit of its weight
+    rate: float | None  # how often a row is drawn, on average
     tops: dict[int, Grown]  # by each tree's place: the splits so far
 
     @property
@@ -101,7 +101,8 @@ def _find_rows(part: Part, plan: Plan, jobs: Sequence[Job]) -> Iterator[tuple[in
         top = plan.tops[tree]
         weights = np.ones(len(part.matrix)) if part.weights is None else part.weights.copy()
         if plan.rate is not None:
-            draw_counts(Draws(counts=np.multiply(weights, plan.rate, out=weights)), seed, part.first_row)
+            draw_counts(draws := Draws(counts=np.full(len(weights), plan.rate)), seed, part.first_row)
+            weights *= draws.counts
         rows = np.flatnonzero(weights > 0)
         leaves = Ensemble([replace(plan.like, arrays=top)]).leaves_of(part.matrix, rows, 1) if len(rows) else rows
         by_leaf = _sort_by(rows, leaves, len(top.nodes))

@@ -17,6 +17,9 @@ from sapwood.distributed.partitions import Data, count_rows, work_on_partitions
 from sapwood.distributed.uniting import check_levels, unite_classes, unite_schemas
 from sapwood.engine.matrix import share_matrix
 from sapwood.engine.summed import MOST_SHIFT, N_EDGES, Binning, bin_rows
+from sapwood.growing.design_effect import design_effect
+from sapwood.growing.fingerprint import Sketch, sketch
+from sapwood.growing.training import Training
 from sapwood.model.outputs import Outputs
 
 ONE_OUTPUT = "Several outputs are not supported on a cluster. Fit a model for each column of y."
@@ -40,6 +43,7 @@ class Summary(NamedTuple):
     mean: float
     extremes: tuple[float, float]  # the largest target and weight, by size
     sample: NDArray[Any]
+    sketch: Sketch
 
 
 class Part(NamedTuple):
@@ -71,6 +75,7 @@ def _read(reading: Reading, n_parts: int, X: Any, y: Any, sample_weight: Any) ->
     for column in schema.columns:
         check_levels(column)
     n_sampled = max(min(_SAMPLED_VALUES // matrix.shape[1], _SAMPLED_ROWS) // n_parts, _FEWEST_SAMPLED)
+    outputs = Outputs(1, classes or None)
     summary = Summary(
         schema,
         classes[0] if classes else None,
@@ -80,8 +85,16 @@ def _read(reading: Reading, n_parts: int, X: Any, y: Any, sample_weight: Any) ->
         0.0 if classes else float((targets / n_rows).sum()),
         (float(np.abs(targets).max()), float(own.max())),
         matrix[np.random.default_rng(0).choice(n_rows, min(n_sampled, n_rows), replace=False)],
+        sketch(Training(schema, matrix, outputs, targets[:, None], own * is_used, None, weights)),
     )
     return Part(np.ascontiguousarray(matrix), targets, weights), summary
+
+
+def _effect_of_part(read: tuple[Part, Summary]) -> float:
+    (matrix, targets, weights, *_), summary = read
+    outputs = Outputs(1, None if summary.classes is None else [summary.classes])
+    rows = Training(summary.schema, matrix, outputs, targets[:, None], weights, None, weights)
+    return design_effect(rows) if rows.n_weighted_rows else 1.0
 
 
 def _recode(read: tuple[Part, Summary], shared: tuple[Schema, Outputs, Any, Any], first_row: int) -> Part:
@@ -158,6 +171,11 @@ class Spread:
                 own = _find_edges(distinct, np.bincount(codes, shares[values == values]).cumsum())
                 edges[index, : len(own)] = own
         return edges, n_values
+
+    def design_effect(self) -> float:
+        """The partitions' mean, which misses only copies and subjects that lie in several of them."""
+        effects = self.cluster.gather([self.cluster.submit(_effect_of_part, read) for read in self.reads])
+        return float(np.average(effects, weights=[each.n_rows for each in self.summaries]))
 
     def encode(self, factors: NDArray[np.float64] | None, edges: NDArray[np.float64] | None) -> list[Future]:
         """The parts, with these class weights and bins. The cluster drops the first encoding as it goes."""

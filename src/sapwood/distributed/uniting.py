@@ -1,5 +1,6 @@
 """One schema and one list of classes, from those of each partition by its number."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +25,7 @@ def check_levels(column: Column) -> None:
 def _unite_columns(columns: dict[int, Column]) -> Column:
     telling = {place: column for place, column in columns.items() if column.holds is not Holds.NOTHING}
     (first_place, first), *others = (telling or columns).items()
-    levels = dict.fromkeys(first.levels)
+    rows = Counter(dict(zip(first.levels, first.level_rows, strict=True)))
     for place, other in others:
         if other.holds.numeric and first.holds.numeric and not (other.levels or first.levels):
             first = first if first.holds is Holds.NUMBERS else other
@@ -34,10 +35,12 @@ def _unite_columns(columns: dict[int, Column]) -> Column:
         elif first.kind is Kind.ORDINAL and other.levels != first.levels:
             problem = f"has other ordered categories than in partition {first_place}"
             raise name_partition(place, f"Column {first.name!r} {problem}. Declare the same in all.")
-        levels |= dict.fromkeys(other.levels)
+        rows.update(dict(zip(other.levels, other.level_rows, strict=True)))
+    levels = sorted_levels(rows, first.holds) if first.kind is Kind.NOMINAL else first.levels
     united = replace(
         first,
-        levels=sorted_levels(levels, first.holds) if first.kind is Kind.NOMINAL else first.levels,
+        levels=levels,
+        level_rows=tuple(rows[level] for level in levels),
         whole_days=first.whole_days and all(other.whole_days for _, other in others),
     )
     check_levels(united)

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from sapwood.data.schema import Schema
+from sapwood.distributed.cluster import Future
 from sapwood.distributed.table import Part, Spread
 from sapwood.engine.problem import Settings
+from sapwood.growing.design_effect import design_effect
 from sapwood.growing.fitting import Growth
 from sapwood.growing.sampling import Bootstrap, weigher
 from sapwood.growing.training import Training, with_class_weight
@@ -48,8 +50,10 @@ def _join(shared: tuple[Schema, Outputs, Settings, Any, bool, Any], *parts: Part
     matrix = np.concatenate([part.matrix for part in parts])
     targets = np.concatenate([part.targets for part in parts])
     weights = None if parts[0].weights is None else np.concatenate([part[2] for part in parts])
-    training = with_class_weight(Training(schema, matrix, outputs, targets[:, None], weights), class_weight)
-    return _Whole(training, settings, Bootstrap(len(matrix), training.weights, max_samples) if bootstraps else None)
+    training = with_class_weight(
+        Training(schema, matrix, outputs, targets[:, None], weights, None, weights), class_weight
+    )
+    return _Whole(training, settings, Bootstrap.of(training, max_samples) if bootstraps else None)
 
 
 def _grow(whole: _Whole, seeds: list[int]) -> list[Any]:
@@ -58,13 +62,18 @@ def _grow(whole: _Whole, seeds: list[int]) -> list[Any]:
     return [(tree.arrays, tree.n_values) for tree in trees]
 
 
-def grow_on_whole(
-    table: Spread, settings: Settings, seeds: list[int], class_weight: Any, bootstraps: bool, max_samples: Any
-) -> list[Tree]:
+def join_whole(table: Spread, settings: Settings, class_weight: Any, bootstraps: bool, max_samples: Any) -> Future:
+    shared = table.cluster.share((table.schema, table.outputs, settings, class_weight, bootstraps, max_samples))
+    return table.cluster.submit(_join, shared, *table.encode(None, None))
+
+
+def effect_of_whole(whole: _Whole) -> float:
+    return design_effect(whole.training)
+
+
+def grow_on_whole(table: Spread, whole: Future, settings: Settings, seeds: list[int]) -> list[Tree]:
     cluster = table.cluster
     step = math.ceil(len(seeds) / (_TASKS_A_THREAD * len(cluster.threads)))
-    shared = cluster.share((table.schema, table.outputs, settings, class_weight, bootstraps, max_samples))
-    whole = cluster.submit(_join, shared, *table.encode(None, None))
     # Left to itself, Dask would keep every task beside the table.
     places = [
         {"workers": [worker], "allow_other_workers": True} if len(seeds) > 1 else {} for worker in cluster.threads

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import encode
+from sapwood.data.encode import encode, recall_levels
 from sapwood.data.schema import Column, Kind, Schema
 from sapwood.data.targets import encode_classes, encode_numbers
 from sapwood.draw.cuts import cuts_in_plane
@@ -45,8 +45,8 @@ def plot_boundary(model: Any, X: Any, y: Any = None, *, columns: Any = None, max
     """
     ensemble = fitted_ensemble(model, "plot_boundary")
     check_whole("max_depth", max_depth)
-    matrix = encode(X, ensemble.schema)
-    schema, classes = ensemble.schema, ensemble.outputs.classes
+    schema, classes = recall_levels(X, ensemble.schema), ensemble.outputs.classes
+    matrix = encode(X, schema, ensemble.tested)
     if ensemble.outputs.count > 1:
         raise ValueError(
             f"plot_boundary shows one output, but the model has {ensemble.outputs.count}. Fit one for each."

@@ -62,7 +62,7 @@ class Classic:
             name = _IMPURITIES.get(description.criterion, description.criterion)
             facts.append((f"{name} = ", self._number(node.impurity)))
         root = description.tree.root
-        rows = node.weight if description.in_parts else node.n_rows
+        rows = float(description.tree.observed_weights[node.id]) if description.in_parts else node.n_rows
         facts.append(("samples = ", f"{rows / root.n_rows:.1%}" if self.proportion else self._number(rows)))
         if description.labels:
             amounts = zip(description.labels, node.value * (1 if self.proportion else node.weight), strict=True)

@@ -13,6 +13,7 @@ from sapwood.draw.shown import Shown
 from sapwood.explain.answers import Answers
 from sapwood.explain.arguments import read_feature_names
 from sapwood.explain.colours import tint
+from sapwood.explain.fit_of_nodes import real_factors, without_class_weights
 from sapwood.explain.numerals import (
     needed_decimals,
     word_alike,
@@ -50,7 +51,7 @@ class Description:
         self.names, self.labels = read_feature_names(tree, feature_names), read_class_names(tree, class_names)
         self.colours = read_colours(tree, fill_colors)
         self.answers = Answers(tree)
-        self._weight = tree.root.weight
+        self._weight = float(tree.observed_weights[0])
         # Without weights of the user's, C4.5's are parts of rows.
         self.in_parts = tree.divides_rows and math.isclose(self._weight, tree.root.n_rows)
         self.weighted = not self.in_parts and self.answers.is_weighted
@@ -82,13 +83,18 @@ class Description:
     def answer(self, node: Node) -> str:
         if not self.labels:
             return self._mean_words[node.id]
-        outputs = zip(self.labels, node.value.tolist(), strict=True)
-        return word_outputs([names[shares.index(max(shares))] for names, shares in outputs])
+        outputs = zip(self.labels, self.tree.choices[node.id].tolist(), strict=True)
+        return word_outputs([names[code] for names, code in outputs])
+
+    def shares(self, node: Node) -> list[list[float]]:
+        """For each output, each class's share of the node's rows."""
+        return without_class_weights(self.tree, node.value).tolist()
 
     def rows(self, node: Node) -> str:
-        if self.in_parts and not math.isclose(node.weight, round(node.weight)):
-            return f"{node.weight:,.1f} rows" if node.weight >= 0.1 else f"{node.weight:.1g} rows"
-        return word_rows(round(node.weight) if self.in_parts else node.n_rows)
+        weight = float(self.tree.observed_weights[node.id])
+        if self.in_parts and not math.isclose(weight, round(weight)):
+            return f"{weight:,.1f} rows" if weight >= 0.1 else f"{weight:.1g} rows"
+        return word_rows(round(weight) if self.in_parts else node.n_rows)
 
     def colour(self, node: Node) -> tuple[str, float]:
         """A node's colour, and its strength from 0 to 1: the purity of classes, or how high a mean is."""
@@ -105,7 +111,7 @@ class Description:
     def bars(self, node: Node) -> list[list[Stretch]]:
         """For each output, the class shares, or the mean and its spread on a scale that all nodes share."""
         if self.labels:
-            return list(map(self._class_bar, node.value[:_MOST_BARS].tolist()))
+            return list(map(self._class_bar, self.shares(node)[:_MOST_BARS]))
         half, spread, colour = node.value[:, 0] / 2, self._reach(node.id) / 2, self.colours[0]
         places = (_between(half + step, *self._ends).tolist()[:_MOST_BARS] for step in (-spread, 0, spread))
         return [
@@ -175,8 +181,11 @@ class Description:
 
     def _hover(self, shown: Shown, rows: str) -> str:
         node = shown.node
-        lines = [f"node {node.id}: {rows}" + (f", weight {node.weight:,.6g}" if self.weighted else "")]
-        for names, shares in zip(self.labels, node.value.tolist(), strict=False):
+        lines = [
+            f"node {node.id}: {rows}"
+            + (f", weight {self.tree.observed_weights[node.id]:,.6g}" if self.weighted else "")
+        ]
+        for names, shares in zip(self.labels, self.shares(node), strict=False):
             total = sum(shares)
             parts = (f"{name} {word_share(share / total)}" for name, share in zip(names, shares, strict=False) if share)
             lines.append(", ".join(parts))
@@ -211,6 +220,8 @@ class Description:
     def notes(self) -> list[list[Key]]:
         """Paragraphs that say what the picture leaves out."""
         notes = ["Shares, answers and branch widths are by weight."] if self.weighted else []
+        if real_factors(self.tree) is not None:
+            notes.append("Class weights chose the answers. They are not in the shares.")
         if hidden := sum(box.hidden_leaves for box in self.shown):
             notes.append(
                 f"Dashed boxes hide {hidden:,} of the {self.tree.n_leaves:,} leaves. "

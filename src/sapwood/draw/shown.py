@@ -40,6 +40,7 @@ def choose(
     tree: TreeView, max_depth: int | None, most_branches: int | None = None, path: Collection[int] = ()
 ) -> list[Shown]:
     """The boxes in preorder. The nodes on `path` are shown whatever the limits."""
+    weights = tree.observed_weights
     leaves_before = np.concatenate([[0], np.cumsum(is_leaf_with_weight(tree))])
     deepest = math.inf if max_depth is None else max_depth
 
@@ -47,7 +48,7 @@ def choose(
         return int(leaves_before[end] - leaves_before[node.id])
 
     boxes: list[Shown] = []
-    stack = [(Shown(tree.root, -1, tree.root.weight), tree.node_count)]  # with the number that follows its subtree
+    stack = [(Shown(tree.root, -1, weights[0]), tree.node_count)]  # with the number that follows its subtree
     while stack:
         box, end = stack.pop()
         node, place = box.node, len(boxes)
@@ -65,6 +66,6 @@ def choose(
             ranked = sorted(kept, key=lambda child: (child.id not in path, -child.weight))
             kept, rest = sorted(ranked[: most_branches - 1], key=lambda child: child.id), ranked[most_branches - 1 :]
             hidden = sum(leaves(child, ends[child]) for child in rest)
-            stack.append((Shown(node, place, sum(child.weight for child in rest), hidden, len(rest)), end))
-        stack.extend((Shown(child, place, child.weight), ends[child]) for child in reversed(kept))
+            stack.append((Shown(node, place, sum(weights[child.id] for child in rest), hidden, len(rest)), end))
+        stack.extend((Shown(child, place, weights[child.id]), ends[child]) for child in reversed(kept))
     return boxes

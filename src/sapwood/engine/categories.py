@@ -8,7 +8,7 @@ from sapwood.engine.seeds import derive, draw
 from sapwood.engine.sorting import INDEX, sort_by_keys, sortable
 from sapwood.engine.state import LANES, Grower, task_of
 from sapwood.engine.structs import Floats, run, tail
-from sapwood.engine.tally import COUNT, TALLIES, clear_tally, tally_lane, trust_in
+from sapwood.engine.tally import COUNT, TALLIES, clear_tally, is_penalised, tally_lane, trust_in
 from sapwood.engine.vectors import (
     bits,
     first_bit,
@@ -145,9 +145,9 @@ def _order_by_chance(grower: Grower, index: int, count: int) -> None:
 
 
 @inline
-def order_tallied(grower: Grower, index: int, count: int) -> tuple[float, int]:
+def order_tallied(grower: Grower, index: int, count: int, penalty: bool) -> tuple[float, int]:
     """Give a lane's categories their places, if they are to be trusted. Return the trust, and the number of places."""
-    node, problem, penalty = grower.node, grower.problem, grower.problem.category_penalty
+    node, problem = grower.node, grower.problem
     trust = trust_in(grower, index, count) if penalty and count > 2 else 1.0
     if not trust > 0:
         return 0.0, 1
@@ -173,7 +173,7 @@ def order_categories(grower: Grower) -> None:
         lanes &= lanes - 1
         present, keys = tail(categories.present, index * categories.room), tail(group.keys, index)
         count = tally_lane(grower, index)
-        trust, last = order_tallied(grower, index, count)
+        trust, last = order_tallied(grower, index, count, is_penalised(grower, index))
         if trust > 0:
             for i in range(count):
                 categories.lookup[present[i].code] = present[i].place

@@ -55,6 +55,8 @@ class Settings:
     min_impurity_decrease: float = 0.0
     shuffle_columns: bool = False
     category_penalty: bool = False
+    most_exact: int = 0  # a column of up to this many categories has no penalty
+    ignored: tuple[int, ...] = ()  # columns that no node may test
     is_multiway: bool = False
     max_branches: int = 2
     is_random: bool = False
@@ -115,6 +117,7 @@ def make_problem(
         min_gain_share=settings.min_impurity_decrease,
         shuffle_columns=settings.shuffle_columns,
         category_penalty=settings.category_penalty,
+        most_exact=settings.most_exact,
         target_scale=1.0,
     )
     if settings.criterion in FOR_NUMBERS:

@@ -84,6 +84,7 @@ class Problem(Struct):
     min_gain_share: float  # the least gain, for each unit of the root's weight
     shuffle_columns: bool
     category_penalty: bool
+    most_exact: int  # a column of up to this many categories has no penalty
     by_ranks: bool  # splits are binary and chosen by gain, so `find_split` serves
     has_usual_stages: bool  # and no others, on a dense table
     tries_both_routes: bool  # a column with missing values takes two lanes

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from sapwood.engine.criteria import TIE
 from sapwood.engine.jit import inline, kernel
+from sapwood.engine.matrix import count_below
 from sapwood.engine.structs import Floats, Longs, Struct, size
 
 
@@ -88,35 +89,53 @@ class Trial(Struct):
     """Held-out rows, and what each node would lose on them as a leaf."""
 
     parents: Longs
-    values: Floats  # nodes × slots of means or shares
+    values: Floats  # nodes × slots of means or shares; left empty where that would be too many
     choices: Longs  # to count errors: nodes × outputs of the slots predicted
     squares: Floats  # for the Brier score: each node's sum of squared shares
-    leaves: Longs  # by row, like the weights
+    # In place of `values`: the leaves' cells, sorted by slot × nodes + the leaf's number in preorder.
+    keys: Longs
+    running: Floats  # the weight of the cells before each
+    spans: Longs  # nodes × where the node's subtree starts and stops in preorder
+    node_weights: Floats
+    leaves: Longs  # by row, like the weights and the batches
     weights: Floats
+    batches: Longs
     slots: Longs  # rows × outputs, −1 for an unknown class; or else
     targets: Floats
-    sums: Floats  # nodes × (Σ w·loss, Σ w²·loss, Σ w²·loss²)
+    sums: Floats  # nodes × (Σ w·loss, Σ w²·loss, Σ w²·loss², and then Σ w·loss of each batch)
     n_outputs: int
+
+
+@inline
+def _share(trial: Trial, node: int, slot: int) -> float:
+    n_nodes, n_cells = size(trial.parents), size(trial.keys)
+    if not n_cells:
+        return trial.values[node * (size(trial.values) // n_nodes) + slot]
+    first = count_below(trial.keys, n_cells, slot * n_nodes + trial.spans[2 * node])
+    stop = count_below(trial.keys, n_cells, slot * n_nodes + trial.spans[2 * node + 1])
+    return min((trial.running[stop] - trial.running[first]) / trial.node_weights[node], 1.0)
 
 
 @kernel
 def sum_losses(trial: Trial, start: int, stop: int) -> None:
     """Add each of a stretch of rows to the sums of every node on its path."""
-    n_outputs, n_slots, sums = trial.n_outputs, size(trial.values) // size(trial.parents), trial.sums
+    n_outputs, width, sums = trial.n_outputs, size(trial.sums) // size(trial.parents), trial.sums
     for row in range(start, stop):
         node, weight = trial.leaves[row], trial.weights[row]
         while node >= 0:
             loss = trial.squares[node] if size(trial.squares) else 0.0
             for output in range(n_outputs):
                 if size(trial.targets):
-                    loss += (trial.targets[row * n_outputs + output] - trial.values[node * n_slots + output]) ** 2
+                    loss += (trial.targets[row * n_outputs + output] - trial.values[node * n_outputs + output]) ** 2
                 elif size(trial.choices):
                     loss += trial.slots[row * n_outputs + output] != trial.choices[node * n_outputs + output]
                 else:
                     slot = trial.slots[row * n_outputs + output]
-                    loss += 1 - 2 * trial.values[node * n_slots + slot] if slot >= 0 else 1.0
+                    loss += 1 - 2 * _share(trial, node, slot) if slot >= 0 else 1.0
             loss = weight * max(loss, 0.0) / n_outputs
-            sums[3 * node] += loss
-            sums[3 * node + 1] += loss * weight
-            sums[3 * node + 2] += loss * loss
+            sums[width * node] += loss
+            sums[width * node + 1] += loss * weight
+            sums[width * node + 2] += loss * loss
+            if size(trial.batches):
+                sums[width * node + 3 + trial.batches[row]] += loss
             node = trial.parents[node] if node else -1

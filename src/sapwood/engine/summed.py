@@ -148,7 +148,7 @@ def score_cuts(cuts: Cuts) -> None:
 @kernel
 def order_summed(grower: Grower, count: int) -> float:
     """Give the tallied categories of the first lane their places, and return the trust in them."""
-    return order_tallied(grower, 0, count)[0]
+    return order_tallied(grower, 0, count, grower.problem.category_penalty)[0]
 
 
 @kernel

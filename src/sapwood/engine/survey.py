@@ -12,7 +12,7 @@ from sapwood.engine.nodes import COLUMN_SHIFT
 from sapwood.engine.pieces import sort_lane
 from sapwood.engine.state import Grower, task_of
 from sapwood.engine.structs import run
-from sapwood.engine.tally import clear_tally, tally_lane, trust_in
+from sapwood.engine.tally import clear_tally, is_penalised, tally_lane, trust_in
 from sapwood.engine.vectors import first_bit
 
 
@@ -22,7 +22,7 @@ def _test_lane(grower: Grower, index: int) -> None:
     most = problem.max_leaves - grower.n_leaves + 1 if problem.max_leaves else problem.widest
     if problem.is_multiway and group.nominal >> index & 1:
         count, test.n_branches = tally_lane(grower, index), 0
-        trust = trust_in(grower, index, count) if problem.category_penalty and count > 2 else 1.0
+        trust = trust_in(grower, index, count) if is_penalised(grower, index) and count > 2 else 1.0
         n_branches = place_categories(grower, index)
         if trust > 0 and 2 <= n_branches <= most - lacks_levels(grower, index):
             measure_categories(grower, index, n_branches)

@@ -69,6 +69,12 @@ def clear_tally(grower: Grower, index: int) -> None:
         store(categories.in_node, categories.present[index * categories.room + i].code * TALLIES, full(0.0, TALLIES))
 
 
+@inline
+def is_penalised(grower: Grower, index: int) -> bool:
+    problem = grower.problem
+    return problem.category_penalty and problem.n_levels[grower.group.columns[index]] > problem.most_exact
+
+
 @routine
 def trust_in(grower: Grower, index: int, count: int) -> float:
     """The share of the differences between categories that new rows can be expected to show.

@@ -23,6 +23,7 @@ from sapwood.growing.training import Training, describe_model
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.shapley import by_output, expected_values, shapley_values
 from sapwood.model.statistics import Statistics, as_shares
+from sapwood.runtime.warning import warn
 
 MAX_SEED = 2**31 - 1
 _SET_BY_SOME_FITS = {
@@ -36,6 +37,8 @@ _SET_BY_SOME_FITS = {
     "tuning_table_",
     "source_",
     "_calibration",
+    "_fingerprint",
+    "_draws",
 }
 
 
@@ -84,18 +87,18 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
         model = self._model()
         if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
             self._validate_params()  # it may have been set since the fit; a full check is too slow for every call
-        return model, encode(X, model.schema)
+        return model, encode(X, model.schema, model.tested, warn)
 
     def _votes(self) -> bool:
         return False
 
-    def _mean(self, X: Any, only_leading: bool = False) -> NDArray[np.float64]:
+    def _mean(self, X: Any) -> NDArray[np.float64]:
         if type(X) is not np.ndarray and is_spread(X):
             from sapwood.distributed.answers import lazy_mean
 
             return lazy_mean(self._model(), self._votes(), X)
         model, matrix = self._encode(X)
-        return (model.leading if only_leading else model.mean)(matrix, self.n_jobs, self._votes())
+        return model.mean(matrix, self.n_jobs, self._votes())
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict each row's class or number.
@@ -113,8 +116,8 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
             from sapwood.distributed.answers import lazy_answers
 
             return lazy_answers(self._model(), self._mean(X))
-        means = self._mean(X, only_leading=True)
-        return self._ensemble.outputs.answers(means)
+        model, matrix = self._encode(X)
+        return model.predict(matrix, self.n_jobs, self._votes())
 
     def _score(self, X: Any, y: Any, sample_weight: Any) -> float:
         if is_spread(X):

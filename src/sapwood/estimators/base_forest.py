@@ -1,8 +1,7 @@
 """What all forests have in common."""
 
 import warnings
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 from itertools import islice
@@ -13,23 +12,25 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from sapwood.data.encode import encode
+from sapwood.data.encode import encode, recall_levels
 from sapwood.data.source import is_spread
 from sapwood.data.table import Table
 from sapwood.engine.problem import Settings
 from sapwood.estimators import parameters
 from sapwood.estimators.base import MAX_SEED, BaseModel, describe_training
 from sapwood.estimators.base_tree import BaseTree
+from sapwood.estimators.draws import Draws, Rows, draws_of, find_places, keep_order, left_out_rows
 from sapwood.estimators.members import follow_edits
-from sapwood.estimators.out_of_bag import LeftOut, permutation_importances, predict_out_of_bag, score_out_of_bag
+from sapwood.estimators.out_of_bag import permutation_importances, predict_out_of_bag, score_out_of_bag
 from sapwood.estimators.quantiles import calibrate
-from sapwood.estimators.scoring import encode_like
+from sapwood.estimators.scoring import read_in_full
 from sapwood.estimators.tuning import tune
+from sapwood.growing.fingerprint import take_fingerprint
 from sapwood.growing.fitting import Growth
-from sapwood.growing.sampling import Bootstrap, weigher
+from sapwood.growing.sampling import Bootstrap, factors_within, weigher
 from sapwood.growing.training import Training, read_training
 from sapwood.model.ensemble import Ensemble
-from sapwood.model.tree import Tree
+from sapwood.model.tree import Tree, needed_schema
 
 _UNKNOWN_DRAWS = "A forest that was converted, or fitted on a cluster, does not know which rows its trees drew."
 
@@ -38,11 +39,10 @@ class BaseForest(BaseModel):
     _tree_class: ClassVar[type[BaseTree]]
     splitter, quantiles = "best", False
     best_params_: dict[str, int]
-    _digests: tuple[int, int] | None  # of the targets and the weights, if every tree had the same
-    _bootstrap: Bootstrap | None
+    _order: NDArray[np.uint32] | None = None  # of the training rows, by their hashes
     estimators_: list[BaseTree]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grow the forest.
 
         Parameters
@@ -51,7 +51,10 @@ class BaseForest(BaseModel):
             Numbers, text, categories, booleans and dates, with or without missing values.
         y : array-like of shape (rows,) or (rows, outputs)
         sample_weight : array-like of shape (rows,), default=None
-            Rows are drawn in proportion to their weights. Without `bootstrap`, each tree takes the weights themselves.
+            In each tree, a row has its weight times the number of times that it was drawn.
+        groups : array-like of shape (rows,), default=None
+            A tree draws whole groups, so its out-of-bag rows are from groups that it never saw. Without groups, it
+            draws a row together with its copies.
 
         Raises
         ------
@@ -61,10 +64,12 @@ class BaseForest(BaseModel):
         self._validate_params()
         parameters.check_bootstrap(self)
         if is_spread(X):
+            if groups is not None:
+                raise ValueError("groups is not supported on a cluster, where no row is out of bag. Leave it out.")
             return self._fit_on_cluster((X, y, sample_weight))
         class_weight = getattr(self, "class_weight", None)
         balance_each = self.bootstrap and class_weight == "balanced_subsample"
-        training = read_training(self, X, y, sample_weight, None if balance_each else class_weight)
+        training = read_training(self, X, y, sample_weight, None if balance_each else class_weight, groups=groups)
         kept = list(self.estimators_) if self.warm_start and "estimators_" in vars(self) else []
         if len(kept) == self.n_estimators:
             warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=2)
@@ -77,20 +82,22 @@ class BaseForest(BaseModel):
                 f"quantiles=True needs one output, but y has {training.outputs.count} columns. Fit one for each."
             )
         settings = parameters.growth_settings(self, training, in_forest=True)
-        bootstrap = Bootstrap(len(training.matrix), training.weights, self.max_samples) if self.bootstrap else None
-        random, n_new = check_random_state(self.random_state), int(self.n_estimators) - len(kept)
-        weigh_rows, growth = weigher(training, bootstrap, balance_each), Growth(training, settings, self.n_jobs)
-        described = describe_training(training)
-        digests = _digest(training.targets), 0 if training.weights is None else _digest(training.weights)
-        fitted: dict[str, Any] = described | {"_bootstrap": bootstrap, "_digests": digests}
-        fitted["_n_rows"] = len(training.matrix)
-        if kept and (self._digests != digests):
-            fitted["_digests"] = None
+        bootstrap = Bootstrap.of(training, self.max_samples) if self.bootstrap else None
+        draws, described = Draws.of(training, bootstrap), describe_training(training)
+        fitted: dict[str, Any] = described | {
+            "_fingerprint": take_fingerprint(training),
+            "_n_rows": len(training.matrix),
+        }
+        if kept and not _grew_on(kept, training, draws):
             if self.oob_score or self.quantiles:
                 raise ValueError(
-                    "With warm_start, oob_score and quantiles need the same rows and weights in every fit, since the "
-                    "earlier trees' out-of-bag rows are otherwise unknown. Turn them off, or set warm_start=False."
+                    "With warm_start, oob_score and quantiles need the same rows and weights, and the same groups, in "
+                    "every fit, since the earlier trees' out-of-bag rows are otherwise unknown. Turn them off, or set "
+                    "warm_start=False."
                 )
+            del fitted["_fingerprint"]  # it would know only the last fit's rows
+        random, n_new = check_random_state(self.random_state), int(self.n_estimators) - len(kept)
+        weigh_rows, growth = weigher(training, bootstrap, balance_each), Growth(training, settings, self.n_jobs)
         if self.tune and kept and "best_params_" in vars(self):
             fitted |= {name: vars(self)[name] for name in ("best_params_", "tuning_table_")}
             growth.problem.max_columns, tuned_size = self.best_params_.values()
@@ -99,9 +106,12 @@ class BaseForest(BaseModel):
             fitted |= tune(growth, int(deepcopy(random).randint(MAX_SEED)), int(self.n_estimators), weigh_rows)
         seeds = islice(self._seeds(random), len(kept), None)
         grown = growth.forest(seeds, n_new, weigh_rows, int(self.verbose))
+        if bootstrap and balance_each:
+            grown = [(seed, replace(t, class_factors=factors_within(training, bootstrap, seed))) for seed, t in grown]
 
-        fitted |= self._with_trees(kept, grown, described, settings, fitted.get("best_params_", {}))
-        self._commit(fitted | (self._out_of_bag(training, fitted["estimators_"], bootstrap) if bootstrap else {}))
+        fitted |= self._with_trees(kept, grown, described | {"_draws": draws}, settings, fitted.get("best_params_", {}))
+        fitted["_order"] = keep_order(training, fitted["_ensemble"].trees) if bootstrap else None
+        self._commit(fitted | self._out_of_bag(training, fitted["estimators_"]))
         return self
 
     def _seeds(self, random: Any) -> Iterator[int]:
@@ -114,7 +124,7 @@ class BaseForest(BaseModel):
     def _with_trees(
         self,
         kept: list[BaseTree],
-        grown: Iterable[tuple[int, Tree]],
+        grown: list[tuple[int, Tree]],
         described: dict[str, Any],
         settings: Settings,
         tuned: dict[str, int],
@@ -125,7 +135,11 @@ class BaseForest(BaseModel):
         max_columns = tuned.get("max_features", settings.max_columns)
         pattern = self._tree_class(**shared)
         pattern._commit(described | {"max_features_": max_columns})
-        trees = kept + [pattern._with_tree(tree, random_state=seed) for seed, tree in grown]
+        if grown and (schema := needed_schema((tree for _, tree in grown), whole := grown[0][1].schema)) is not whole:
+            grown = [(seed, replace(tree, schema=schema)) for seed, tree in grown]
+        trees = kept + [
+            pattern._with_tree(tree, random_state=seed, _class_factors=tree.class_factors) for seed, tree in grown
+        ]
         return {
             "estimators_": trees,
             "estimator_": self.estimator,
@@ -139,10 +153,10 @@ class BaseForest(BaseModel):
             seeds = self._seeds(check_random_state(self.random_state))
             return parameters.growth_settings(self, outline, in_forest=True), list(seeds)
 
-        seeds, trees, settings, outline = grow(self, data, settle)
+        seeds, trees, settings, outline, fingerprint, _ = grow(self, data, settle)
         described = describe_training(outline)
-        fitted = self._with_trees([], zip(seeds, trees, strict=True), described, settings, {})
-        self._commit(described | fitted | {"_bootstrap": None, "_digests": None, "_n_rows": len(outline.matrix)})
+        fitted = self._with_trees([], list(zip(seeds, trees, strict=True)), described, settings, {})
+        self._commit(described | fitted | {"_order": None, "_n_rows": len(outline.matrix), "_fingerprint": fingerprint})
         return self
 
     def _continue_with(self, training: Training, X: Any, n_kept: int) -> Training:
@@ -157,54 +171,56 @@ class BaseForest(BaseModel):
             raise ValueError(
                 "warm_start needs y to have the classes and outputs of the last fit. Set warm_start=False."
             )
-        if training.schema == model.schema:
+        if model.schema.united(training.schema):
             return training
-        return replace(training, schema=model.schema, matrix=encode(X, model.schema))
+        schema = recall_levels(X, model.schema, rows=np.flatnonzero(training.row_weights))
+        return replace(training, schema=schema, matrix=encode(X, schema))
 
-    def _out_of_bag(self, training: Training, trees: list[BaseTree], bootstrap: Bootstrap) -> dict[str, Any]:
+    def _out_of_bag(self, training: Training, trees: list[BaseTree]) -> dict[str, Any]:
         if not (self.oob_score or self.quantiles):
             return {}
-        means, curve = predict_out_of_bag(training, left_out_rows(trees, bootstrap), self._votes(), self.n_jobs)
+        means, curve = predict_out_of_bag(training, left_out_rows(trees), self._votes(), self.n_jobs)
         fitted: dict[str, Any] = {"oob_curve_": curve}
         if self.oob_score:
             fitted |= score_out_of_bag(training, means, self.oob_score if callable(self.oob_score) else None)
         if self.quantiles:
-            fitted["_calibration"] = calibrate(training, means[:, 0], left_out_rows(trees, bootstrap), self.n_jobs)
+            fitted["_calibration"] = calibrate(training, means[:, 0], left_out_rows(trees), self.n_jobs)
         return fitted
 
     def oob_importances(self, X: Any, y: Any) -> Table:
         """How much each column matters: the rise in a tree's loss on rows that it did not draw, once it is shuffled.
 
         Unlike `feature_importances_`, this gives a noise column about 0 however many values it has. The loss is the
-        squared error or the Brier score. Each row with a weight counts once.
+        squared error or the Brier score. Rows count by the weights of the fit.
 
         Parameters
         ----------
         X, y
-            The rows that the forest was fitted on, in the same order.
+            The rows that the forest was fitted on, in any order.
 
         Returns
         -------
         Table
             Each `column` with its `importance` and `standard_error`.
         """
-        model, matrix = self._encode(X)
-        if not self._bootstrap:
-            remedy = _UNKNOWN_DRAWS if self.bootstrap else "Fit with bootstrap=True."
+        model, draws = self._model(), draws_of(self.estimators_)
+        rows = read_in_full(model, (X, y, None))
+        if not (bootstraps := [each.bootstrap for each in draws or () if each.bootstrap]):
+            remedy = _UNKNOWN_DRAWS if draws is None and self.bootstrap else "Fit with bootstrap=True."
             raise ValueError(f"oob_importances needs out-of-bag rows. {remedy}")
-        if len(matrix) != self._n_rows:
-            raise ValueError(f"X has {len(matrix):,} rows. Pass the {self._n_rows:,} that the forest was fitted on.")
-        targets = encode_like(model.outputs, y, len(matrix))
-        if not self._was_fitted_to(targets):
+        if len(rows.matrix) != self._n_rows:
             raise ValueError(
-                "y differs from the one that the forest was fitted on. Pass the same rows, in the same order."
+                f"X has {len(rows.matrix):,} rows. Pass the {self._n_rows:,} that the forest was fitted on."
             )
-        has_weight = self._bootstrap.has_weight()
-        left_out = ((tree, rows[has_weight[rows]]) for tree, rows in left_out_rows(self.estimators_, self._bootstrap))
-        return permutation_importances(matrix, targets, model, left_out, self.n_jobs)
+        if (places := self._find_places(rows)) is None:
+            raise ValueError(
+                "X or y differs from what the forest was fitted on. Pass the same rows, in the same order."
+            )
+        rows = replace(rows, matrix=rows.matrix[own := np.argsort(places)], targets=rows.targets[own])
+        return permutation_importances(rows, model, bootstraps[-1].design, left_out_rows(self.estimators_), self.n_jobs)
 
-    def _was_fitted_to(self, targets: NDArray[Any]) -> bool:
-        return self._digests is not None and _digest(targets) == self._digests[0]
+    def _find_places(self, rows: Training) -> Rows | None:
+        return find_places(self.estimators_, rows, self._order)
 
     @property
     def estimator(self) -> BaseTree:
@@ -236,12 +252,13 @@ class BaseForest(BaseModel):
     def estimators_samples_(self) -> list[NDArray[np.int32]]:
         """For each tree, the rows that it drew, with repeats, in ascending order."""
         self._model()
-        if self.bootstrap and not self._bootstrap:
-            raise AttributeError(_UNKNOWN_DRAWS)
-        rows, bootstrap = np.arange(self._n_rows, dtype=np.int32), self._bootstrap
+        if (draws := draws_of(self.estimators_)) is None:
+            if self.bootstrap:
+                raise AttributeError(_UNKNOWN_DRAWS)
+            draws = [Draws(self._n_rows, None, 0)] * len(self.estimators_)
         return [
-            rows.repeat(bootstrap.counts(tree.random_state).astype(np.int64) if bootstrap else 1)
-            for tree in self.estimators_
+            np.arange(own.n_rows, dtype=np.int32).repeat(own.counts(tree.random_state).astype(np.int64))
+            for tree, own in zip(self.estimators_, draws, strict=True)
         ]
 
     def apply(self, X: Any) -> NDArray[np.int64]:
@@ -256,17 +273,14 @@ class BaseForest(BaseModel):
         return sparse.hstack(paths, format="csr"), np.cumsum([0] + [path.shape[1] for path in paths])
 
 
-def _digest(values: NDArray[Any]) -> int:
-    return zlib.crc32(np.ascontiguousarray(values).data)
+def _grew_on(trees: list[BaseTree], training: Training, draws: Draws) -> bool:
+    """Whether the trees grew on these rows, in this order, and with these weights and groups."""
+    earlier = {id(each): each for each in draws_of(trees) or ()}
+    return find_places(trees, training, None) is not None and all(map(draws.has_units_of, earlier.values()))
 
 
 def answers_left_out(forest: BaseForest, rows: Training) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
-    """As `predict_out_of_bag`; None unless the forest left rows out, and these can be those that it was fitted on."""
-    if not (forest._bootstrap and forest._was_fitted_to(rows.targets)):
+    """As `predict_out_of_bag`; None unless these are the rows that the forest was fitted on."""
+    if (places := forest._find_places(rows)) is None:
         return None
-    left_out = left_out_rows(forest.estimators_, forest._bootstrap)
-    return predict_out_of_bag(rows, left_out, forest._votes(), forest.n_jobs)
-
-
-def left_out_rows(trees: list[BaseTree], bootstrap: Bootstrap) -> LeftOut:
-    return ((tree.tree_._tree, np.flatnonzero(bootstrap.counts(tree.random_state) == 0)) for tree in trees)
+    return predict_out_of_bag(rows, left_out_rows(forest.estimators_, places), forest._votes(), forest.n_jobs)

@@ -12,21 +12,25 @@ from sklearn.utils import Bunch, check_random_state, column_or_1d
 from sklearn.utils.metadata_routing import UNUSED
 
 from sapwood.data.encode import Matrix
+from sapwood.data.identifiers import names_rows
 from sapwood.data.source import is_spread
 from sapwood.data.table import Table
 from sapwood.engine.problem import Settings
 from sapwood.estimators import parameters
 from sapwood.estimators.base import MAX_SEED, BaseClassifier, BaseModel, describe_training
-from sapwood.estimators.pruning import fit_pruned, prune_fitted
+from sapwood.estimators.pruning import fit_pruned, prune_by_counts, prune_fitted, scored_loss
+from sapwood.estimators.selection import describe_pruning
 from sapwood.explain.reasons import Explanations, explain_paths
 from sapwood.explain.rules import rules
+from sapwood.growing.fingerprint import take_fingerprint
 from sapwood.growing.fitting import Growth
 from sapwood.growing.training import Training, read_training
 from sapwood.model.binary import to_binary
 from sapwood.model.ensemble import Ensemble
-from sapwood.model.tree import Tree
+from sapwood.model.tree import Tree, needed_schema
 from sapwood.model.view import TreeView
 from sapwood.prune.sequence import prune_at, pruning_path
+from sapwood.runtime.warning import warn
 
 _NOT_METADATA = {"check_input": UNUSED}
 
@@ -35,6 +39,7 @@ class BaseTree(BaseModel):
     __metadata_request__fit = __metadata_request__predict = _NOT_METADATA
     splitter, monotonic_cst, oblique = "best", None, False  # where they are not parameters
     _keeps_declared_categories = False  # even those that no row has
+    _shuns_identifiers = True  # unless it follows a textbook
     tree_: TreeView
     pruning_table_: Table
     _last_change: ClassVar[object] = None  # a new object whenever any fitted estimator gets another `tree_`
@@ -73,6 +78,7 @@ class BaseTree(BaseModel):
             The validation set of `pruning="reduced_error"` and `early_stopping`. By default one is split off.
         groups : array-like of shape (rows,), default=None
             The rows of a group stay together in the folds of `pruning="cv"`, and when a validation set is split off.
+            Without groups, copies of a row do.
         """
         self._validate_params()
         if is_spread(X):
@@ -81,35 +87,41 @@ class BaseTree(BaseModel):
                     'X_val and groups are not supported on a cluster. Fit, then call prune("reduced_error").'
                 )
             return self._fit_on_cluster((X, y, sample_weight))
-        training = self._read(X, y, sample_weight)
+        training = self._read(X, y, sample_weight, groups)
         settings = self._settings(training)
-        described, validation = describe_training(training), (X_val, y_val, sample_weight_val)
+        described, validation = (
+            describe_training(training) | {"_fingerprint": take_fingerprint(training)},
+            (X_val, y_val, sample_weight_val),
+        )
         if any(part is not None for part in validation) and not (
             self.early_stopping or self.pruning == "reduced_error"
         ):
             raise ValueError('X_val and y_val would go unused. Set pruning="reduced_error" or early_stopping=True.')
         if self.pruning or self.early_stopping:
             tree, described["pruning_table_"] = fit_pruned(
-                self, training, settings, partial(self._growth, fitted=described), validation, groups
+                self, training, settings, partial(self._growth, fitted=described), validation
             )
         else:
             tree = self._grow(training, settings, described)
+        if not (self._shuns_identifiers or settings.category_penalty):
+            _warn_of_identifiers(tree)
         return self._adopt(tree, described, settings.max_columns)
 
     def _fit_on_cluster(self, data: tuple[Any, Any, Any]) -> Self:
         from sapwood.estimators.on_cluster import grow
 
-        _, (tree,), settings, outline = grow(self, data, lambda rows: (own := self._settings(rows), [self._seed(own)]))
-        described = describe_training(outline)
+        grown = grow(self, data, lambda rows: (own := self._settings(rows), [self._seed(own)]))
+        (tree,), settings = grown.trees, grown.settings
+        described = describe_training(grown.outline) | {"_fingerprint": grown.fingerprint}
         if self.pruning:
-            grown = copy(self)._adopt(tree, described, settings.max_columns)
-            tree, described["pruning_table_"] = prune_fitted(self, grown, tree, (None, None, None), None)
+            pruned = prune_by_counts(self, tree, grown.design_effect)
+            table = describe_pruning(tree, pruned, scored_loss(self, tree), None, self.n_jobs)
+            tree, described["pruning_table_"] = pruned, table
         return self._adopt(tree, described, settings.max_columns)
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
-        return read_training(
-            self, X, y, sample_weight, getattr(self, "class_weight", None), self._keeps_declared_categories
-        )
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
+        class_weight = getattr(self, "class_weight", None)
+        return read_training(self, X, y, sample_weight, class_weight, self._keeps_declared_categories, groups)
 
     def _settings(self, training: Training) -> Settings:
         return parameters.growth_settings(self, training, in_forest=False)
@@ -129,6 +141,9 @@ class BaseTree(BaseModel):
 
     def _adopt(self, tree: Tree, described: dict[str, Any], max_columns: int) -> Self:
         was_fitted = "tree_" in vars(self)
+        schema, factors = needed_schema([tree], tree.schema), described["_class_factors"]
+        if schema is not tree.schema or factors is not tree.class_factors:
+            tree = replace(tree, schema=schema, class_factors=factors)
         self._commit(described | {"_ensemble": Ensemble([tree]), "tree_": TreeView(tree), "max_features_": max_columns})
         if was_fitted:
             BaseTree._last_change = object()
@@ -166,7 +181,8 @@ class BaseTree(BaseModel):
         X, y, sample_weight, groups
             For "cv", the rows that the tree was fitted on; for "reduced_error", a validation set.
             "cv" starts again from the whole tree if this one was pruned. With its training
-            rows, "pessimistic" also raises the subtrees of a C4.5 tree. The other methods need no rows.
+            rows, "pessimistic" also raises the subtrees of a C4.5 tree, and "chi2" allows for copies, groups and
+            uneven weights, as it does in `fit`.
         **settings
             The method's parameters, such as `se_rule` or `ccp_alpha`, where they differ from the tree's.
 
@@ -185,7 +201,7 @@ class BaseTree(BaseModel):
         if method == "ccp_alpha":
             return twin._reshaped(prune_at(tree, float(twin.ccp_alpha)))
         pruned, table = prune_fitted(twin, self, tree, (X, y, sample_weight), groups)
-        return twin._with_tree(pruned, pruning_table_=table)
+        return twin._reshaped(pruned, pruning_table_=table)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Grow an unpruned tree, and cut its weakest link again and again. The model itself does not change.
@@ -224,9 +240,13 @@ class BaseTree(BaseModel):
         twin.__dict__.update(vars(self), _ensemble=Ensemble([tree]), tree_=TreeView(tree), **changed)
         return twin
 
-    def _reshaped(self, tree: Tree) -> Self:
-        twin = self._with_tree(tree)
+    def _reshaped(self, tree: Tree, **changed: Any) -> Self:
+        """A copy with another tree, and without the figures that were this one's."""
+        twin = self._with_tree(replace(tree, schema=needed_schema([tree], tree.schema)))
         twin.__dict__.pop("pruning_table_", None)
+        if isinstance(source := vars(twin).get("source_"), dict):
+            changed["source_"] = {key: value for key, value in source.items() if key not in ("held_out", "latest")}
+        twin.__dict__.update(changed)
         return twin
 
     def rules(self) -> Table:
@@ -272,11 +292,21 @@ class BaseTree(BaseModel):
         return self.tree_.n_leaves
 
 
+def _warn_of_identifiers(tree: Tree) -> None:
+    for column in (tree.schema.columns[index] for index in np.unique(tree.tested_columns()[1])):
+        if names_rows(column):
+            warn(
+                f"The tree splits on {column.name!r}, which has {len(column.levels):,} categories in "
+                f"{sum(column.level_rows):,} rows and looks like an identifier. It fits the training rows, and tells "
+                "nothing of new ones. Drop the column, or set category_penalty=True."
+            )
+
+
 class OneOutput(BaseTree):
     """For the algorithms that are defined for a single output."""
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
-        training = super()._read(X, y, sample_weight)
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
+        training = super()._read(X, y, sample_weight, groups)
         if training.outputs.count > 1:
             other = "DecisionTreeClassifier" if training.outputs.classes else "DecisionTreeRegressor"
             raise ValueError(

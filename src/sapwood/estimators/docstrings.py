@@ -50,7 +50,8 @@ max_branches : int, default=8
 {categorical_features}
 category_penalty : "auto" or bool, default="auto"
     Discount a nominal column's gain by the part that chance explains, so that an identifier cannot win.
-    "auto" is on in forests and under `pruning` and `early_stopping`.
+    "auto" is on in forests and under `pruning` and `early_stopping`; in any other CART tree, only for columns of
+    many categories.
 random_state : int, RandomState or None, default=None
     Seeds what is drawn, and the order in which tied columns win. A single tree with no seed and nothing to draw
     is the same on every run: the first column wins a tie.
@@ -67,13 +68,15 @@ confidence : float, default=0.25
 pruning : {"cv", "reduced_error", "chi2"} or None, default=None
     Prune by cross-validation, on a validation set, or by an F test. `pruning_table_` then shows the sizes.""",
     "pruning_loss": """\
-pruning_loss : {"error", "brier"}, default="error"
-    What held-out rows are scored by. The Brier score keeps splits that change the odds but not the answer.""",
+pruning_loss : {"auto", "error", "brier"}, default="auto"
+    What held-out rows are scored by. The Brier score keeps splits that change the odds but not the answer.
+    "auto" is the Brier score if a class has under 70% of an even share of the weight, except in "reduced_error".""",
     "pruning": """\
 cv : int, splitter or list of folds, default=10
     A number gives shuffled, stratified folds.
 se_rule : float, default=1.0
-    "cv" keeps the smallest tree within this many standard errors of the best.
+    "cv" keeps the smallest tree within this many standard errors of the best. Under the Brier score that is half as
+    many errors of the gap between the two.
 significance : float, default=0.05
     The highest p of a split that "chi2" keeps.
 adjust_p : bool, default=True
@@ -124,11 +127,12 @@ lower_bound_ : float
 n_estimators : int, default=100
     The number of trees.
 bootstrap : bool, default=True (False in extra trees)
-    Grow each tree on rows drawn with replacement, in proportion to their weights.
+    Grow each tree on rows drawn with replacement. A row's weight is multiplied by its draws.
 max_samples : int or float, default=None
-    How many rows each tree draws: a count, a share of the total weight, or as many as there are.
+    How many rows each tree draws: a count, a share, or as many as there are.
 oob_score : bool or callable, default=False
     Score each row by the trees that did not draw it, by accuracy or R², or by `oob_score(y, predictions)`.
+    The score uses `sample_weight`, which a function gets if it has that parameter.
 tune : "oob" or None, default=None
     Choose `max_features` and `min_samples_split` by out-of-bag loss. See `best_params_` and `tuning_table_`.
 warm_start : bool, default=False

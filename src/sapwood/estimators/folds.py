@@ -7,45 +7,50 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from sapwood.data.targets import encode_groups
 from sapwood.growing.training import Training
+from sapwood.growing.units import Units, find_units
 
 Rows = NDArray[np.int64]
+Fold = tuple[Rows | None, Rows]  # the training rows (None for all the others), and the held-out rows
 _ROWS_A_STRATUM = 50  # of a regression, with neighbouring targets
 
 
-def _positions(training: Training, groups: Any, random_state: Any) -> tuple[Rows, Rows, str]:
-    """The rows with a weight, and each one's place in a shuffled order that keeps classes, or else groups, together.
+def _positions(training: Training, units: Units | None, random_state: Any) -> tuple[Rows, Rows, str]:
+    """The rows with a weight, and each one's place in a shuffled order that keeps classes together.
 
-    Dealing the places in turn gives stratified folds. The rows of a group share one place.
+    Dealing the places in turn gives stratified folds. The rows of a unit share one place.
     """
     rows, random = np.flatnonzero(training.row_weights), check_random_state(0 if random_state is None else random_state)
     strata, members, things = training.targets[rows, 0], np.arange(len(rows)), "rows"
-    if groups is not None:
-        _, members = np.unique(encode_groups(groups, len(training.matrix))[rows], return_inverse=True)
-        strata, things = np.bincount(members, strata / (abs(strata).max() or 1)) / np.bincount(members), "groups"
+    is_pure = True  # each unit has one target
+    if units is not None:
+        members, things = units, "groups" if training.groups is not None else "distinct rows"
+        own, strata = strata / (abs(strata).max() or 1), np.empty(units.max() + 1)
+        strata[members] = own
+        is_pure = bool((strata[members] == own).all())
+        strata = strata if is_pure else np.bincount(members, own) / np.bincount(members)
     order = random.permutation(len(strata))
     order = order[np.argsort(strata[order], kind="stable")]
-    if training.outputs.classes is None or groups is not None:
+    if training.outputs.classes is None or not is_pure:
         order = order[np.argsort(np.arange(len(order)) // _ROWS_A_STRATUM + random.random_sample(len(order)))]
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
     return rows, places[members], things
 
 
-def make_folds(cv: Any, training: Training, groups: Any, random_state: Any) -> list[tuple[Rows | None, Rows]]:
-    """Each fold's training rows (None for all the others) and held-out rows."""
+def make_folds(cv: Any, training: Training, units: Units | None, random_state: Any) -> list[Fold]:
+    """The folds that `cv` asks for. A number of them keeps each unit on one side."""
     if isinstance(cv, Integral):
-        rows, places, things = _positions(training, groups, random_state)
-        if places.max() + 1 < int(cv):
-            raise ValueError(f"cv={cv} asks for more folds than there are {things} ({places.max() + 1}). Lower cv.")
+        rows, places, things = _positions(training, units, random_state)
+        if (n_units := int(places.max()) + 1) < int(cv):
+            raise ValueError(f"cv={cv} asks for more folds than there are {things} ({n_units}). Lower cv.")
         return [(None, rows[places % int(cv) == fold]) for fold in range(int(cv))]
     if hasattr(cv, "split"):
-        extra = () if groups is None else (groups,)
+        extra = () if training.groups is None else (training.groups,)
         cv = cv.split(
             training.matrix, training.targets[:, 0] if training.outputs.count == 1 else training.targets, *extra
         )
-    has_weight, folds = training.row_weights > 0, list[tuple[Rows | None, Rows]]()
+    has_weight, folds = training.row_weights > 0, list[Fold]()
     for number, sides in enumerate(cv):
         try:
             train, test = (rows[has_weight[rows]] for rows in (np.arange(len(has_weight))[side] for side in sides))
@@ -63,7 +68,7 @@ def make_folds(cv: Any, training: Training, groups: Any, random_state: Any) -> l
     return folds
 
 
-def training_weights(training: Training, fold: tuple[Rows | None, Rows]) -> NDArray[np.float64]:
+def training_weights(training: Training, fold: Fold) -> NDArray[np.float64]:
     train, test = fold
     if train is not None:
         return training.row_weights * np.bincount(train, minlength=len(training.matrix))
@@ -72,9 +77,16 @@ def training_weights(training: Training, fold: tuple[Rows | None, Rows]) -> NDAr
     return weights
 
 
-def split_off(fraction: float, training: Training, groups: Any, random_state: Any) -> Rows:
+def unit_of_each_row(training: Training, units: Units | None) -> Rows:
+    """Each row's unit, which is 0 for a row with no weight."""
+    numbers = np.zeros(len(training.matrix), np.int64)
+    numbers[training.row_weights > 0] = np.arange(training.n_weighted_rows) if units is None else units
+    return numbers
+
+
+def split_off(fraction: float, training: Training, random_state: Any) -> Rows:
     """The rows of a stratified validation set."""
-    rows, places, things = _positions(training, groups, random_state)
+    rows, places, things = _positions(training, find_units(training), random_state)
     chosen = np.floor((places + 1) * fraction + 0.5) > np.floor(places * fraction + 0.5)
     if chosen.all() or not chosen.any():
         raise ValueError(

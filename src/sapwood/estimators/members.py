@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 from sapwood.estimators.base_tree import BaseTree
 from sapwood.model.ensemble import Ensemble
+from sapwood.model.tree import Tree
 
 
 class _Look(NamedTuple):
@@ -16,6 +17,13 @@ class _Look(NamedTuple):
 
 
 _LOOKS: WeakKeyDictionary[Ensemble, _Look] = WeakKeyDictionary()  # by the ensemble that was fitted
+
+
+def _go_together(trees: list[Tree], fitted: Ensemble) -> bool:
+    schema = Ensemble([*fitted.trees, *trees]).schema
+    return all(
+        schema.united(tree.schema) and tree.outputs.matches(fitted.outputs) and not tree.divides_rows for tree in trees
+    )
 
 
 def follow_edits(fitted: Ensemble, estimators: Any) -> Ensemble:
@@ -31,10 +39,7 @@ def follow_edits(fitted: Ensemble, estimators: Any) -> Ensemble:
         edited = None
     elif look and look.edited and trees == look.edited.trees:
         edited = look.edited
-    elif trees and all(
-        tree.schema == fitted.schema and tree.outputs.matches(fitted.outputs) and not tree.divides_rows
-        for tree in trees
-    ):
+    elif trees and _go_together(trees, fitted):
         edited = Ensemble(trees)
     else:
         raise ValueError(

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
-from sapwood.data.encode import encode
 from sapwood.data.targets import read_weights
-from sapwood.distributed.answers import measure_partitions
+from sapwood.distributed.answers import encode_on_worker, measure_partitions
 from sapwood.distributed.fit import Request, Result, grow_on_cluster
 from sapwood.distributed.table import ONE_OUTPUT, Reading
 from sapwood.engine.problem import safe_scale
+from sapwood.estimators.pruning import adjusts_p
 from sapwood.estimators.scoring import encode_like, read_like
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics
@@ -57,12 +57,13 @@ def grow(estimator: Any, data: tuple[Any, Any, Any], settle: Callable[..., Any])
     ignored = [label for label, weight in weights.items() if weight == 0] if isinstance(weights, dict) else []
     reading = Reading(estimator.categorical_features, is_classifier(estimator), ignored)
     sampling = (bool(getattr(estimator, "bootstrap", False)), getattr(estimator, "max_samples", None))
-    return grow_on_cluster(data, Request(reading, settle, weights, *sampling, estimator.n_jobs))
+    request = Request(reading, settle, weights, *sampling, estimator.n_jobs, adjusts_p(estimator))
+    return grow_on_cluster(data, request)
 
 
 def _score_sums(model: Ensemble, votes: bool, X: Any, y: Any, sample_weight: Any) -> Any:
     """The unit of weight, the weight, and for each output the loss, the mean target and the squares about it."""
-    means = model.mean(encode(X, model.schema), 1, votes)
+    means = model.mean(encode_on_worker(X, model), 1, votes)
     truth, weights = encode_like(model.outputs, y, len(means)), read_weights(sample_weight, len(means))
     if not (weights := np.ones(len(means)) if weights is None else weights).any():
         return None
@@ -89,7 +90,7 @@ def score(model: Ensemble, votes: bool, data: tuple[Any, Any, Any]) -> float:
 def _node_sums(tree: Tree, loss: Loss, factors: Any, X: Any, y: Any, sample_weight: Any) -> Any:
     if sample_weight is not None and not np.any(sample_weight):
         return None
-    rows = read_like(tree.schema, tree.outputs, factors, (X, y, sample_weight))
+    rows = read_like(Ensemble([tree]), (X, y, sample_weight), factors)
     held_out = HeldOut(rows.matrix, rows.targets, rows.row_weights)
     return held_out.sum_by_node(Statistics(tree), loss, 1), held_out.moments
 

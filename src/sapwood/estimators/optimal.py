@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.data.identifiers import columns_to_ignore, names_rows
 from sapwood.data.sparse import SparseRows
 from sapwood.engine.criteria import ERROR, SQUARED_ERROR
 from sapwood.engine.problem import Settings
@@ -90,6 +91,7 @@ class BaseOptimalTree(OneOutput, BaseTree):
             max_depth=int(self.max_depth),
             min_rows_leaf=parameters.count_rows(self.min_samples_leaf, training.n_weighted_rows),
             ccp_alpha=float(self.ccp_alpha),
+            ignored=columns_to_ignore(training.schema, names_rows),  # one subset of names would fit any target
         )
 
     def _growth(self, training: Training, settings: Settings, fitted: dict[str, Any]) -> Growth:
@@ -154,7 +156,7 @@ class OptimalTreeClassifier(BaseOptimalTree, BaseTreeClassifier):
         class_weight: Any = None,
         ccp_alpha: float = 0.0,
         pruning: str | None = None,
-        pruning_loss: str = "error",
+        pruning_loss: str = "auto",
         confidence: float = 0.25,
         cv: Any = 10,
         se_rule: float = 1.0,

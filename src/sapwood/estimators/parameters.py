@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils._param_validation import HasMethods, Hidden, Interval, InvalidParameterError, RealNotInt, StrOptions
 
+from sapwood.data.identifiers import FEW_CATEGORIES, columns_to_ignore, is_identifier
 from sapwood.data.schema import Kind
 from sapwood.data.sparse import SparseRows
 from sapwood.engine.criteria import (
@@ -27,6 +28,7 @@ _NAMED = CRITERIA | {"log_loss": ENTROPY, "gain_ratio": ENTROPY, "friedman_mse":
 CLASS_CRITERIA = {name: code for name, code in _NAMED.items() if code not in FOR_NUMBERS}
 NUMBER_CRITERIA = {name: code for name, code in _NAMED.items() if code in FOR_NUMBERS}
 MAX_OPTIMAL_DEPTH = 32
+_MANY_CATEGORIES = 32
 
 
 def _from(least: int) -> Any:
@@ -81,7 +83,7 @@ PRUNING = {
 }
 CLASS_PRUNING = PRUNING | {
     "pruning": [StrOptions({"cv", "reduced_error", "chi2", "pessimistic"}), None],
-    "pruning_loss": [StrOptions({"error", "brier"})],
+    "pruning_loss": [StrOptions({"auto", "error", "brier"})],
     "confidence": [Interval(Real, 0.0, 0.5, closed="right")],
 }
 C45 = {"min_cases": [Interval(Real, 1, None, closed="left")], "subtree_raising": ["boolean"]}
@@ -176,11 +178,25 @@ def check_together(settings: Settings, training: Training) -> Settings:
     return settings
 
 
+def _most_exact(training: Training) -> int:
+    """The most categories of a column that an unpruned CART tree searches with no penalty; 0 if that covers all.
+
+    A lone column has no rival, so nothing is gained by doubting it.
+    """
+    columns = () if training.schema.numeric else training.schema.columns
+    most = max(FEW_CATEGORIES, min(_MANY_CATEGORIES, training.n_weighted_rows // 2))
+    is_needed = len(columns) > 1 and any(each.kind is Kind.NOMINAL and len(each.levels) > most for each in columns)
+    return most if is_needed else 0
+
+
 def growth_settings(estimator: Any, training: Training, in_forest: bool) -> Settings:
     n_rows, n_columns = training.n_weighted_rows, training.matrix.shape[1]
     is_random = estimator.splitter == "random"
     is_pruned = not in_forest and bool(estimator.pruning or estimator.early_stopping)
     max_columns, is_multiway = _count_columns(estimator.max_features, n_columns), estimator.branching == "multiway"
+    is_auto = isinstance(estimator.category_penalty, str)
+    has_penalty = in_forest or is_pruned if is_auto else bool(estimator.category_penalty)
+    most_exact = _most_exact(training) if is_auto and not has_penalty and estimator._shuns_identifiers else 0
     settings = Settings(
         criterion=_NAMED[estimator.criterion],
         merit=merit_of(estimator.criterion, getattr(estimator, "split_information", ""), is_multiway),
@@ -194,9 +210,9 @@ def growth_settings(estimator: Any, training: Training, in_forest: bool) -> Sett
         min_weight_share_leaf=float(estimator.min_weight_fraction_leaf),
         min_impurity_decrease=float(estimator.min_impurity_decrease),
         shuffle_columns=in_forest or is_random or estimator.random_state is not None or max_columns < n_columns,
-        category_penalty=bool(
-            in_forest or is_pruned if estimator.category_penalty == "auto" else estimator.category_penalty
-        ),
+        category_penalty=has_penalty or most_exact > 0,
+        most_exact=most_exact,
+        ignored=columns_to_ignore(training.schema, is_identifier) if has_penalty or most_exact else (),
         ccp_alpha=float(estimator.ccp_alpha),
         is_random=is_random,
         sums=(TO_AVERAGE if in_forest else TO_READ) if estimator.oblique else None,

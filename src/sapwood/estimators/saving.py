@@ -13,15 +13,18 @@ import sapwood
 from sapwood.data.schema import Column, Holds, Kind, Schema
 from sapwood.data.table import Table
 from sapwood.engine.criteria import CRITERIA, FOR_NUMBERS
+from sapwood.estimators.draws import Draws
 from sapwood.estimators.quantiles import Calibration
-from sapwood.growing.sampling import Bootstrap
+from sapwood.growing.fingerprint import Fingerprint
+from sapwood.growing.sampling import Bootstrap, Design
 from sapwood.growing.training import describe_model
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.outputs import Outputs
-from sapwood.model.tree import Tree
+from sapwood.model.tree import Tree, needed_schema
 from sapwood.store.blocks import read_blocks, write_blocks
 from sapwood.store.checks import Frame
 from sapwood.store.container import DamagedError, Reader, Writer, require
+from sapwood.store.migration import migrate
 from sapwood.store.values import Unsaved, ValueReader, ValueWriter
 
 # The fitted attributes that the trees and columns do not imply, with their types.
@@ -40,8 +43,9 @@ _ATTRIBUTES: dict[str, Any] = {
     "_optimal_leaves": int,
     "_fitted_on_float32": bool,
     "_n_rows": int,
-    "_digests": tuple | None,
-    "_bootstrap": tuple | None,
+    "_order": np.ndarray | None,
+    "_draws": tuple,
+    "_fingerprint": tuple,
     "_calibration": tuple,
 }
 _CRITERION_NAMES = {code: name for name, code in CRITERIA.items()}
@@ -63,7 +67,7 @@ def _estimator_class(name: str) -> Any:
     return getattr(sapwood, name) if name in sapwood.__all__ and name.endswith(("Classifier", "Regressor")) else None
 
 
-def _describe(estimator: Any, store: ValueWriter) -> dict[str, Any]:
+def _describe(estimator: Any, store: ValueWriter, is_member: bool = False) -> dict[str, Any]:
     name, state = type(estimator).__name__, vars(estimator)
     if _estimator_class(name) is not type(estimator):
         raise TypeError(f"{name} is not one of Sapwood's own classes, and a model file holds no code. Use pickle.")
@@ -74,8 +78,10 @@ def _describe(estimator: Any, store: ValueWriter) -> dict[str, Any]:
         except TypeError:
             parameters[parameter] = store(Unsaved(parameter, repr(state[parameter])))
     attributes = {name: state[name] for name in _ATTRIBUTES if name in state}
-    if bootstrap := attributes.get("_bootstrap"):
-        attributes["_bootstrap"] = bootstrap.weights, bootstrap.draws
+    if "_fingerprint" in attributes:
+        attributes["_fingerprint"] = attributes["_fingerprint"].made()
+    if (draws := attributes.pop("_draws", None)) and is_member:  # a tree alone has no use for its rows' weights
+        attributes["_draws"] = draws._replace(bootstrap=draws.bootstrap and draws.bootstrap.design)
     stored = {name.strip("_"): _store_data(store, name, value) for name, value in attributes.items()}
     return {"class": name, "parameters": parameters, "attributes": stored}
 
@@ -90,11 +96,11 @@ def _store_data(store: ValueWriter, name: str, value: Any) -> Any:
         ) from None
 
 
-def _describe_trees(estimators: list[Any], store: ValueWriter) -> list[dict[str, Any]]:
+def _describe_trees(estimators: list[Any], store: ValueWriter, are_members: bool) -> list[dict[str, Any]]:
     """Neighbours that differ only in their seeds share a description."""
     runs = list[tuple[dict[str, Any], list[Any]]]()
     for estimator in estimators:
-        described, (tree,) = _describe(estimator, store), estimator._model().trees
+        described, (tree,) = _describe(estimator, store, are_members), estimator._model().trees
         described |= {"criterion": _CRITERION_NAMES[tree.criterion], "distinct_values": store(tree.n_values)}
         seed = described["parameters"].pop("random_state")
         if not runs or runs[-1][0] != described:
@@ -111,15 +117,15 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
         "written_by": f"sapwood {sapwood.__version__}",
         "named": model.schema.named,
         "columns": [
-            [each.name, each.kind, store(list(each.levels)), each.holds.name.lower(), each.whole_days]
-            for each in model.schema.columns
+            [each.name, each.kind, store(list(each.levels)), each.holds.name.lower(), each.whole_days, each.level_rows]
+            for each in needed_schema(model.trees, model.schema).columns
         ],
         "outputs": model.outputs.count,
         "output_names": model.outputs.names,
         "classes": _store_data(store, "classes_", model.outputs.classes),
         "divides_rows": model.trees[0].divides_rows,
         "forest": _describe(estimator, store) if is_forest else None,
-        "trees": _describe_trees(estimator.estimators_ if is_forest else [estimator], store),
+        "trees": _describe_trees(estimator.estimators_ if is_forest else [estimator], store, is_forest),
         "blocks": write_blocks(writer, [tree.arrays for tree in model.trees], estimator.n_jobs),
     }
     writer.write(Path(path).expanduser(), description)
@@ -156,10 +162,12 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _read_column(stored: list[Any], read: ValueReader) -> Column:
-    name, kind, levels, holds, whole_days = stored
-    column = Column(name, Kind(kind), tuple(read(levels)), Holds[holds.upper()], bool(whole_days))
-    is_categorical = column.kind in (Kind.NOMINAL, Kind.ORDINAL)
-    is_sound = bool(levels) == is_categorical and (not levels or len(column.codes) == len(levels))
+    name, kind, levels, holds, whole_days, rows = stored
+    column = Column(
+        name, Kind(kind), tuple(read(levels)), Holds[holds.upper()], bool(whole_days), tuple(map(int, rows))
+    )
+    is_sound = not levels or (column.is_categorical and len(column.codes) == len(levels))
+    is_sound &= len(rows) in (0, len(levels)) and min(column.level_rows, default=0) >= 0
     require(isinstance(name, str) and is_sound, f"column {name!r:.60} is not valid")
     return column
 
@@ -192,39 +200,59 @@ def _revive(stored: dict[str, Any], read: ValueReader, implied: dict[str, Any], 
         require(isinstance(state[name], _ATTRIBUTES[name]), f"{name} has the wrong type")
     factors = state["_class_factors"]
     require(factors is None or factors.shape == outputs.of_slots.shape, "its class weights are not valid")
-    if state.get("_bootstrap"):
-        weights, draws = state["_bootstrap"]
-        is_sound = weights is None or (weights.shape == (state["_n_rows"],) and weights.min() >= 0 < weights.max())
-        require(is_sound and min(state["_n_rows"], int(draws)) > 0, "its bootstrap is not valid")
-        state["_bootstrap"] = Bootstrap(state["_n_rows"], weights, int(draws))
+    if "_fingerprint" in state:
+        state["_fingerprint"] = found = Fingerprint(*state["_fingerprint"])
+        require(found.is_sound(), "its fingerprint is not valid")
     if "_calibration" in state:
         state["_calibration"] = Calibration(*state["_calibration"])
     return estimator
 
 
+def _read_draws(n_rows: int, stored: Any, digest: int) -> Draws:
+    if stored is None:
+        return Draws(int(n_rows), None, digest)
+    design = Design(*stored)
+    weights, units = design.weights, design.units
+    is_sound = weights is None or (weights.shape == (n_rows,) and weights.min() >= 0 < weights.max())
+    if units is not None:
+        n_weighted = n_rows if weights is None else np.count_nonzero(weights)
+        is_sound &= (units.shape, units.dtype.name) == ((n_weighted,), "int64")
+        is_sound &= 0 <= units.min() <= units.max() < n_rows
+    require(is_sound and design.n_rows == n_rows and min(n_rows, int(design.draws)) > 0, "its bootstrap is not valid")
+    return Draws(n_rows, Bootstrap(design), digest)
+
+
 def _rebuild(reader: Reader) -> Any:
-    description, read = reader.description, ValueReader(reader)
+    description, read = migrate(reader.description, reader.version), ValueReader(reader)
     schema = Schema(tuple(_read_column(each, read) for each in description["columns"]), bool(description["named"]))
     require(0 < len(set(schema.names)) == len(schema.names), "its columns are not valid")
     outputs, divides = _read_outputs(description, read), bool(description["divides_rows"])
     n_levels, implied = np.array([len(column.levels) for column in schema.columns]), describe_model(schema, outputs)
     frame = Frame(n_levels, sum(outputs.sizes), outputs.classes is None, divides)
     arrays, estimators = read_blocks(reader, description["blocks"], frame), list[Any]()
+    shared_draws = dict[str, Draws]()
     require(0 < len(arrays) == sum(len(run["seeds"]) for run in description["trees"]), "its trees do not add up")
     for run in description["trees"]:
         first, criterion = _revive(run, read, implied, outputs), CRITERIA[run["criterion"]]
+        if "_draws" in vars(first):
+            if (key := repr(run["attributes"]["draws"])) not in shared_draws:
+                shared_draws[key] = _read_draws(*first._draws)
+            first._draws = shared_draws[key]
         n_values = read(run["distinct_values"])
         is_sound = (criterion in FOR_NUMBERS) == frame.is_regression and divides == (run["class"] == "C45Classifier")
         is_sound &= hasattr(first, "get_n_leaves") and (n_values.shape, n_values.dtype) == (n_levels.shape, np.int32)
         require(is_sound, "a tree's description is not valid")
         for seed in read(run["seeds"]):
-            tree = Tree(arrays[len(estimators)], schema, outputs, criterion, n_values, divides)
+            tree = Tree(arrays[len(estimators)], schema, outputs, criterion, n_values, divides, first._class_factors)
             estimators.append(first._with_tree(tree, random_state=seed))
     if description["forest"] is None:
         (estimator,) = estimators
         return estimator
     forest = _revive(description["forest"], read, implied, outputs)
-    require(not divides and vars(forest).keys() >= {"_n_rows", "_digests", "_bootstrap"}, "its forest is not valid")
+    require(not divides and vars(forest).keys() >= {"_n_rows"}, "its forest is not valid")
+    order = forest._order
+    is_sound = order is None or (order.dtype == np.uint32 and np.array_equal(np.sort(order), np.arange(len(order))))
+    require(is_sound, "its order of rows is not valid")
     forest.estimators_, forest.estimator_ = estimators, forest.estimator
     forest._ensemble = Ensemble([tree for each in estimators for tree in each._model().trees])
     return forest

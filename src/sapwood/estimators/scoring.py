@@ -1,29 +1,40 @@
 """Accuracy and R², for every target that `fit` takes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import encode
-from sapwood.data.schema import Schema
+from sapwood.data.encode import encode, recall_levels
 from sapwood.data.targets import check_weights, encode_classes, encode_numbers, output_names
 from sapwood.engine.problem import safe_scale
 from sapwood.growing.training import Training, weigh_classes
+from sapwood.model.ensemble import Ensemble
 from sapwood.model.outputs import Outputs
+from sapwood.runtime.warning import warn
+
+Reader = Ensemble | Training  # whatever has the schema and the outputs by which new rows are read
 
 
-def accuracy(truth: NDArray[Any], predictions: Any, weights: NDArray[np.float64] | None = None) -> float:
+def accuracy(truth: NDArray[Any], predictions: Any, sample_weight: NDArray[np.float64] | None = None) -> float:
     """The share of rows with every output right. Unlike scikit-learn's, it takes several outputs of many classes."""
-    return float(np.average((truth == predictions).reshape(len(truth), -1).all(axis=1), weights=weights))
+    return float(np.average((truth == predictions).reshape(len(truth), -1).all(axis=1), weights=sample_weight))
 
 
-def r_squared(truth: NDArray[Any], predictions: NDArray[Any], weights: NDArray[np.float64] | None = None) -> float:
+def r_squared(
+    truth: NDArray[Any], predictions: NDArray[Any], sample_weight: NDArray[np.float64] | None = None
+) -> float:
     """The mean over the outputs."""
     from sklearn.metrics import r2_score
 
     unit = safe_scale(truth)
-    return float(r2_score(truth / unit, predictions / unit, sample_weight=weights))
+    return float(r2_score(truth / unit, predictions / unit, sample_weight=sample_weight))
+
+
+def scoring_weights(rows: Training) -> NDArray[np.float64]:
+    """The sample weights. Class weights shape the trees, but are no part of what new rows would score."""
+    return np.ones(len(rows.matrix)) if rows.sample_weights is None else rows.sample_weights
 
 
 def score_predictions(outputs: Outputs, predictions: NDArray[Any], y: Any, sample_weight: Any) -> float:
@@ -38,15 +49,27 @@ def score_predictions(outputs: Outputs, predictions: NDArray[Any], y: Any, sampl
 
 
 def read_like(
-    schema: Schema, outputs: Outputs, factors: NDArray[np.float64] | None, data: tuple[Any, Any, Any]
+    model: Reader, data: tuple[Any, Any, Any], factors: NDArray[np.float64] | None = None, warns: bool = True
 ) -> Training:
     """X, y and sample_weight as a fitted model reads them, with its class weights if `factors` has them."""
     X, y, sample_weight = data
-    matrix = encode(X, schema)
-    targets, weights = encode_like(outputs, y, len(matrix)), check_weights(sample_weight, len(matrix))
+    matrix = encode(X, model.schema, model.tested if isinstance(model, Ensemble) else None, warn if warns else None)
+    targets, given = encode_like(model.outputs, y, len(matrix)), check_weights(sample_weight, len(matrix))
+    weights = given
     if factors is not None:
-        weights = weigh_classes(factors, targets, np.ones(len(matrix)) if weights is None else weights)
-    return Training(schema, matrix, outputs, targets, weights, factors)
+        weights = weigh_classes(factors, targets, np.ones(len(matrix)) if given is None else given)
+    return Training(model.schema, matrix, model.outputs, targets, weights, factors, given)
+
+
+def read_in_full(
+    model: Ensemble, data: tuple[Any, Any, Any], factors: NDArray[np.float64] | None = None, warns: bool = False
+) -> Training:
+    """As `read_like`, for rows that may be the training rows, with the categories that the model has forgotten."""
+    rows, declared = read_like(model, data, factors, warns), model.trees[0].divides_rows  # only C4.5 keeps those
+    schema = recall_levels(data[0], model.schema, declared, np.flatnonzero(rows.row_weights))
+    if schema is model.schema:
+        return rows
+    return replace(rows, schema=schema, matrix=encode(data[0], schema, model.tested))
 
 
 def encode_like(outputs: Outputs, y: Any, n_rows: int, what: str = "y") -> NDArray[Any]:

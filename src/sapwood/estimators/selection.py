@@ -1,6 +1,7 @@
 """Choose a tree's size on rows that it did not grow on."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,18 +10,20 @@ from numpy.typing import NDArray
 from sapwood.data.encode import Matrix
 from sapwood.data.schema import Kind
 from sapwood.data.table import Table
-from sapwood.engine.criteria import ERROR, GINI, TIE
+from sapwood.engine.criteria import ERROR, GINI, SQUARED_ERROR, TIE
 from sapwood.engine.subtrees import no_worse_as_leaves
-from sapwood.estimators.folds import Rows, training_weights
+from sapwood.estimators.folds import Fold, Rows, make_folds, training_weights, unit_of_each_row
 from sapwood.growing.fitting import Growth
 from sapwood.growing.training import Training
+from sapwood.growing.units import find_units
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
 from sapwood.prune.cutting import cut_back
 from sapwood.prune.losses import HeldOut, Loss, Validation, in_range, mean_and_error, moments_of
 from sapwood.prune.sequence import Sequence, by_age, by_weakest_link
 
-_SURE = 3  # times se_rule: a lead in the error rate that needs no second opinion
+_SURE = 3  # standard errors: a lead over the root that needs no second opinion
+_BATCHES = 100  # of held-out units, from whose sums a gap's error comes to within about 7%
 _FIRST_LEAVES, _MORE_LEAVES = 64, 8  # early stopping grows this many leaves, then so many times more
 
 
@@ -55,44 +58,92 @@ def _blank_unseen(matrix: Matrix, training: Training, weights: NDArray[np.float6
             matrix[np.bincount(own, weights, count + 1)[held] == 0, index] = np.nan
 
 
-def _smallest_within(means: NDArray[np.float64], errors: NDArray[np.float64], n_errors: float) -> int:
-    tie = TIE * means[-1]
-    best = np.flatnonzero(means <= means.min() + tie)[-1]
-    return int(np.flatnonzero(means <= means[best] + n_errors * errors[best] + tie)[-1])
+def _deal_batches(units: Rows, folds: list[Fold]) -> Rows:
+    """A batch for each row, at random within the first fold that holds its unit out."""
+    n_units, per_fold = int(units.max()) + 1, -(-_BATCHES // len(folds))
+    batches, random = np.full(n_units, -1), np.random.default_rng(0)
+    for number, (_, test) in enumerate(folds):
+        own = np.flatnonzero((np.bincount(units[test], minlength=n_units) > 0) & (batches < 0))
+        batches[own] = number * per_fold + random.permutation(len(own)) % per_fold
+    return batches[units]
+
+
+def _errors_of_means(sums: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The standard error of each mean, from its weighted sum in each batch, and the batches' weights."""
+    gaps = sums - sums.sum(axis=1, keepdims=True) * (weights / weights.sum())
+    n_batches = np.count_nonzero(weights)
+    return np.sqrt(np.einsum("ij,ij->i", gaps, gaps) * n_batches / max(n_batches - 1, 1)) / weights.sum()
+
+
+def _best(means: NDArray[np.float64]) -> int:
+    return int(np.flatnonzero(means <= means.min() + TIE * means[-1])[-1])
+
+
+def _smallest_within(means: NDArray[np.float64], room: Any) -> int:
+    return int(np.flatnonzero(means <= means[_best(means)] + room + TIE * means[-1])[-1])
+
+
+def _room_above_best(criterion: int, means: Any, errors: Any, gap_errors: Any) -> NDArray[np.float64]:
+    """How far above the least loss each subtree may lie and still be chosen, for each unit of `se_rule`.
+
+    The root is last. The textbook's room is the standard error of the least loss. Where a rare class or a few huge
+    targets bear the loss, that exceeds all that any tree can gain, so the room is then measured on the gap itself.
+    """
+    is_drowned = criterion == SQUARED_ERROR and _SURE * gap_errors[-1] < means[-1] - means.min() <= errors[_best(means)]
+    if criterion == GINI:
+        return np.append(gap_errors[:-1] / 2, gap_errors[-1])  # the best of many trees is lucky, so the root gets more
+    return gap_errors if is_drowned else np.full(len(means), errors[_best(means)])
 
 
 def cross_validate(
-    growth: Growth, tree: Tree | None, seed: int, folds: list[tuple[Rows | None, Rows]], loss: Loss, se_rule: float
+    growth: Growth, tree: Tree | None, seed: int, cv: Any, random_state: Any, loss: Loss, se_rule: float
 ) -> Pruned:
-    """The smallest weakest-link subtree within `se_rule` standard errors of the best. With no `tree`, grow it too."""
+    """The smallest weakest-link subtree that does about as well as the best. With no `tree`, grow it too."""
     training = growth.training
-
+    units = find_units(training)
+    folds = make_folds(cv, training, units, random_state)
+    batches = _deal_batches(unit_of_each_row(training, units), folds)
     losses = [loss, Loss(GINI)] if loss.criterion == ERROR else [loss]
 
-    def work(fold: tuple[Rows | None, Rows] | None) -> Any:
+    def work(fold: Fold | None) -> Any:
         if fold is None:
-            return by_weakest_link(tree or growth.grow(lambda: training.row_weights, seed), loss)
-        weights = training_weights(training, fold)
-        sequence, held_out = by_weakest_link(growth.grow(lambda: weights, seed), loss), hold_out(training, fold[1])
+            return by_weakest_link(tree or growth.grow(lambda: training.row_weights, seed), loss.for_sequence)
+        weights, (present, own) = training_weights(training, fold), np.unique(batches[fold[1]], return_inverse=True)
+        sequence = by_weakest_link(growth.grow(lambda: weights, seed), loss.for_sequence)
+        held_out = replace(hold_out(training, fold[1]), batches=own)
         _blank_unseen(held_out.matrix, training, weights)
-        return sequence.steps, np.stack([_sum_subtrees(sequence, held_out, each, 1) for each in losses], axis=1)
+        sums = np.stack([_sum_subtrees(sequence, held_out, each, 1) for each in losses])
+        return sequence.steps, present, sums
 
     whole, *trials = growth.map(work, [None, *folds], len(folds) + 1)
     alphas = np.concatenate([[0], whole.steps])
     typical = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
     if len(alphas) > 1 and alphas[1] == 0:
         typical[0] = -1  # the whole tree, with its splits that gain nothing
-    sums = sum(of_subtrees[steps.searchsorted(typical * (1 + TIE), side="right")] for steps, of_subtrees in trials)
     held = np.concatenate([test for _, test in folds])
-    means, errors = mean_and_error(np.asarray(sums), moments_of(in_range(training.row_weights)[held]))
+    weights = in_range(training.row_weights)[held]
+    trials = [(steps.searchsorted(typical * (1 + TIE), side="right"), *rest) for steps, *rest in trials]
+    totals = np.sum([sums[:, :, :3].take(own, axis=1) for own, _, sums in trials], axis=0)
+    means, errors = mean_and_error(totals, moments_of(weights))
     errors *= np.sqrt(len(held) / np.count_nonzero(np.bincount(held)))  # a row that is held out twice is still one row
-    chosen, *by_brier = (_smallest_within(*each, se_rule) for each in zip(means.T, errors.T, strict=True))
-    means, errors, root = means[:, 0], errors[:, 0], len(alphas) - 1
+
+    # Only the best subtree and smaller ones can be chosen, so the others need their batches only to allow for units.
+    best, root, of_batches = _best(means[0]), len(alphas) - 1, np.bincount(batches[held], weights).astype(np.float64)
+    first = best if units is None else 0
+    by_batch, gap_errors = np.zeros((len(losses), len(alphas) - first, len(of_batches))), np.zeros(len(alphas))
+    for own, present, sums in trials:
+        by_batch[:, :, present] += sums[:, own[first:], 3:]
+    if units is not None:
+        errors = np.array([_errors_of_means(each, of_batches) for each in by_batch])
+    gap_errors[best:] = _errors_of_means(by_batch[0, best - first :] - by_batch[0, best - first], of_batches)
+    room = se_rule * _room_above_best(loss.criterion, means[0], errors[0], gap_errors)
+    chosen = _smallest_within(means[0], room)
     # On noise, the luckiest of many error rates often beats the root by a standard error. The Brier score does not.
-    if by_brier == [root] and _smallest_within(means, errors, _SURE * se_rule) == root:
-        chosen = root
-    table = _table(loss, whole.sizes(), whole.training_losses(loss), means, errors, chosen, alpha=alphas)
-    return Pruned(whole.subtree(chosen), table)
+    if loss.criterion == ERROR and _smallest_within(means[0], _SURE * room) == root:
+        chosen = root if _smallest_within(means[1], se_rule * errors[1, _best(means[1])]) == root else chosen
+    table = _table(loss, whole.sizes(), whole.training_losses(loss), means[0], errors[0], chosen, alpha=alphas)
+    table["limit"] = loss.as_given((means[0].min() + room)[::-1])
+    return Pruned(whole.subtree(chosen), table[[*table.columns[:-2], "limit", "chosen"]])
 
 
 def reduce_error(tree: Tree, held_out: Validation, loss: Loss, n_jobs: int | None) -> Pruned:
@@ -105,7 +156,7 @@ def reduce_error(tree: Tree, held_out: Validation, loss: Loss, n_jobs: int | Non
 
 def describe_pruning(tree: Tree, pruned: Tree, loss: Loss, held_out: Validation | None, n_jobs: int | None) -> Table:
     """The whole tree, the pruned one, and the weakest-link subtrees of that."""
-    sequence = by_weakest_link(pruned, loss)
+    sequence = by_weakest_link(pruned, loss.for_sequence)
     leaves, in_training = sequence.sizes(), sequence.training_losses(loss)
     sums = np.full((len(leaves), 3), np.nan) if held_out is None else _sum_subtrees(sequence, held_out, loss, n_jobs)
     if shrank := len(tree.arrays.leaf_rows) > leaves[0]:

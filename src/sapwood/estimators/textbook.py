@@ -42,6 +42,7 @@ class HuntClassifier(BaseTreeClassifier):
     """
 
     _parameter_constraints = parameters.GROWTH | parameters.CLASSIFIER | parameters.CLASS_PRUNING
+    _shuns_identifiers = False
 
     def __init__(
         self,
@@ -63,7 +64,7 @@ class HuntClassifier(BaseTreeClassifier):
         category_penalty: bool | str = "auto",
         ccp_alpha: float = 0.0,
         pruning: str | None = None,
-        pruning_loss: str = "error",
+        pruning_loss: str = "auto",
         cv: Any = 10,
         se_rule: float = 1.0,
         significance: float = 0.05,
@@ -119,6 +120,7 @@ class ID3Classifier(BaseTreeClassifier):
 
     _parameter_constraints = parameters.GROWTH | parameters.CLASSIFIER | parameters.CLASS_PRUNING
     criterion, branching = "entropy", "multiway"
+    _shuns_identifiers = False
 
     def __init__(
         self,
@@ -137,7 +139,7 @@ class ID3Classifier(BaseTreeClassifier):
         category_penalty: bool | str = "auto",
         ccp_alpha: float = 0.0,
         pruning: str | None = None,
-        pruning_loss: str = "error",
+        pruning_loss: str = "auto",
         cv: Any = 10,
         se_rule: float = 1.0,
         significance: float = 0.05,
@@ -218,7 +220,7 @@ class C45Classifier(OneOutput, BaseTreeClassifier):
         categorical_features: Any = "from_dtype",
         random_state: Any = None,
         ccp_alpha: float = 0.0,
-        pruning_loss: str = "error",
+        pruning_loss: str = "auto",
         cv: Any = 10,
         se_rule: float = 1.0,
         significance: float = 0.05,

@@ -66,7 +66,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         pruning: str | None = None,
-        pruning_loss: str = "error",
+        pruning_loss: str = "auto",
         cv: Any = 10,
         se_rule: float = 1.0,
         significance: float = 0.05,

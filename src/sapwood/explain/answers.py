@@ -3,6 +3,8 @@
 import math
 from functools import cached_property
 
+import numpy as np
+
 from sapwood.explain.fit_of_nodes import Numbers, accuracies
 from sapwood.explain.numerals import word_mean, word_rows, word_share
 from sapwood.explain.wording import word_outputs, word_value
@@ -17,7 +19,8 @@ class Answers:
 
     @cached_property
     def is_weighted(self) -> bool:
-        return bool((self._tree.weighted_n_node_samples != self._tree.n_node_samples).any())
+        """Whether the shares are of sample weights, and not of rows."""
+        return not np.allclose(self._tree.observed_weights, self._tree.n_node_samples, rtol=1e-9, atol=0)
 
     @cached_property
     def spread(self) -> float:
@@ -31,7 +34,7 @@ class Answers:
     def answer(self, node: Node) -> str:
         if (classes := self._tree.outputs.classes) is None:
             return word_outputs(word_mean(mean, self.spread) for mean in node.value[:, 0].tolist())
-        codes = node.value.argmax(axis=1).tolist()
+        codes = self._tree.choices[node.id].tolist()
         return word_outputs(word_value(labels.item(code)) for labels, code in zip(classes, codes, strict=True))
 
     def accuracy(self, node: Node) -> str:

@@ -16,11 +16,30 @@ def is_leaf_with_weight(tree: TreeView) -> NDArray[np.bool_]:
 
 
 def accuracies(tree: TreeView) -> Numbers:
-    """Nodes × outputs: the share of the weight that has the class that the node answers."""
+    """Nodes × outputs: the share of the rows, by their sample weights, that have the class that the node answers."""
+    choices, shares, factors = tree.choices, tree.top_shares, real_factors(tree)
     if tree.stores_answers and tree.max_n_classes == 2:
         seconds = _unmoved_shares(tree)
-        return np.where(tree.value.argmax(axis=2)[:, 0], seconds, 1 - seconds)[:, None]
-    return tree.value.max(axis=2) / tree.value.sum(axis=2)
+        both = without_class_weights(tree, np.column_stack([1 - seconds, seconds]))
+        return np.take_along_axis(both, choices, axis=1)
+    if factors is None:
+        return shares.clip(max=1)
+    real = shares[:, 0] * tree.weighted_n_node_samples / factors[choices[:, 0]]
+    real /= np.where(tree.observed_weights > 0, tree.observed_weights, np.nan)
+    return np.where(shares < 1, real.round(12)[:, None], 1.0)
+
+
+def real_factors(tree: TreeView) -> Numbers | None:
+    """The class weights, if they can be taken out again: those of several outputs are multiplied in each row."""
+    factors = tree.class_factors
+    return None if factors is None or tree.n_outputs > 1 else np.where(factors > 0, factors, 1)
+
+
+def without_class_weights(tree: TreeView, shares: Numbers) -> Numbers:
+    """Shares of the rows, from a last axis of the classes' shares of the weight."""
+    if (factors := real_factors(tree)) is None:
+        return shares
+    return shares / factors / (shares / factors).sum(axis=-1, keepdims=True)
 
 
 def _unmoved_shares(tree: TreeView) -> Numbers:

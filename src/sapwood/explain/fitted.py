@@ -8,7 +8,10 @@ from sklearn.exceptions import NotFittedError
 
 from sapwood.data.encode import Matrix
 from sapwood.model.ensemble import Ensemble
+from sapwood.model.outputs import Outputs
 from sapwood.model.view import TreeView
+
+_RARE, _STRAY = 0.7, 0.02  # of an even share of the weight. A stray class beside two others is beyond finding
 
 
 def fitted_tree(model: Any, caller: str) -> TreeView:
@@ -37,11 +40,21 @@ def mean_answers(model: Any, matrix: Matrix) -> NDArray[np.float64]:
     return model._model().mean(matrix, model.n_jobs, model._votes())
 
 
+def is_pruned_by_brier(model: Any, outputs: Outputs, class_weights: NDArray[np.float64]) -> bool:
+    """Where a class is rare, few splits change the answer, so counting errors would prune away those that find it."""
+    if (loss := getattr(model, "pruning_loss", "error")) != "auto" or model.pruning == "reduced_error":
+        return loss == "brier"
+    ranked = (np.sort(own[own > 0])[::-1] for (own,) in outputs.split(class_weights[None]))
+    counted = (own[: max(np.count_nonzero(own >= _STRAY * own.mean()), 2)] for own in ranked)
+    return any(own[-1] < _RARE * own.mean() for own in counted)
+
+
 def name_loss(model: Any) -> str:
     """The loss of a tree's `pruning_table_`, or of a forest's `oob_curve_`."""
     if not hasattr(model, "classes_"):
         return "mean squared error"
-    return "Brier score" if getattr(model, "pruning_loss", "error") == "brier" else "error rate"
+    tree = getattr(model, "tree_", None)
+    return "Brier score" if tree and is_pruned_by_brier(model, tree.outputs, tree.slot_values(0)) else "error rate"
 
 
 def _check_is_ours(model: Any, caller: str, wanted: str) -> None:

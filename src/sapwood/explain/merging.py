@@ -8,8 +8,6 @@ from sapwood.explain.wording import Style, word_condition
 from sapwood.model.condition import Condition
 from sapwood.model.view import Node, TreeView
 
-IN_FULL = Style(max_levels=None)
-
 
 @dataclass(frozen=True)
 class Merged:
@@ -69,6 +67,6 @@ def paths_to(tree: TreeView, leaves: list[int]) -> Iterator[tuple[Node, Path]]:
         stack.extend((child, path) for child in reversed(node.children) if child.id in on_the_way)
 
 
-def word_path(path: Path, style: Style = IN_FULL) -> str:
+def word_path(path: Path, style: Style) -> str:
     """The rows that take a path."""
     return " and ".join(merged.word(style, len(path) == 1) for merged in path.values()) or "every row"

@@ -77,6 +77,26 @@ def word_share(share: float) -> str:
     return text if share in (0, 1) else _INEXACT_SHARES.get(text, text)
 
 
+def word_error(error: float) -> str:
+    """Four digits, with their zeros, so that a column of errors lines up."""
+    if not math.isfinite(error):
+        return "n/a"
+    return f"{error:,.0f}" if 999.9 < error < 1e9 or not error else f"{error:#.4g}"
+
+
+def word_score(measure: str, score: float) -> str:
+    """A score as the terminal and the report both show it. One that the rows cannot give is blank.
+
+    >>> word_score("accuracy", 0.99999), word_score("auc", 0.5), word_score("rmse", 12.5)
+    ('99.9%', '0.500', '12.50')
+    """
+    if math.isnan(score):
+        return ""
+    if measure == "accuracy":
+        return f"{min(score, 0.999) if score < 1 else score:.1%}"
+    return word_error(score) if measure in ("rmse", "mae") or abs(score) > 1e6 else f"{score:z.3f}"
+
+
 def word_count(count: int, one: str, many: str | None = None) -> str:
     """A number of things.
 

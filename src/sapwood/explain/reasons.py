@@ -43,13 +43,14 @@ def dense_blocks(matrix: Matrix, depth: int = 1) -> Iterator[NDArray[Any]]:
 
 def explain_paths(tree: TreeView, matrix: Matrix) -> Explanations:
     """Each encoded row's answer, and the tests that led to it."""
-    return Explanations(text for block in dense_blocks(matrix) for text in _explain_block(tree, block))
+    blocks = dense_blocks(matrix, tree.max_n_classes if tree.divides_rows else 1)
+    return Explanations(text for block in blocks for text in _explain_block(tree, block))
 
 
 def _explain_block(tree: TreeView, matrix: NDArray[Any]) -> list[str]:
     n_rows, answers = len(matrix), Answers(tree)
     lines: list[list[str]] = [[] for _ in range(n_rows)]
-    headings, mixtures = [""] * n_rows, np.zeros((n_rows, tree.max_n_classes))
+    headings, mixtures = [""] * n_rows, np.zeros((n_rows, tree.max_n_classes * tree.divides_rows))
     # A node, its rows, the share of each that arrives, and how often each has been divided.
     stack = [(tree.root, np.arange(n_rows), np.ones(n_rows), np.zeros(n_rows, np.int64))]
     while stack:
@@ -64,7 +65,8 @@ def _explain_block(tree: TreeView, matrix: NDArray[Any]) -> list[str]:
                     lines[row].append(_INDENT * (level + 1) + _word_step(condition, words, value))
         if node.is_leaf:
             answer = answers.word(node)
-            mixtures[rows] += shares[:, None] * node.value[0]
+            if tree.divides_rows:
+                mixtures[rows] += shares[:, None] * node.value[0]
             for row, level in zip(rows.tolist(), divisions.tolist(), strict=True):
                 if level:
                     lines[row].append(f"{_INDENT * (level + 1)}→ {answer}")

@@ -7,7 +7,7 @@ from sapwood.explain.arguments import check_whole, read_feature_names, read_labe
 from sapwood.explain.fitted import fitted_tree
 from sapwood.explain.numerals import word_fixed
 from sapwood.explain.wording import Style, name_of, word_condition, word_outputs, word_text
-from sapwood.model.view import Node
+from sapwood.model.view import Node, TreeView
 
 
 def export_text(
@@ -71,27 +71,27 @@ def export_text(
     def line(depth: int, words: str) -> str:
         return f"{('|' + ' ' * spacing) * depth}|{'-' * spacing} {words}\n"
 
-    lines = []
+    lines, depths = [], tree.compute_node_depths()
     for node in tree.root.walk(deepest):
         if (condition := node.condition) is not None:
             lines.append(line(node.depth - 1, word_condition(condition, style, name_of(condition, style, names))))
         if node.is_leaf:
-            lines.append(line(node.depth, _word_leaf(node, labels, decimals, show_weights)))
+            lines.append(line(node.depth, _word_leaf(tree, node, labels, decimals, show_weights)))
         elif node.depth == deepest:
-            height = max(below.depth for below in node.walk()) - node.depth + 1
+            height = depths[node.id : tree.subtree_ends[node.id]].max() - node.depth
             lines.append(line(node.depth, f"truncated branch of depth {height}"))
     return "".join(lines)
 
 
-def _word_leaf(leaf: Node, labels: list[Any] | None, decimals: int, show_weights: bool) -> str:
+def _word_leaf(tree: TreeView, leaf: Node, labels: list[Any] | None, decimals: int, show_weights: bool) -> str:
     def listed(numbers: Iterable[float]) -> str:
         return f"[{', '.join(word_fixed(number, decimals) for number in numbers)}]"
 
     if labels is None:
         return f"value: {listed(leaf.value[:, 0])}"
-    outputs = list(zip(labels, leaf.value, strict=True))
-    answer = word_outputs(word_text(names[shares.argmax()]) for names, shares in outputs)
+    answer = word_outputs(word_text(names[code]) for names, code in zip(labels, tree.choices[leaf.id], strict=True))
     if not show_weights:
         return f"class: {answer}"
+    outputs = zip(labels, leaf.value, strict=True)
     weights = word_outputs(listed(shares[: len(names)] * leaf.weight) for names, shares in outputs)
     return f"weights: {weights} class: {answer}"

@@ -5,7 +5,7 @@ What is returned is one line of plain text; a format with its own special charac
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -39,6 +39,8 @@ class Style:
         The most categories that a condition lists. With None it lists them all.
     keeps_digits : bool
         With no `decimals`, keep four or five digits of a threshold, so that new values seldom seem to contradict it.
+    name_set : callable or None
+        Gives a name for a set of more than `max_levels` categories, in place of the first few.
     """
 
     at_most: str = "≤"
@@ -48,6 +50,7 @@ class Style:
     decimals: int = 0
     max_levels: int | None = 6
     keeps_digits: bool = True
+    name_set: Callable[[Condition], str] | None = None
 
 
 PLAIN = Style()
@@ -70,7 +73,7 @@ def word_condition(condition: Condition, style: Style = PLAIN, name: object = No
     if condition.takes_all_known and condition.low is None:
         return f"{subject} is anything" if condition.missing else f"{subject} is not missing"
     if condition.codes is not None:
-        words = f"{subject} {_word_levels(condition, condition.codes, style.max_levels)}"
+        words = f"{subject} {_word_levels(condition, condition.codes, style)}"
     elif condition.column.kind is Kind.BOOLEAN:
         words = f"{subject} is {word_value(condition.low is not None)}"
     else:
@@ -169,20 +172,25 @@ def word_outputs(words: Iterable[str]) -> str:
     return listed[0] if len(listed) == 1 else f"[{', '.join(listed)}]"
 
 
-def _word_levels(condition: Condition, codes: frozenset[int], most: int | None) -> str:
-    column, negated = condition.column, False
+def _word_levels(condition: Condition, codes: Set[int], style: Style) -> str:
+    column, negated, most = condition.column, False, style.max_levels
     if most is not None and len(codes) > most:
-        first, last = min(codes), max(codes)
-        if column.kind is Kind.ORDINAL and len(codes) == last - first + 1:
+        if column.kind is Kind.ORDINAL and len(codes) == (last := max(codes)) - (first := min(codes)) + 1:
             return f"from {_word_level(column, first)} to {_word_level(column, last)}"
-        if len(condition.other_codes) < len(codes):
+        n_others = len(condition.reaching) - len(codes)
+        if style.name_set and n_others > most:
+            return f"in {style.name_set(condition)}"
+        if n_others < len(codes):
             codes, negated = condition.other_codes, True
-    shown = ", ".join(_word_level(column, code) for code in sorted(codes)[:most])
     if len(codes) == 1:
-        return f"is not {shown}" if negated else f"is {shown}"
-    if most is not None and len(codes) > most:
-        shown += f" and {len(codes) - most:,} more"
-    return f"not in {{{shown}}}" if negated else f"in {{{shown}}}"
+        return f"is {'not ' * negated}{_word_level(column, min(codes))}"
+    return f"{'not ' * negated}in {word_set(column, codes, most)}"
+
+
+def word_set(column: Column, codes: Set[int], most: int | None = None) -> str:
+    """Some of a column's categories in braces; at `most` that many, and a count of the rest."""
+    shown = ", ".join(_word_level(column, code) for code in sorted(codes)[:most])
+    return f"{{{shown} and {len(codes) - most:,} more}}" if most is not None and len(codes) > most else f"{{{shown}}}"
 
 
 def _word_level(column: Column, code: int) -> str:

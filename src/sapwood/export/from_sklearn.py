@@ -52,7 +52,7 @@ def from_sklearn(model: Any) -> Any:
         _counterpart(each)._adopt(tree, described, each.max_features_)
         for each, tree in zip(model.estimators_, trees, strict=True)
     ]
-    fitted = {"estimators_": members, "estimator_": result.estimator, "_bootstrap": None, "_digests": None}
+    fitted = {"estimators_": members, "estimator_": result.estimator}
     fitted |= {"_ensemble": Ensemble(trees), "_n_rows": model._n_samples}
     result._commit(described | fitted)
     return result

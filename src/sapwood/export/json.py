@@ -25,7 +25,7 @@ def export_json(model: Any) -> str:
     portable = Portable(model, "export_json")
     columns = [
         {"name": column.name, "kind": column.kind.value, "holds": column.holds.name.lower()}
-        | ({"levels": [_level(key) for key in Value(index, column).keys]} if column.levels else {})
+        | ({"levels": [_level(key) for key in Value(index, column).keys]} if column.is_categorical else {})
         for index, column in enumerate(portable.schema.columns)
     ]
     outputs = [

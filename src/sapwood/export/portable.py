@@ -19,7 +19,7 @@ from sapwood.export.values import Value, labels_of
 from sapwood.model.binary import to_binary
 from sapwood.model.splits import read_split
 from sapwood.model.statistics import Statistics
-from sapwood.model.tree import Tree
+from sapwood.model.tree import Tree, needed_schema
 
 Terms = tuple[tuple[int, float], ...]  # places in `Portable.values`, with their weights
 Reading = int | Terms  # what a node tests: one value, or the sum of weight × value in this order, missing if NaN
@@ -141,12 +141,10 @@ class Portable:
             )
         ensemble = model._model()
         self.name, self.votes = type(model).__name__, model._votes()
-        self.schema, self.outputs = ensemble.schema, ensemble.outputs
+        self.schema, self.outputs = needed_schema(ensemble.trees, ensemble.schema), ensemble.outputs
         self.divides_rows = ensemble.trees[0].divides_rows
         self.labels = [labels_of(classes) for classes in self.outputs.classes or []]
-        is_tested = np.zeros(len(self.schema.columns), bool)
-        for tree in ensemble.trees:
-            is_tested[tree.tested_columns()[1]] = True
+        is_tested = ensemble.tested()
         self.values = [Value(index, self.schema.columns[index]) for index in np.flatnonzero(is_tested).tolist()]
         trees = map(to_binary, ensemble.trees) if binary and not self.divides_rows else ensemble.trees
         places = np.cumsum(is_tested) - 1

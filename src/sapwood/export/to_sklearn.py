@@ -68,10 +68,10 @@ def _check_expressible(model: Portable) -> None:
             "scikit-learn cannot express the weighted sums of oblique=True. Use export_onnx or export_python."
         )
     for column in model.schema.columns:
-        if column.levels or not column.holds.numeric:
+        if column.is_categorical or not column.holds.numeric:
             raise ValueError(
                 f"to_sklearn takes models of numbers and booleans, but column {column.name!r} holds "
-                f"{'categories' if column.levels else column.holds}. Encode it as numbers, or use export_onnx."
+                f"{'categories' if column.is_categorical else column.holds}. Encode it as numbers, or use export_onnx."
             )
     if len({classes.dtype.kind for classes in model.outputs.classes or []}) > 1:
         raise ValueError("scikit-learn gives all outputs the type of the first. Convert the classes to one type.")

@@ -74,6 +74,9 @@ class Growth:
     """Grows any number of trees on one ranking of the columns."""
 
     def __init__(self, training: Training, settings: Settings, n_jobs: int | None) -> None:
+        if settings.ignored:
+            training = replace(training, matrix=training.matrix.copy(order="K"))
+            training.matrix[:, settings.ignored] = np.nan
         self.training, self.settings, self.n_jobs = training, settings, n_jobs
         self.problem = _pose_problem(training, settings, n_jobs)
         self._n_values = self.problem.ranks.columns["n_values"].copy()
@@ -103,9 +106,8 @@ class Growth:
 
     def _as_tree(self, arrays: Grown) -> Tree:
         training, settings = self.training, self.settings
-        return Tree(
-            arrays, training.schema, training.outputs, settings.criterion, self._n_values, settings.min_cases > 0
-        )
+        shared = training.schema, training.outputs, settings.criterion, self._n_values
+        return Tree(arrays, *shared, settings.min_cases > 0, training.class_factors)
 
     def alone(self, seed: int) -> Tree:
         """The only tree of a fit, which then has all the threads."""

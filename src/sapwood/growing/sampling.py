@@ -1,58 +1,96 @@
 """The weights that each tree grows on."""
 
 from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine.grower import Weights
+from sapwood.engine.problem import safe_scale
 from sapwood.engine.seeds import draw_rows
 from sapwood.growing.training import Training, balancing_factors
+from sapwood.growing.units import Units, find_units
 
-_MAX_DRAWS = 2**62
+MAX_DRAWS = 2**62
 
 
-def count_draws(max_samples: float | None, n_rows: int, weight: float) -> int:
-    """For rows that all have a weight, with this total. Weights that average under 1 are shares, not counts."""
-    if max_samples is None or isinstance(max_samples, int | np.integer):
-        draws = int(max_samples or n_rows)
-    else:
-        draws = max(int(min(float(max_samples) * max(weight, n_rows), _MAX_DRAWS + 1)), 1)
-    if draws > _MAX_DRAWS:
-        raise ValueError(f"max_samples asks for more than {_MAX_DRAWS:.0e} draws. Lower it, or scale the weights down.")
-    return draws
+def count_draws(max_samples: float | None, n_rows: int, n_units: int) -> int:
+    """How many units a tree draws, to get the rows or the share of them that `max_samples` asks for."""
+    if max_samples is None:
+        return n_units
+    is_count = isinstance(max_samples, int | np.integer)
+    draws = int(max_samples) * n_units // n_rows if is_count else min(float(max_samples) * n_units, MAX_DRAWS + 1)
+    if draws > MAX_DRAWS:
+        raise ValueError(f"max_samples asks for more than {MAX_DRAWS:.0e} draws. Lower it.")
+    return max(int(draws), 1)
+
+
+class Design(NamedTuple):
+    """What a bootstrap draws from, and how."""
+
+    n_rows: int
+    weights: NDArray[np.float64] | None
+    units: Units | None
+    draws: int
+    by_weight: bool = False  # the forests of format 1 drew rows in proportion to their weights
 
 
 class Bootstrap:
-    """Draws rows in proportion to their weights. A row with no weight is as if absent: the same others are drawn."""
+    """Draws units evenly, so that each is left out as often, and multiplies by the weights. No weight is no row."""
 
-    def __init__(self, n_rows: int, weights: NDArray[np.float64] | None, max_samples: float | None) -> None:
-        self.n_rows, self.weights = n_rows, weights
+    def __init__(self, design: Design) -> None:
+        self.design, weights = design, design.weights
         self._rows = None if weights is None or weights.all() else np.flatnonzero(weights)
-        positive = np.ones(1) if weights is None else weights[weights > 0]
-        self._n_candidates = n_rows if weights is None else len(positive)
-        self.draws = count_draws(max_samples, self._n_candidates, n_rows if weights is None else float(positive.sum()))
-        self._chances = None
-        if positive.min() < positive.max() or self.draws > 4 * self._n_candidates:
-            relative = np.broadcast_to(positive / positive.max(), self._n_candidates)
-            self._chances = relative / relative.sum()
+        n_weighted = design.n_rows if self._rows is None else len(self._rows)
+        self.n_units = n_weighted if design.units is None else int(design.units.max()) + 1
 
-    @property
-    def is_even(self) -> bool:
-        return self._chances is None and self._rows is None
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Bootstrap, (self.design,)
 
-    def has_weight(self) -> NDArray[np.bool_]:
-        return np.ones(self.n_rows, bool) if self._rows is None else np.bincount(self._rows, minlength=self.n_rows) > 0
+    @classmethod
+    def of(cls, training: Training, max_samples: float | None) -> "Bootstrap":
+        units, n_rows = find_units(training), training.n_weighted_rows
+        draws = count_draws(max_samples, n_rows, n_rows if units is None else int(units.max()) + 1)
+        return cls(Design(len(training.matrix), training.weights, units, draws))
+
+    @cached_property
+    def _chances(self) -> NDArray[np.float64] | None:
+        """None for even draws that are few enough to make one by one."""
+        weights = self.design.weights
+        positive = weights[weights > 0] if weights is not None and self.design.by_weight else np.ones(1)
+        if positive.min() == positive.max() and self.design.draws <= 4 * self.n_units:
+            return None
+        relative = np.broadcast_to(positive / positive.max(), self.n_units)
+        return relative / relative.sum()
+
+    @cached_property
+    def _scaled(self) -> NDArray[np.float64] | None:
+        return None if (weights := self.design.weights) is None else weights / safe_scale(weights)
 
     def counts(self, seed: int) -> NDArray[np.float64]:
         """How often each row is drawn."""
+        design = self.design
         if self._chances is None:
-            counts = draw_rows(seed, self._n_candidates, self.draws)
+            counts = draw_rows(seed, self.n_units, design.draws)
         else:
-            counts = np.random.default_rng(seed).multinomial(self.draws, self._chances).astype(np.float64)
-        if self._rows is None:
-            return counts
-        return np.bincount(self._rows, counts, self.n_rows).astype(np.float64, copy=False)
+            counts = np.random.default_rng(seed).multinomial(design.draws, self._chances).astype(np.float64)
+        counts = counts if design.units is None else counts.take(design.units)
+        return counts if self._rows is None else np.bincount(self._rows, counts, design.n_rows).astype(np.float64)
+
+    def weights(self, seed: int) -> NDArray[np.float64]:
+        return self.counts(seed) if self._scaled is None else self.counts(seed) * self._scaled
+
+    def for_grower(self, seed: int) -> Weights:
+        """As `weights`; or if the rows are plain, the number of draws, which the grower makes faster."""
+        is_plain = self.design.weights is None and self.design.units is None and self._chances is None
+        return self.design.draws if is_plain else self.weights(seed)
+
+
+def factors_within(training: Training, bootstrap: Bootstrap, seed: int) -> NDArray[np.float64]:
+    """The class weights that balance one tree's draw."""
+    return balancing_factors(training.targets, training.outputs, bootstrap.weights(seed))
 
 
 def weigher(training: Training, bootstrap: Bootstrap | None, balance_each: bool) -> Callable[[int], Weights]:
@@ -60,8 +98,7 @@ def weigher(training: Training, bootstrap: Bootstrap | None, balance_each: bool)
         if bootstrap is None:
             return training.row_weights
         if not balance_each:
-            return bootstrap.draws if bootstrap.is_even else bootstrap.counts(seed)
-        counts = bootstrap.counts(seed)
-        return counts * balancing_factors(training.targets, training.outputs, counts)[training.targets].prod(axis=1)
+            return bootstrap.for_grower(seed)
+        return bootstrap.weights(seed) * factors_within(training, bootstrap, seed)[training.targets].prod(axis=1)
 
     return weigh_rows

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from sapwood.data.encode import Matrix, learn_schema
-from sapwood.data.schema import Kind, Schema
-from sapwood.data.targets import check_weights, encode_classes, encode_numbers, output_names
+from sapwood.data.schema import Schema
+from sapwood.data.targets import check_weights, encode_classes, encode_groups, encode_numbers, output_names
 from sapwood.engine.nodes import MAX_COLUMNS
 from sapwood.engine.problem import MAX_ENTRIES
+from sapwood.growing.hashes import Hashes, hash_rows, hash_targets
 from sapwood.model.outputs import Outputs
 
 
@@ -24,6 +25,17 @@ class Training:
     targets: NDArray[Any]  # rows × outputs: numbers, or each class's slot
     weights: NDArray[np.float64] | None  # class weights included
     class_factors: NDArray[np.float64] | None = None  # by slot
+    sample_weights: NDArray[np.float64] | None = None  # as they were given, for scores
+    groups: NDArray[Any] | None = None  # a code for each row, if they were given
+
+    @cached_property
+    def hashes(self) -> Hashes:
+        """Of each row's inputs."""
+        return hash_rows(self.matrix, self.schema)
+
+    @cached_property
+    def target_hashes(self) -> Hashes:
+        return hash_targets(self.targets, self.outputs)
 
     @cached_property
     def row_weights(self) -> NDArray[np.float64]:
@@ -36,7 +48,7 @@ class Training:
 
 def describe_model(schema: Schema, outputs: Outputs) -> dict[str, Any]:
     """The fitted attributes that tell of the columns and the classes."""
-    is_categorical = np.array([bool(column.levels) for column in schema.columns])
+    is_categorical = np.array([column.is_categorical for column in schema.columns])
     fitted: dict[str, Any] = {
         "n_features_in_": len(schema.columns),
         "n_outputs_": outputs.count,
@@ -52,7 +64,7 @@ def describe_model(schema: Schema, outputs: Outputs) -> dict[str, Any]:
 
 
 def read_training(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, class_weight: Any, declared: bool = False
+    estimator: Any, X: Any, y: Any, sample_weight: Any, class_weight: Any, declared: bool = False, groups: Any = None
 ) -> Training:
     schema, matrix = learn_schema(X, estimator.categorical_features, declared)
     n_rows, n_columns = matrix.shape
@@ -72,8 +84,10 @@ def read_training(
         )
     if weights is not None:
         check_total(weights, "sample_weight")
-    training = with_class_weight(Training(schema, matrix, outputs, targets, weights), class_weight)
-    if training.n_weighted_rows < n_rows and any(column.kind is Kind.NOMINAL for column in schema.columns):
+    codes_of_groups = None if groups is None else encode_groups(groups, n_rows)
+    training = Training(schema, matrix, outputs, targets, weights, None, weights, codes_of_groups)
+    training = with_class_weight(training, class_weight)
+    if training.n_weighted_rows < n_rows and any(column.is_categorical for column in schema.columns):
         # A category that only rows with no weight have is unseen.
         schema, matrix = learn_schema(X, estimator.categorical_features, declared, np.flatnonzero(training.row_weights))
         return replace(training, schema=schema, matrix=matrix)

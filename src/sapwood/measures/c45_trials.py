@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,20 +16,32 @@ from sapwood.explain.routes import Values, takes
 from sapwood.growing.fitting import Growth
 from sapwood.growing.training import Training
 from sapwood.measures.counts import entropy
-from sapwood.measures.trials import Part, Trial, class_counts, column_values, for_one_test, only_column
+from sapwood.measures.trials import Part, Trial, class_counts, column_values, for_one_test, only_columns
 from sapwood.model.condition import Condition
 from sapwood.model.view import Node
 
 
-def try_as_c45(rows: Training, index: int, settings: Settings, unit: float, chosen: Node | None) -> Trial:
-    """`unit` is the weight that counts as one row, and `chosen` a child of the node, if it tests this column."""
-    grower = Growth(only_column(rows, index), for_one_test(settings), 1).grower()
+def _candidates(rows: Training, settings: Settings, unit: float) -> Any:
+    """The engine's list, in which the columns that offer a test come first. The others have NaN as `information`."""
+    grower = Growth(rows, replace(for_one_test(settings), max_columns=rows.matrix.shape[1]), 1).grower()
     plant_rows(grower, rows.row_weights, 0)
     grower.unit = unit / grower.weight_scale  # planting would count a divided row as a whole one
     candidates = grower.survey.candidates
     candidates["gain"], candidates["information"] = 0.0, math.nan  # the search overwrites this only for a candidate
     while lacking := grow(grower):
         enlarge(grower, lacking)
+    return candidates
+
+
+def figures_as_c45(rows: Training, settings: Settings, unit: float) -> list[Trial]:
+    """The gain and split information of every column that offers a test, from one search."""
+    found = _candidates(rows, settings, unit)[["column", "gain", "information"]].tolist()
+    return [Trial(index, (), gain, information) for index, gain, information in found if not math.isnan(information)]
+
+
+def try_as_c45(rows: Training, index: int, settings: Settings, unit: float, chosen: Node | None) -> Trial:
+    """`unit` is the weight that counts as one row, and `chosen` a child of the node, if it tests this column."""
+    candidates = _candidates(only_columns(rows, [index]), settings, unit)
     gain, information = float(candidates["gain"][0]), float(candidates["information"][0])
     if math.isnan(information):
         return Trial(index, gain=gain)
@@ -71,7 +84,8 @@ def average_gain(trials: list[Trial], training: Training, unit: float) -> tuple[
     """The candidates that count towards the average gain, and the least gain that may win."""
     many = max(MANY_CATEGORIES * training.row_weights.sum() / unit - SLACK, 1)
     has_many = [_n_categories(column) >= many for column in training.schema.columns]
-    counted = [trial for trial in trials if trial.parts and (all(has_many) or not has_many[trial.index])]
+    all_have_many = all(has_many)
+    counted = [trial for trial in trials if trial.has_test and (all_have_many or not has_many[trial.index])]
     return counted, float(np.mean([trial.gain for trial in counted])) - BELOW_AVERAGE if counted else math.inf
 
 

@@ -12,7 +12,7 @@ from sapwood.measures.validated import best_below, by_folds, by_validation_set
 from sapwood.model.tree import Tree
 from sapwood.model.view import Node
 from sapwood.prune.pessimistic import estimate_errors
-from sapwood.prune.significance import as_observed, chi_square_test, f_test
+from sapwood.prune.significance import as_evidence, chi_square_test, f_test
 
 
 def why_pruned(growth: Regrowth, whole: Tree, twin: Node) -> Iterator[Line]:
@@ -45,8 +45,8 @@ def why_pruned(growth: Regrowth, whole: Tree, twin: Node) -> Iterator[Line]:
 def _pessimistic(growth: Regrowth, below: list[Node]) -> Iterator[Line]:
     confidence = float(growth.model.confidence)
     rows = np.array([node.weight for node in below]) / growth.unit
-    shares = np.stack([node.value for node in below], axis=1)  # outputs × nodes × classes
-    as_leaves = estimate_errors(rows, list(shares), confidence)
+    top_shares = np.stack([node.value.max(axis=1) for node in below])
+    as_leaves = estimate_errors(rows, top_shares, confidence)
     as_tree = best_below(below, lambda node: as_leaves[node.id - below[0].id], PRUNE_SLACK)
     wrong = np.mean(rows[0] * (1 - below[0].value.max(axis=1)))
     seen = f"{word_weight(wrong)} wrong of {word_weight(rows[0])}"
@@ -57,7 +57,7 @@ def _pessimistic(growth: Regrowth, below: list[Node]) -> Iterator[Line]:
 
 def _insignificant(growth: Regrowth, whole: Tree, twin: Node) -> Line:
     model = growth.model
-    statistics = as_observed(whole, growth.training.class_factors)
+    statistics = as_evidence(whole, growth.design_effect)
     name, test = ("chi-square", chi_square_test) if whole.outputs.classes else ("F", f_test)
     n_branches = np.array([sum(child.weight > 0 for child in twin.children)], np.float64)
     (p,) = test(statistics, np.flatnonzero(whole.preorder == twin.id), n_branches, bool(model.adjust_p))

@@ -1,5 +1,6 @@
 """Go back to how a fitted tree grew: its rows, its settings, and what it was before pruning."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from sapwood.estimators.pruning import read_held_out, scored_loss, training_rows
 from sapwood.estimators.selection import hold_out
 from sapwood.explain.fitted import fitted_ensemble
 from sapwood.explain.routes import Values, branches
+from sapwood.growing.design_effect import design_effect
 from sapwood.growing.training import Training
 from sapwood.measures.trials import class_counts
 from sapwood.model.statistics import Statistics
@@ -35,10 +37,11 @@ class Regrowth:
     """A fitted tree with the rows that it grew on."""
 
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any, validation: tuple[Any, Any, Any]) -> None:
-        self.model, self.tree = model, model.tree_
         self.training, self.settings, self.held_out = _read(model, X, y, sample_weight)
+        self.model = model._with_tree(replace(model.tree_._tree, schema=self.training.schema))
+        self.tree: TreeView = self.model.tree_
         if any(part is not None for part in validation):
-            self.held_out = read_held_out(self.tree.schema, self.tree.outputs, model._class_factors, validation, "_val")
+            self.held_out = read_held_out(model._model(), model._class_factors, validation, "_val")
         self.by_ratio = self.settings.merit >= BY_RATIO
         self.split_information: str = getattr(model, "split_information", "entropy")
         self.weight: float = self.tree.root.weight
@@ -46,7 +49,7 @@ class Regrowth:
         self.is_cut_back = bool(model.pruning or model.early_stopping or model.ccp_alpha)
         has_categories = any(column.kind is Kind.NOMINAL for column in self.tree.schema.columns)
         if self.settings.category_penalty and model.pruning and has_categories:
-            self.settings = replace(self.settings, category_penalty=self.unpruned.has_penalty)
+            self.settings = self.settings if self.unpruned.has_penalty else self._unpruned_settings()
 
     @cached_property
     def unpruned(self) -> Unpruned:
@@ -61,13 +64,24 @@ class Regrowth:
         return max(first, self._regrow(False), key=likeness)
 
     def _regrow(self, has_penalty: bool) -> Unpruned:
-        settings = replace(self.settings, confidence=None, ccp_alpha=0.0, category_penalty=has_penalty)
-        whole = self.model._grow(self.training, settings)
+        settings = self.settings if has_penalty else self._unpruned_settings()
+        whole = self.model._grow(self.training, replace(settings, confidence=None, ccp_alpha=0.0))
         return Unpruned(whole, _match(self.tree.root, TreeView(whole).root), has_penalty)
+
+    def _unpruned_settings(self) -> Settings:
+        """With the penalty that the tree would have had without pruning."""
+        plain = copy(self.model).set_params(pruning=None)._settings(self.training)
+        return replace(
+            self.settings, category_penalty=plain.category_penalty, most_exact=plain.most_exact, ignored=plain.ignored
+        )
+
+    @cached_property
+    def design_effect(self) -> float:
+        return design_effect(self.training) if self.model.adjust_p else 1.0
 
     @property
     def _loss(self) -> Loss:
-        return scored_loss(self.model, self.training.outputs, self.training.targets)
+        return scored_loss(self.model, self.unpruned.tree, self.training.targets)
 
     def _in_preorder(self, losses: Values) -> Values:
         return self._loss.as_given(losses[np.argsort(self.unpruned.tree.preorder)])
@@ -75,7 +89,7 @@ class Regrowth:
     @cached_property
     def weakest_links(self) -> tuple[Values, Values]:
         """For each node of the unpruned tree, the alpha at which its split is cut, and the loss that it removes."""
-        sequence = by_weakest_link(self.unpruned.tree, self._loss)
+        sequence = by_weakest_link(self.unpruned.tree, self._loss.for_sequence)
         return self._in_preorder(sequence.levels), self._in_preorder(sequence.gains)
 
     @cached_property
@@ -121,7 +135,7 @@ def _read(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Training, Set
     remedy = "Pass the same X, y and sample_weight as to fit."
     held_out = None
     if (model.early_stopping or model.pruning == "reduced_error") and training.n_weighted_rows > root.n_rows:
-        rows = split_off(float(model.validation_fraction), training, None, model.random_state)
+        rows = split_off(float(model.validation_fraction), training, model.random_state)
         held_out = hold_out(training, rows)
         training = replace(training, weights=training_weights(training, (None, rows)))
         remedy += " If the validation set was split off by groups or without a seed, fit with X_val and y_val."

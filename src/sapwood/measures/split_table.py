@@ -16,7 +16,7 @@ from sapwood.explain.wording import word_condition
 from sapwood.growing.training import Training
 from sapwood.measures.candidates import Candidate, as_counts, measure_node
 from sapwood.measures.midpoints import midpoint_table
-from sapwood.measures.trials import only_column
+from sapwood.measures.trials import only_columns
 from sapwood.model.view import Node, TreeView
 
 
@@ -81,14 +81,14 @@ def split_table(
     stump._validate_params()
     training = stump._read(X, y, sample_weight)
     if column is not None and not (column == -1 and training.schema.columns[-1].kind is Kind.NOMINAL):
-        alone = only_column(training, _position(training.schema, column))
+        alone = only_columns(training, [_position(training.schema, column)])
         return _for_task(midpoint_table(alone, stump._settings(alone).criterion, split_information), training)
 
     found = []
     for index, each in enumerate(training.schema.columns):
         by_kind = "multiway" if each.kind is Kind.NOMINAL else "binary"
         stump.set_params(branching=by_kind if branching == "auto" else branching)
-        alone = only_column(training, index)
+        alone = only_columns(training, [index])
         found.append(measure_node(TreeView(stump._grow(alone, stump._settings(alone))).root, split_information))
     return _for_task(_as_table(training, found), training)
 

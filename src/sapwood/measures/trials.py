@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from sapwood.data.schema import Kind
 from sapwood.engine.problem import Settings
-from sapwood.explain.routes import Values, send_down
+from sapwood.explain.routes import Values, branches, send_down
 from sapwood.growing.fitting import Growth
 from sapwood.growing.training import Training
 from sapwood.measures.candidates import gain_ratios, measure_node
 from sapwood.model.condition import Condition
 from sapwood.model.view import Node, TreeView
+
+MOST_TRIED = 30  # of more columns than this, only the best few are tried one by one
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Trial:
-    """A column's test. It has no `parts` if the column offers none."""
+    """A column's test. It has no `parts` if the column offers none, or if only its figures were asked for."""
 
     index: int
     parts: tuple[Part, ...] = ()
@@ -39,6 +41,10 @@ class Trial:
     trust: float = 1.0  # the share of the gain that the category penalty leaves
 
     @property
+    def has_test(self) -> bool:
+        return bool(self.parts or self.split_information)
+
+    @property
     def gain_ratio(self) -> float:
         return float(gain_ratios(self.gain, self.split_information))
 
@@ -47,9 +53,9 @@ def take_rows(training: Training, rows: NDArray[np.int64], weights: Values) -> T
     return replace(training, matrix=training.matrix[rows], targets=training.targets[rows], weights=weights)
 
 
-def only_column(training: Training, index: int) -> Training:
-    schema = replace(training.schema, columns=(training.schema.columns[index],))
-    return replace(training, schema=schema, matrix=np.ascontiguousarray(training.matrix[:, [index]]))
+def only_columns(training: Training, indices: list[int]) -> Training:
+    schema = replace(training.schema, columns=tuple(training.schema.columns[index] for index in indices))
+    return replace(training, schema=schema, matrix=np.ascontiguousarray(training.matrix[:, indices]))
 
 
 def column_values(rows: Training, index: int) -> Values:
@@ -76,12 +82,13 @@ def for_one_test(settings: Settings) -> Settings:
         is_random=False,
         shuffle_columns=False,
         category_penalty=False,
+        ignored=(),
         ccp_alpha=0.0,
     )
 
 
 def try_column(rows: Training, index: int, settings: Settings, split_information: str) -> Trial:
-    alone = only_column(rows, index)
+    alone = only_columns(rows, [index])
     direction = settings.directions[index : index + 1]
     plain = replace(for_one_test(settings), directions=direction if any(direction) else ())
     root, gain, _ = _grow_stump(alone, plain)
@@ -94,11 +101,22 @@ def try_column(rows: Training, index: int, settings: Settings, split_information
             trust = gain_left / gain if gain else 1.0
         else:
             root = penalised  # the penalty also narrows the search for a subset
-    trial = replace(read_trial(root, alone, index, split_information), trust=trust)
+    trial = replace(read_trial(root, alone, index, split_information), trust=trust * (index not in settings.ignored))
     # The stump knows nothing of the levels that the node's ancestors have excluded.
     values = column_values(rows, index) if rows.schema.columns[index].levels else np.empty(0)
     present = frozenset(int(code) for code in np.unique(values).tolist() if not math.isnan(code))
     return replace(trial, parts=tuple(_among(part, present) for part in trial.parts))
+
+
+def best_column(rows: Training, indices: list[int], settings: Settings) -> int | None:
+    """The column whose test wins among these, found in one search; None if none has a test."""
+    if not (indices := [index for index in indices if index not in settings.ignored]):
+        return None
+    directions = tuple(settings.directions[index] for index in indices) if settings.directions else ()
+    stump = replace(for_one_test(settings), max_columns=len(indices), category_penalty=settings.category_penalty)
+    stump = replace(stump, directions=directions if any(directions) else ())
+    root = _grow_stump(only_columns(rows, indices), stump)[0]
+    return None if root.is_leaf else indices[branches(root)[0][1].index]
 
 
 def _grow_stump(rows: Training, settings: Settings) -> tuple[Node, float, float]:

@@ -24,13 +24,15 @@ def best_below(below: list[Node], as_leaf: Callable[[Node], float], slack: float
 
 def by_folds(growth: Regrowth, below: list[Node]) -> Iterator[Line]:
     """`below` is the subtree in the unpruned tree, in preorder."""
-    table, name, rule = growth.model.pruning_table_, name_loss(growth.model), growth.model.se_rule
+    table, name = growth.model.pruning_table_, name_loss(growth.model)
     levels, gains = growth.weakest_links
     level = levels[below[0].id] * (1 - TIE)
     last = [node for node in below if not node.is_leaf and levels[node.id] >= level]  # they are cut together
     removed = sum(gains[node.id] for node in last)
     added = sum(max(sum(child.weight > 0 for child in node.children) - 1, 1) for node in last)
-    words = f"training {name} that it removes at best, for each leaf that it adds"
+    words = (
+        f"training {'entropy' if name == 'Brier score' else name} that it removes at best, for each leaf that it adds"
+    )
     yield Line(words, f"{removed:.4g}/{added} = {removed / added:.4g}", 2)
 
     # The table runs from the root alone to the whole tree.
@@ -39,10 +41,12 @@ def by_folds(growth: Regrowth, below: list[Node]) -> Iterator[Line]:
     for words, row in ("the smallest tree that keeps this split", keeps), ("the chosen tree", chosen):
         leaves = word_count(table["leaves"][row], "leaf", "leaves")
         yield Line(f"cross-validated {name} of {words} ({leaves})", f"{losses[row]:.4g}", 2)
-    least, error = losses.min(), table["standard_error"][losses.argmin()]
-    words = "cross-validation kept the smallest tree under a limit: the least loss + se_rule × its standard error"
-    yield Line(words, f"{least:.4g} + {rule:g} × {error:.4g} = {least + rule * error:.4g}", 2)
-    if losses[chosen] > least + rule * error + TIE * losses[0]:
+    if "limit" not in table:  # a model of format 1
+        return
+    words = "cross-validation kept the smallest tree under its limit, the least loss + the room that se_rule gives"
+    least, limits = losses.min(), table["limit"]
+    yield Line(words, f"{least:.4g} + {limits[chosen] - least:.4g} = {limits[chosen]:.4g}", 2)
+    if losses[chosen] > limits[chosen] + TIE * losses[0]:
         yield Line("the root alone is kept all the same, as no tree clearly beats it by the Brier score", level=2)
 
 

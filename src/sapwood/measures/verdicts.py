@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sapwood.data.schema import Kind
 from sapwood.engine.c45 import SLACK
 from sapwood.engine.criteria import TIE
 from sapwood.explain.wording import word_text
@@ -12,7 +13,7 @@ from sapwood.measures.document import Line
 from sapwood.measures.formulas import word_weight
 from sapwood.measures.pruned import why_pruned
 from sapwood.measures.regrowth import Regrowth
-from sapwood.measures.trials import Trial
+from sapwood.measures.trials import MOST_TRIED, Trial
 from sapwood.model.view import Node
 
 
@@ -77,7 +78,7 @@ def _why_stopped(growth: Regrowth, node: Node, eligible: list[Trial]) -> str:
 def why_chosen(growth: Regrowth, node: Node, eligible: list[Trial]) -> Line:
     index = int(growth.tree.feature[node.id])
     name, measure = word_text(growth.tree.schema.names[index]), "gain ratio" if growth.by_ratio else "gain"
-    if any(trial.trust != 1 for trial in eligible):
+    if any(trial.trust != 1 for trial in eligible) or _may_hide_a_penalty(growth, eligible):
         measure += " after the category penalty"
     merits = {trial.index: merit(growth, trial) for trial in eligible if trial.trust or trial.index == index}
     slack = SLACK if growth.settings.min_cases else TIE * (1 if growth.by_ratio else node.impurity)
@@ -89,6 +90,15 @@ def why_chosen(growth: Regrowth, node: Node, eligible: list[Trial]) -> Line:
         return Line(f"Split on {name}: it has the highest {measure}{among}{tie}.")
     causes = ", or ".join(_restrictions(growth)) or _moved(growth)
     return Line(f"Split on {name}, although another test has a higher {measure}: {causes}.")
+
+
+def _may_hide_a_penalty(growth: Regrowth, eligible: list[Trial]) -> bool:
+    """Whether a column that a wide table left untried may have lost only by its penalty."""
+    columns, settings = growth.tree.schema.columns, growth.settings
+    if len(columns) <= MOST_TRIED or not settings.category_penalty:
+        return False
+    untried = (columns[index] for index in set(range(len(columns))) - {trial.index for trial in eligible})
+    return any(each.kind is Kind.NOMINAL and len(each.level_rows) > max(settings.most_exact, 2) for each in untried)
 
 
 def _moved(growth: Regrowth) -> str:

@@ -1,12 +1,15 @@
 """A tree's growth, node by node, as one would work it out by hand."""
 
+import heapq
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from sapwood.engine.problem import Settings
 from sapwood.explain.answers import Answers
 from sapwood.explain.arguments import read_limit
 from sapwood.explain.fitted import fitted_tree
@@ -15,15 +18,24 @@ from sapwood.explain.numerals import word_rows
 from sapwood.explain.routes import send_down
 from sapwood.explain.wording import PLAIN, word_text
 from sapwood.growing.training import Training
-from sapwood.measures.c45_trials import average_gain, try_as_c45
+from sapwood.measures.c45_trials import average_gain, figures_as_c45, try_as_c45
 from sapwood.measures.document import Block, Document, Grid, Line
 from sapwood.measures.formulas import NAMES, SUMMED, Formulas, word_weight
 from sapwood.measures.regrowth import Regrowth
-from sapwood.measures.trials import Part, Trial, class_counts, read_trial, take_rows, try_column
+from sapwood.measures.trials import (
+    MOST_TRIED,
+    Part,
+    Trial,
+    best_column,
+    class_counts,
+    read_trial,
+    take_rows,
+    try_column,
+)
 from sapwood.measures.verdicts import merit, why_chosen, why_leaf, why_not_searched
 from sapwood.model.view import Node
 
-_MOST_COLUMNS = 10  # worked out at each node
+_MOST_COLUMNS = 10  # shown at each node
 _SMALL_GAIN = 0.1  # below it, three decimals would hardly tell the columns apart
 
 
@@ -96,8 +108,9 @@ def worked_steps(
 
 def _work_out(growth: Regrowth, node: Node, rows: Training) -> Iterator[Block]:
     stopped = why_not_searched(growth, node, rows) if node.is_leaf else None
-    trials = [] if stopped else [_try(growth, node, rows, index) for index in range(growth.tree.n_features)]
-    is_small = 0 < max((trial.trust * trial.gain for trial in trials), default=0) < _SMALL_GAIN
+    trials = [] if stopped else _try_columns(growth, node, rows)
+    shown = _worth_showing(growth, node, trials)
+    is_small = 0 < max((trial.trust * trial.gain for trial in shown), default=0) < _SMALL_GAIN
     decimals = 5 if is_small else 3
     formulas = Formulas(rows.outputs, growth.settings.criterion, growth.split_information, growth.by_ratio, decimals)
     whole = Part(None, node.weight, class_counts(rows, rows.row_weights), node.impurity)
@@ -106,7 +119,6 @@ def _work_out(growth: Regrowth, node: Node, rows: Training) -> Iterator[Block]:
         yield Line(f"Growth stops: {stopped}.")
         return
 
-    shown = _worth_showing(growth, node, trials)
     for trial in shown:
         if trial.parts:
             yield Line(f"Try {word_text(rows.schema.names[trial.index])}:")
@@ -116,19 +128,57 @@ def _work_out(growth: Regrowth, node: Node, rows: Training) -> Iterator[Block]:
         terms = " + ".join(formulas.number(trial.gain) for trial in counted)
         mean = formulas.number(sum(trial.gain for trial in counted) / len(counted))
         yield Line("Average gain", f"({terms}) / {len(counted)} = {mean}" if len(counted) <= _MOST_COLUMNS else mean)
-    n_hidden = len(trials) - len(shown)
-    yield Line(f"The best {len(shown)} of {len(trials):,} columns:" if n_hidden else "The columns compared:")
+    n_columns = growth.tree.n_features
+    yield Line(
+        f"The best {len(shown)} of {n_columns:,} columns:" if n_columns > len(shown) else "The columns compared:"
+    )
     yield _compare(growth, shown, formulas, {trial.index for trial in counted}, least)
-    eligible = [trial for trial in trials if trial.parts and trial.gain >= least]
+    eligible = [trial for trial in trials if trial.has_test and trial.gain >= least]
     yield from why_leaf(growth, node, eligible) if node.is_leaf else [why_chosen(growth, node, eligible)]
+
+
+def _try_columns(growth: Regrowth, node: Node, rows: Training) -> list[Trial]:
+    """Every column's test; or among very many, the chosen one's and the best few."""
+    n_columns, chosen = growth.tree.n_features, [] if node.is_leaf else [int(growth.tree.feature[node.id])]
+    if n_columns <= MOST_TRIED:
+        return [_try(growth, node, rows, index) for index in range(n_columns)]
+    if growth.tree.divides_rows:  # the average gain needs the figures of them all
+        trials = {trial.index: trial for trial in figures_as_c45(rows, growth.settings, growth.unit)}
+        best = sorted(trials, key=lambda index: -merit(growth, trials[index]))[:_MOST_COLUMNS]
+    else:
+        trials = {trial.index: trial for trial in islice(_best_first(growth, node, rows), _MOST_COLUMNS)}
+        best = []
+    trials |= {index: _try(growth, node, rows, index) for index in {*best, *chosen} or ([] if trials else [0])}
+    return [trials[index] for index in sorted(trials)]
+
+
+def _best_first(growth: Regrowth, node: Node, rows: Training) -> Iterator[Trial]:
+    """The columns' tests from the best down. One search finds the best of a block, and only winners are worked out."""
+    waiting: list[tuple[float, int, Trial, list[int]]] = []
+
+    def add_best(block: list[int]) -> None:
+        if block and (index := best_column(rows, block, _settings_at(growth, node))) is not None:
+            trial = _try(growth, node, rows, index)
+            heapq.heappush(waiting, (-merit(growth, trial), index, trial, [each for each in block if each != index]))
+
+    for block in np.array_split(np.arange(growth.tree.n_features), _MOST_COLUMNS):
+        add_best(block.tolist())
+    while waiting:
+        _, _, trial, others = heapq.heappop(waiting)
+        yield trial
+        add_best(others)
+
+
+def _settings_at(growth: Regrowth, node: Node) -> Settings:
+    share = growth.settings.min_weight_share_leaf * growth.weight / node.weight  # the limit is a share of the root's
+    return replace(growth.settings, min_weight_share_leaf=share)
 
 
 def _try(growth: Regrowth, node: Node, rows: Training, index: int) -> Trial:
     settings, is_chosen = growth.settings, index == growth.tree.feature[node.id]
     if growth.tree.divides_rows:
         return try_as_c45(rows, index, settings, growth.unit, node.children[0] if is_chosen else None)
-    share = settings.min_weight_share_leaf * growth.weight / node.weight  # the limit is a share of the root's weight
-    trial = try_column(rows, index, replace(settings, min_weight_share_leaf=share), growth.split_information)
+    trial = try_column(rows, index, _settings_at(growth, node), growth.split_information)
     return replace(read_trial(node, rows, index, growth.split_information), trust=trial.trust) if is_chosen else trial
 
 
@@ -147,7 +197,7 @@ def _describe(growth: Regrowth, node: Node, rows: Training, whole: Part, formula
 def _worth_showing(growth: Regrowth, node: Node, trials: list[Trial]) -> list[Trial]:
     """The winner and the best of the rest, in the order of the columns."""
     chosen = growth.tree.feature[node.id]
-    ranked = sorted(trials, key=lambda trial: (trial.index != chosen, not trial.parts, -merit(growth, trial)))
+    ranked = sorted(trials, key=lambda trial: (trial.index != chosen, not trial.has_test, -merit(growth, trial)))
     return sorted(ranked[:_MOST_COLUMNS], key=lambda trial: trial.index)
 
 

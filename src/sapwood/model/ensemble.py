@@ -1,6 +1,6 @@
 """Predict with one tree or many."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -9,13 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sapwood.data.encode import Matrix
+from sapwood.data.encode import Matrix, encode
+from sapwood.model.outputs import SparseMeans
+from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
 from sapwood.model.walking import Walker
+from sapwood.runtime.warning import warn
 
 _TINY_SCALE = 2.0**-64
 _MIN_WALKS_TO_STAGE, _MIN_TREES_TO_STAGE = 2**19, 16
 _STAGE_ENDS = 0.55, 0.65, 0.8, 1.0  # as shares of the trees
+_MEANS_A_BLOCK = 2**21
 _MAJORITY = 0.5 + 1e-6  # with room for rounding
 
 
@@ -24,6 +28,10 @@ class Ensemble:
 
     def __init__(self, trees: Sequence[Tree]) -> None:
         self.trees, self.schema, self.outputs = trees, trees[0].schema, trees[0].outputs
+        last = self.schema
+        for tree in trees:  # those of several fits may remember different columns' categories
+            if tree.schema is not last:
+                self.schema, last = self.schema.united(tree.schema) or self.schema, tree.schema
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Ensemble, (self.trees,)
@@ -31,6 +39,21 @@ class Ensemble:
     @cached_property
     def _walker(self) -> Walker:
         return Walker(self.trees)
+
+    @cached_property
+    def _is_tested(self) -> NDArray[np.bool_]:
+        is_tested = np.zeros(len(self.schema.columns), bool)
+        for tree in self.trees:
+            is_tested[tree.tested_columns()[1]] = True
+        return is_tested
+
+    def tested(self) -> NDArray[np.bool_]:
+        """Which columns some node tests."""
+        return self._is_tested
+
+    def encode(self, X: Any, warns: bool = True) -> Matrix:
+        """New rows as the trees read them."""
+        return encode(X, self.schema, self.tested, warn if warns else None)
 
     def _add_answers(self, matrix: Matrix, n_jobs: int | None, votes: bool, scale: float) -> NDArray[np.float64]:
         sums = np.zeros((len(matrix), len(self.outputs.of_slots)))
@@ -66,6 +89,42 @@ class Ensemble:
             has_majority = sums.take(rows, axis=0) > _MAJORITY * n_trees
             rows = rows[has_majority @ np.ones(sums.shape[1], np.uint8) == 0]  # faster than `any`
         return np.divide(sums, n_trees, out=sums)
+
+    @cached_property
+    def _leaf_shares(self) -> Any:
+        (tree,) = self.trees
+        cells, shape = Statistics(tree).cells, (len(tree.arrays.nodes), len(self.outputs.of_slots))
+        return sparse.csr_array((cells.shares, (cells.owners, cells.slots)), shape)
+
+    def sparse_mean(self, matrix: Matrix, n_jobs: int | None, votes: bool = False) -> SparseMeans:
+        """As `mean`, for classes, in memory that follows the classes that each row can be given."""
+        if len(self.trees) == 1 and not (self.trees[0].divides_rows or votes):
+            reached, places = np.unique(self.stored_leaves(matrix, n_jobs)[:, 0], return_inverse=True)
+            return SparseMeans(self._leaf_shares[reached], places)
+        parts = [sparse.csr_array(self.mean(block, n_jobs, votes)) for block in self._blocks(matrix)]
+        return SparseMeans(sparse.vstack(parts, format="csr"), np.arange(len(matrix)))
+
+    def _blocks(self, matrix: Matrix) -> Iterator[Matrix]:
+        step = max(_MEANS_A_BLOCK // len(self.outputs.of_slots), 1)
+        for start in range(0, len(matrix), step):
+            block = matrix[start : start + step]
+            yield np.ascontiguousarray(block) if isinstance(block, np.ndarray) else block
+
+    def likeliest(self, matrix: Matrix, n_jobs: int | None, votes: bool = False) -> list[NDArray[np.int64]]:
+        """For each output, the code of each row's class. The first wins a tie."""
+        outputs = self.outputs
+        if not outputs.is_wide or (len(matrix) - 1) * len(outputs.of_slots) < _MEANS_A_BLOCK:
+            return [shares.argmax(axis=1) for shares in outputs.split(self.leading(matrix, n_jobs, votes))]
+        if len(self.trees) == 1 and not self.trees[0].divides_rows:
+            return [each.likeliest()[0] for each in self.sparse_mean(matrix, n_jobs).split(outputs)]
+        blocks = (self.likeliest(block, n_jobs, votes) for block in self._blocks(matrix))
+        return list(map(np.concatenate, zip(*blocks, strict=True)))
+
+    def predict(self, matrix: Matrix, n_jobs: int | None, votes: bool = False) -> NDArray[Any]:
+        """Each row's classes or numbers."""
+        if self.outputs.is_wide:
+            return self.outputs.labels(self.likeliest(matrix, n_jobs, votes))
+        return self.outputs.answers((self.mean if len(matrix) == 1 else self.leading)(matrix, n_jobs, votes))
 
     def add_to_rows(
         self,

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+_FEW_CLASSES, _MOST_MEANS = 32, 2**23
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,15 @@ class Outputs:
     @cached_property
     def sizes(self) -> list[int]:
         return [1] * self.count if self.classes is None else [len(classes) for classes in self.classes]
+
+    @cached_property
+    def is_wide(self) -> bool:
+        """Whether the classes are so many that a figure for each, in every node or row, would outweigh the job."""
+        return self.classes is not None and sum(self.sizes) > _FEW_CLASSES
+
+    def fits_in_full(self, n_rows: int) -> bool:
+        """Whether rows × slots is small enough to work out unasked."""
+        return not self.is_wide or n_rows * sum(self.sizes) <= _MOST_MEANS
 
     @cached_property
     def starts(self) -> NDArray[np.int64]:
@@ -57,3 +68,21 @@ class Outputs:
         if self.count == 1:
             return labels[0]
         return np.stack(labels, axis=1, dtype=None if len({column.dtype.kind for column in labels}) == 1 else object)
+
+
+class SparseMeans(NamedTuple):
+    """Rows × slots of class shares. Rows that share a leaf share a line of the table."""
+
+    table: Any  # a sparse array of answers × slots
+    places: NDArray[np.int64]  # of each row's answer
+
+    def split(self, outputs: Outputs) -> list["SparseMeans"]:
+        return [SparseMeans(table, self.places) for table in outputs.split(self.table)]
+
+    def likeliest(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """Each row's first class of the largest share, and that share. SciPy's `argmax` loops in Python."""
+        table, starts = self.table, self.table.indptr[:-1]
+        most = np.maximum.reduceat(table.data, starts)
+        is_most = table.data == most.repeat(np.diff(table.indptr))
+        codes = np.minimum.reduceat(np.where(is_most, table.indices, table.shape[1]), starts)
+        return codes.astype(np.int64)[self.places], most[self.places]

@@ -1,19 +1,32 @@
 """Every node's statistics, added up from the leaves' when they are asked for."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.engine.class_shares import ClassSweep, impurities_of, sweep_classes
 from sapwood.engine.criteria import SQUARED_ERROR
-from sapwood.engine.impurity import impurities
 from sapwood.engine.lineage import sum_subtrees
 from sapwood.engine.nodes import KIND, MANY_CELLS
 from sapwood.engine.problem import safe_scale
 from sapwood.model.tree import Tree
 
 _ROUNDING = 1e-14  # a smaller gain in the impurity of classes is none
+_SLOTS_A_CALL = 64  # Python sees Ctrl-C between calls
+
+
+class Cells(NamedTuple):
+    """The classes that each leaf has; or each node, in a tree that stores their values."""
+
+    owners: NDArray[np.int64]
+    slots: NDArray[np.int64]
+    shares: NDArray[np.float64]  # to the bit as prediction adds them up
+    weights: NDArray[np.float64]
+
+    def take(self, places: Any) -> "Cells":
+        return Cells(*(each[places] for each in self))
 
 
 class Statistics:
@@ -45,38 +58,80 @@ class Statistics:
     def shares(self) -> NDArray[np.float64]:
         return self.weights / self.weights[0]
 
-    @property
+    @cached_property
     def counts(self) -> NDArray[np.float64]:
         """The weights as numbers of rows: scaled to average 1, if they average less."""
         return self.weights / min(self.weights[0] / self.rows[0], 1)
 
-    def leaf_amounts(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Nodes × slots with the leaves' amounts, and what to divide each node's by to get its values."""
-        nodes, (owners, slots, cells) = self.tree.arrays.nodes, self.tree.leaf_cells()
-        amounts = np.zeros((len(nodes), len(self.tree.outputs.of_slots)))
-        amounts[owners, slots] = cells
-        return amounts, np.where(nodes["test"] & KIND == MANY_CELLS, nodes["threshold"], 1.0)
-
-    def class_weights(self) -> NDArray[np.float64]:
-        """Nodes × slots. A leaf with no weight has its class shares."""
+    @cached_property
+    def cells(self) -> Cells:
         if self._is_stored:
-            return self.tree.arrays.node_values * self.weights[:, None]
-        amounts, divisors = self.leaf_amounts()
-        empty = np.flatnonzero(self.weights == 0)
-        own = amounts[empty] / divisors[empty, None]
-        amounts *= (self.weights / divisors)[:, None]
-        sums = sum_subtrees(self.parents, amounts)
-        sums[empty] = own
-        return sums
+            owners, slots = self.tree.arrays.node_values.nonzero()
+            shares = self.tree.arrays.node_values[owners, slots]
+            return Cells(owners, slots, shares, shares * self.weights[owners])
+        owners, slots, amounts = self.tree.leaf_cells()
+        nodes = self.tree.arrays.nodes
+        divisors = np.where(nodes["test"] & KIND == MANY_CELLS, nodes["threshold"], 1.0)[owners]
+        return Cells(owners, slots, amounts / divisors, amounts * (self.weights[owners] / divisors))
+
+    @cached_property
+    def sweep(self) -> ClassSweep:
+        """Each node's figures on its classes."""
+        n_nodes, outputs, n_slots = len(self.parents), self.tree.outputs, len(self.tree.outputs.of_slots)
+        slots = self.cells.slots.astype(np.min_scalar_type(n_slots))  # NumPy sorts narrow integers in linear time
+        cells = self.cells.take(np.argsort(slots, kind="stable"))
+        sweep = ClassSweep(parents=self.parents, weights=self.weights, outputs=np.array(outputs.of_slots))
+        sweep.sums_into = np.arange(n_nodes) if self._is_stored else self.parents
+        sweep.starts = cells.slots.searchsorted(np.arange(n_slots + 1))
+        sweep.owners, sweep.cell_shares, sweep.cell_weights = cells.owners, cells.shares, cells.weights
+        sweep.terms = np.zeros((n_nodes, outputs.count, 3))
+        sweep.choices = np.zeros((n_nodes, outputs.count), np.int64)
+        sweep.lifts, sweep.sums, sweep.shares = np.zeros((3, n_nodes))
+        sweep.n_present, sweep.stamps, sweep.order = np.zeros((3, n_nodes), np.int64)
+        for start in range(0, n_slots, _SLOTS_A_CALL):
+            sweep_classes(sweep, start, min(start + _SLOTS_A_CALL, n_slots))
+        return sweep
+
+    @property
+    def top_shares(self) -> NDArray[np.float64]:
+        """Nodes × outputs: the share of the class that each node answers."""
+        return self.sweep.terms[:, :, 2]
+
+    @cached_property
+    def spans(self) -> NDArray[np.int64]:
+        """Nodes × where each one's subtree starts and stops in preorder."""
+        sizes = sum_subtrees(self.parents, np.ones(len(self.parents))).astype(np.int64)
+        return np.column_stack([self.tree.preorder, self.tree.preorder + sizes])
+
+    @cached_property
+    def _cells_in_preorder(self) -> tuple[NDArray[Any], Cells]:
+        numbers = self.tree.preorder[self.cells.owners].astype(np.int64)
+        order = np.argsort(numbers, kind="stable")
+        return numbers[order], self.cells.take(order)
+
+    def values_at(self, node: int) -> NDArray[np.float64]:
+        """One node's row of `values`. Among many classes, it does not work out the others."""
+        if self._is_stored or not self.tree.outputs.is_wide:
+            return self.values[node]
+        numbers, cells = self._cells_in_preorder
+        below = cells.take(slice(*numbers.searchsorted(self.spans[node])))
+        shares = below.shares if self.is_leaf[node] else below.weights / self.weights[node]
+        return np.bincount(below.slots, shares, len(self.tree.outputs.of_slots)).astype(np.float64, copy=False)
 
     @cached_property
     def values(self) -> NDArray[np.float64]:
-        """Nodes × slots of means or class shares."""
+        """Nodes × slots of means or class shares. A leaf's are those that prediction adds up, to the bit."""
         if self._is_stored:
             return self.tree.arrays.node_values
+        amounts = np.zeros((len(self.parents), len(self.tree.outputs.of_slots)))
         if self.tree.outputs.classes is not None:
-            return _per_weight(self.class_weights(), self.weights[:, None])
-        amounts, leaves, shares = self.leaf_amounts()[0], self.leaves, self.shares[:, None]
+            cells = self.cells
+            amounts[cells.owners, cells.slots] = cells.weights
+            values = _per_weight(sum_subtrees(self.parents, amounts), self.weights[:, None])
+            values[cells.owners, cells.slots] = cells.shares
+            return values
+        owners, slots, means = self.tree.leaf_cells()
+        amounts[owners, slots], leaves, shares = means, self.leaves, self.shares[:, None]
         means, unit = amounts[leaves], safe_scale(amounts)
         amounts[leaves] = (means / unit - means[0] / unit) * shares[leaves]
         values = (_per_weight(sum_subtrees(self.parents, amounts), shares) + means[0] / unit) * unit
@@ -95,8 +150,7 @@ class Statistics:
             losses = arrays.node_losses if criterion == self.tree.criterion else arrays.node_squared_losses
             return np.maximum(losses, 0) / self.weights
         if outputs.classes is not None:
-            of_outputs = (impurities(shares, criterion) for shares in outputs.split(self.values))
-            return sum(of_outputs, np.zeros(len(self.parents))) / outputs.count
+            return impurities_of(self.sweep, criterion)
         between = _per_weight(sum_subtrees(self.parents, self.gains(criterion, self.unit)), self.shares)
         within = _per_weight(self.sum_leaves(np.maximum(self.tree.arrays.leaf_losses, 0)), self.weights)
         with np.errstate(over="ignore"):  # a variance beyond float64 is infinite
@@ -119,6 +173,23 @@ class Statistics:
         tree, (nodes, columns, shares) = self.tree, self.tree.tested_columns()
         gains = self.gains(tree.criterion, self.unit)[nodes] * shares
         return np.bincount(columns, gains, len(tree.schema.columns)).astype(np.float64)
+
+
+def as_observed(tree: Tree) -> Statistics:
+    """The statistics of the rows as they were seen, without the class weights. Several outputs then count rows."""
+    weighted, observed, factors = Statistics(tree), Statistics(tree), tree.class_factors
+    if factors is None:
+        return weighted
+    if tree.outputs.count > 1:
+        observed.sweep, observed.weights = weighted.sweep, weighted.rows.astype(np.float64)
+        return observed
+    cells, n_nodes = weighted.cells, len(weighted.parents)
+    own = np.where(factors > 0, factors, 1)[cells.slots]
+    shares, weights = cells.shares / own, cells.weights / own
+    observed.cells = cells._replace(shares=shares / np.bincount(cells.owners, shares)[cells.owners], weights=weights)
+    totals = np.bincount(cells.owners, weights, n_nodes).astype(np.float64)
+    observed.weights = totals if len(tree.arrays.node_values) else sum_subtrees(weighted.parents, totals)
+    return observed
 
 
 def _per_weight(sums: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:

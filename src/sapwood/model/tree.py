@@ -1,7 +1,9 @@
 """One fitted tree."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -24,9 +26,10 @@ class Tree:
     criterion: int
     n_values: NDArray[np.int32]  # how many distinct values each column had
     divides_rows: bool  # a row that lacks a node's value goes down every branch
+    class_factors: NDArray[np.float64] | None = None  # by slot: the class weights that are in its leaves' weights
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tree, (self.arrays, self.schema, self.outputs, self.criterion, self.n_values, self.divides_rows)
+        return Tree, tuple(getattr(self, field.name) for field in fields(self))
 
     @property
     def nbytes(self) -> int:
@@ -92,6 +95,15 @@ class Tree:
         steps = np.zeros(len(parents))  # how far a node comes after its parent
         steps[1:] = 1 + before[1:] - before[self.first_children(parents[1:])]
         return sum_paths(parents, steps).astype(np.int32)
+
+
+def needed_schema(trees: Iterable[Tree], schema: Schema) -> Schema:
+    """The schema without the categories of the columns that none of these trees tests."""
+    untested = set() if schema.numeric else {index for index, column in enumerate(schema.columns) if column.levels}
+    for tree in takewhile(lambda _: untested, trees):
+        tests = tree.arrays.nodes["test"][tree.arrays.nodes["child"] > 0]
+        untested.difference_update(np.flatnonzero(np.bincount(tests >> COLUMN_SHIFT)).tolist())
+    return schema.forgetting(untested)
 
 
 def stretches(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int64]:

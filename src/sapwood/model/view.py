@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import encode
 from sapwood.data.schema import Column, Kind
 from sapwood.engine import nodes as layout
-from sapwood.model.condition import Condition, Term
+from sapwood.model.condition import Condition, Remainder, Term
 from sapwood.model.ensemble import Ensemble
-from sapwood.model.splits import read_split
-from sapwood.model.statistics import Statistics, as_shares
+from sapwood.model.splits import Split, read_split
+from sapwood.model.statistics import Statistics, as_observed, as_shares
 from sapwood.model.tree import Tree
 
 LEAF = -1
 UNDEFINED = -2
+_FEW_CODES = 256
 _SUM = Column("a weighted sum", Kind.CONTINUOUS)
 
 
@@ -33,7 +33,8 @@ class TreeView:
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self.schema, self.outputs = tree.schema, tree.outputs
+        self.schema, self.outputs, self.class_factors = tree.schema, tree.outputs, tree.class_factors
+        self._all_codes = dict[int, frozenset[int]]()  # by column
         self.n_features, self.n_outputs = len(tree.schema.columns), tree.outputs.count
         self.node_count, self.n_leaves = len(tree.arrays.nodes), len(tree.arrays.leaf_rows)
 
@@ -86,6 +87,11 @@ class TreeView:
         parents = self._tree.preorder[self._tree.parents()].astype(np.int64)
         parents[0] = LEAF
         return self._public(parents)
+
+    @cached_property
+    def subtree_ends(self) -> NDArray[np.int64]:
+        """For each node, the number that follows the last node below it."""
+        return self._public(self._statistics.spans[:, 1])
 
     def _children(self, branch: int) -> NDArray[np.int64]:
         self._require_binary()
@@ -146,11 +152,26 @@ class TreeView:
             return self.impurity
         return self._public(np.maximum(self._tree.arrays.node_squared_losses, 0) / self._statistics.weights)
 
-    def slot_values(self) -> NDArray[np.float64]:
-        """Nodes × the classes, or the means, of all outputs. A leaf's are those that prediction adds up, to the bit."""
-        statistics = self._statistics
-        amounts, divisors = statistics.leaf_amounts()
-        return self._public(np.where(statistics.is_leaf[:, None], amounts / divisors[:, None], statistics.values))
+    def slot_values(self, number: int) -> NDArray[np.float64]:
+        """One node's shares of the classes, or its means, of all outputs."""
+        return self._statistics.values_at(self._stored[number])
+
+    @cached_property
+    def choices(self) -> NDArray[np.int64]:
+        """Nodes × outputs: the place in `classes_` of each node's answer."""
+        return self._public(self._statistics.sweep.choices - self.outputs.starts)
+
+    @cached_property
+    def top_shares(self) -> NDArray[np.float64]:
+        """Nodes × outputs: the `value` of each node's answer."""
+        return self._public(self._statistics.top_shares)
+
+    @cached_property
+    def observed_weights(self) -> NDArray[np.float64]:
+        """As `weighted_n_node_samples`, but without the class weights of a single output."""
+        if self.class_factors is None or self.n_outputs > 1:
+            return self.weighted_n_node_samples
+        return self._public(as_observed(self._tree).weights)
 
     @cached_property
     def n_node_samples(self) -> NDArray[np.int64]:
@@ -198,10 +219,10 @@ class TreeView:
         return as_shares(removed) if normalize else removed * self._statistics.unit * self._statistics.unit
 
     def apply(self, X: Any) -> NDArray[np.int64]:
-        return Ensemble([self._tree]).leaves(encode(X, self.schema), None)[:, 0]
+        return (model := Ensemble([self._tree])).leaves(model.encode(X), None)[:, 0]
 
     def decision_path(self, X: Any) -> Any:
-        return Ensemble([self._tree]).paths(encode(X, self.schema), None)[0]
+        return (model := Ensemble([self._tree])).paths(model.encode(X), None)[0]
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The `value` of each row's leaf."""
@@ -217,15 +238,15 @@ class TreeView:
     def _margins(self) -> NDArray[np.int32]:
         return self._tree.arrays.margins_by_node()
 
-    def _branches(self, number: int, reaching: dict[int, frozenset[int]]) -> Iterator[tuple[int, Condition]]:
+    def _branches(self, number: int, reaching: dict[int, Set[int]]) -> Iterator[tuple[int, Condition]]:
         """An inner node's children with their conditions, given the levels that its ancestors let through."""
         node = self._stored[number]
         split = read_split(self._tree.arrays, node, int(self._margins[node]))
         column, first = self.schema.columns[split.column], node + self._tree.arrays.nodes["child"][node]
-        codes = reaching[split.column] if split.column in reaching else frozenset(range(len(column.levels)))
-        taken: list[list[int]] = [[] for _ in range(split.n_branches)]
-        for code in codes:
-            taken[bisect_left(split.limits, code) if split.limits else split.branches.get(code, -1)].append(code)
+        if split.column not in self._all_codes:
+            self._all_codes[split.column] = frozenset(range(len(column.levels)))
+        codes = reaching.get(split.column, self._all_codes[split.column])
+        taken = _divide_codes(split, codes) if column.levels else []
         limits = [None, *split.limits, None]
         for branch, child in enumerate(self._tree.preorder[first : first + split.n_branches].tolist()):
             make = partial(Condition, split.column, column, branch == split.missing_branch, split.saw_missing)
@@ -234,9 +255,20 @@ class TreeView:
                 own = make(low=limits[branch], high=limits[branch + 1], margin=split.margin(branch))
                 yield child, replace(own, index=-1 - number, column=_SUM, terms=terms, tolerance=split.tolerance)
             elif column.levels:
-                yield child, make(codes=frozenset(taken[branch]), reaching=codes)
+                yield child, make(codes=taken[branch], reaching=codes)
             else:
                 yield child, make(low=limits[branch], high=limits[branch + 1], margin=split.margin(branch))
+
+
+def _divide_codes(split: Split, codes: Set[int]) -> list[Set[int]]:
+    """Which of some codes take each branch."""
+    is_long = len(codes) > _FEW_CODES and not split.limits
+    taken: list[list[int]] = [[] for _ in range(split.n_branches)]
+    for code in filter(codes.__contains__, split.branches) if is_long else codes:
+        taken[bisect_left(split.limits, code) if split.limits else split.branches.get(code, -1)].append(code)
+    if not is_long:
+        return list(map(frozenset, taken))
+    return [*map(frozenset, taken[:-1]), Remainder(codes, frozenset().union(*taken[:-1]))]
 
 
 class Node:
@@ -251,7 +283,7 @@ class Node:
     """
 
     def __init__(
-        self, view: TreeView, id: int, depth: int, condition: Condition | None, reaching: dict[int, frozenset[int]]
+        self, view: TreeView, id: int, depth: int, condition: Condition | None, reaching: dict[int, Set[int]]
     ) -> None:
         self._view, self._reaching = view, reaching
         self.id, self.depth, self.condition = id, depth, condition
@@ -295,13 +327,16 @@ class Node:
     @property
     def value(self) -> NDArray[np.float64]:
         """Outputs × classes of class shares, or outputs × 1 of means."""
-        return self._view.value[self.id]
+        view = self._view
+        return view.outputs.stack(view.slot_values(self.id)[None])[0] if view.outputs.is_wide else view.value[self.id]
 
     @property
     def prediction(self) -> Any:
         """The class or the mean; a list of them for several outputs."""
         view = self._view
-        return view.outputs.answers(view._statistics.values[None, view._stored[self.id]]).tolist()[0]
+        if view.outputs.classes is None:
+            return view.outputs.answers(view.slot_values(self.id)[None]).tolist()[0]
+        return view.outputs.labels(view.choices[self.id, :, None]).tolist()[0]
 
     def walk(self, max_depth: float = math.inf) -> Iterator["Node"]:
         """This node and those below it, in preorder, down to `max_depth`."""

@@ -9,6 +9,7 @@ import numpy as np
 from sapwood.data.schema import Column, Holds, Kind
 from sapwood.explain.answers import Answers
 from sapwood.explain.colours import class_colour
+from sapwood.explain.fit_of_nodes import real_factors
 from sapwood.explain.numerals import word_number
 from sapwood.explain.wording import word_condition, word_encoded, word_text, word_value
 from sapwood.model.condition import Condition
@@ -39,6 +40,7 @@ def pack_model(trees: list[Tree], votes: bool) -> dict[str, Any]:
         "classes": [[word_value(label) for label in labels.tolist()] for labels in classes] if classes else None,
         "colours": list(map(class_colour, range(first.max_n_classes))),
         "outputs": first.n_outputs,
+        "factors": [None if (own := real_factors(TreeView(tree))) is None else own.tolist() for tree in trees],
         "divides": first.divides_rows,
         "votes": votes,
     }
@@ -116,14 +118,18 @@ class _Reader:
 
     def __init__(self, tree: TreeView) -> None:
         self.tree, self.answers = tree, Answers(tree)
-        self.slot_values = tree.slot_values()  # exact in the leaves, so that a tied vote falls the same way
 
     def values(self, node: Node) -> list[Any]:
-        values = self.slot_values[node.id]
+        values = self.tree.slot_values(node.id)  # exact in the leaves, so that a tied vote falls the same way
         if self.tree.outputs.classes is None:
             return [_json_number(mean) if node.is_leaf else self._rounded(mean, 0) for mean in values.tolist()]
         slots = np.flatnonzero(values)
-        shares = values[slots] if node.is_leaf else values[slots].round(3).clip(0.001, 1 - 0.001 * (values[slots] < 1))
+        shares = values[slots]
+        if not node.is_leaf:  # without its class weight, a share that rounds to 0 may be most of the rows
+            step = 0.001 if self.tree.class_factors is None else 1e-7
+            shares = shares.round(round(-math.log10(step))).clip(step, 1 - step * (shares < 1))
+            if self.tree.n_outputs == 1 and shares.argmax() != (chosen := int(values[slots].argmax())):
+                shares[chosen] = round(shares[chosen] + step, 7)  # rounding must not change the answer
         return [_json_number(each) for pair in zip(slots.tolist(), shares.tolist(), strict=True) for each in pair]
 
     def bounds(self, start: int, end: int) -> list[Any]:
@@ -147,7 +153,7 @@ def _widest(conditions: list[Condition]) -> Condition:
 
 def _least_bytes(conditions: list[Condition]) -> int:
     """About what a test and its children will take, so that one with thousands of categories cannot burst the page."""
-    listed, levels = conditions[0].reaching - (_widest(conditions).codes or frozenset()), conditions[0].column.levels
+    listed, levels = _widest(conditions).other_codes, conditions[0].column.levels
     names = sum(_bytes(str(levels[code])) + 14 for code in listed)
     # With a branch for each category, the conditions spell them all again.
     return len(conditions) * _NODE_BYTES + names * (1 if len(conditions) == 2 else 2)

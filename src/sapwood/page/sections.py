@@ -11,15 +11,16 @@ from sapwood.estimators.pruning import scored_loss
 from sapwood.estimators.selection import describe_pruning
 from sapwood.explain.answers import Answers
 from sapwood.explain.colours import class_colour
+from sapwood.explain.fit_of_nodes import real_factors
 from sapwood.explain.fitted import name_loss
-from sapwood.explain.numerals import word_count, word_share
+from sapwood.explain.numerals import word_count, word_error, word_share
 from sapwood.explain.rules import leaves_with_weight, list_rules
 from sapwood.explain.wording import PLAIN, shorten, word_text
 from sapwood.growing.training import Training
 from sapwood.model.tree import Tree
 from sapwood.model.view import TreeView
 from sapwood.page.charts import Series, line_chart
-from sapwood.page.performance import OutOfBag, word_error
+from sapwood.page.performance import OutOfBag
 from sapwood.prune.losses import HeldOut, in_range
 
 _MOST_BARS, _MOST_COLUMNS, _MOST_RULES, _LONGEST_TEXT = 15, 200, 100, 600
@@ -61,13 +62,15 @@ def describe_rules(tree: TreeView) -> dict[str, Any]:
         {
             "rule": shorten(words, _LONGEST_TEXT),
             "answer": shorten(answers.answer(leaf), _LONGEST_TEXT),
-            "colour": class_colour(int(leaf.value.argmax())) if classes and len(classes) == 1 else None,
+            "colour": class_colour(int(tree.choices[leaf.id, 0])) if classes and len(classes) == 1 else None,
             "rows": f"{leaf.n_rows:,}",
             "score": word_share(score) if classes else word_error(score),
         }
         for leaf, words, score in sorted(list_rules(tree, largest, PLAIN), key=lambda rule: -rule[0].n_rows)
     ]
-    return {"total": len(leaves), "measure": "Accuracy" if classes else "RMSE", "lines": lines}
+    measure = ("Accuracy" if classes else "RMSE") + (", by weight" if answers.is_weighted else "")
+    has_factors = real_factors(tree) is not None
+    return {"total": len(leaves), "measure": measure, "lines": lines, "has_class_weights": has_factors}
 
 
 def describe_importances(names: list[str], amounts: NDArray[np.float64], as_shares: bool = True) -> dict[str, Any]:
@@ -95,7 +98,7 @@ def describe_pruning_curve(model: Any, tree: Tree, rows: Training, held_out: boo
     was_pruned = table is not None
     name = "Cross-validation" if model.pruning == "cv" else "Validation"
     if table is None:
-        name, loss = "Held-out", scored_loss(model, rows.outputs, rows.targets)
+        name, loss = "Held-out", scored_loss(model, tree, rows.targets)
         scored = HeldOut(rows.matrix, rows.targets, in_range(rows.row_weights)) if held_out else None
         table = describe_pruning(tree, tree, loss, scored, model.n_jobs)
     if len(table) < 2:
@@ -131,9 +134,9 @@ def describe_forest(forest: Any, X: Any, y: Any, left_out: OutOfBag | None) -> d
 
 
 def _word_type(column: Column) -> str:
-    if column.levels:
+    if column.is_categorical:
         kind = "ordered category" if column.kind is Kind.ORDINAL else "category"
-        return f"{kind} ({word_count(len(column.levels), 'value')})"
+        return f"{kind} ({word_count(len(column.levels), 'value')})" if column.levels else kind
     return _TYPES.get(column.holds) or {Kind.BOOLEAN: "true or false", Kind.DATE: "date"}.get(column.kind, "number")
 
 

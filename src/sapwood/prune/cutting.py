@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from sapwood.engine import nodes as layout
 from sapwood.engine.criteria import SQUARED_ERROR
 from sapwood.engine.grower import Grown, narrowed
-from sapwood.engine.lineage import sum_paths
+from sapwood.engine.lineage import nearest_above, sum_paths
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree, stretches
 
@@ -57,22 +58,34 @@ def refill_leaves(tree: Tree) -> Tree:
     return replace(tree, arrays=arrays._replace(cells=cells, leaf_losses=losses))
 
 
+def _class_weights(statistics: Statistics, old: NDArray[Any]) -> Any:
+    """A sparse array of the `old` nodes × slots. None of them lies below another. One with no weight has its shares."""
+    cells, places = statistics.cells, np.full(len(statistics.parents), -1)
+    places[old] = np.arange(len(old))
+    if not len(statistics.tree.arrays.node_values):
+        places = places[nearest_above(statistics.parents, places >= 0)]
+    cells = cells.take(places[cells.owners] >= 0)
+    owners = places[cells.owners]
+    amounts = np.where(statistics.weights[old][owners] > 0, cells.weights, cells.shares)
+    table = sparse.csr_array((amounts, (owners, cells.slots)), (len(old), len(statistics.tree.outputs.of_slots)))
+    table.eliminate_zeros()
+    return table
+
+
 def _fill_leaves(nodes: NDArray[Any], leaves: NDArray[Any], statistics: Statistics, old: NDArray[Any]) -> NDArray[Any]:
     """Write into `leaves` the values of the `old` nodes, and return their cells."""
     if statistics.tree.outputs.classes is None:
-        amounts, divisors = statistics.values[old], np.ones(len(old))
-        owners, slots = np.indices(amounts.shape).reshape(2, -1)
-        alone = amounts[:, 0]
+        means, divisors = statistics.values[old], np.ones(len(old))
+        (owners, slots), amounts, alone = np.indices(means.shape).reshape(2, -1), means.ravel(), means[:, 0]
     else:
-        amounts, divisors = statistics.class_weights()[old], statistics.weights[old]
-        owners, slots = amounts.nonzero()
+        table, divisors, alone = _class_weights(statistics, old), statistics.weights[old], np.ones(len(old))
+        owners, slots, amounts = np.arange(len(old)).repeat(np.diff(table.indptr)), table.indices, table.data
         divisors[divisors == 0] = 1
-        alone = np.ones(len(old))
     counts = np.bincount(owners, minlength=len(old))
     has_many = counts > 1
     in_cells, stops = has_many[owners], np.cumsum(counts * has_many)
     cells = np.empty(stops[-1], layout.CELL)
-    cells["slot"], cells["amount"] = slots[in_cells], amounts[owners[in_cells], slots[in_cells]]
+    cells["slot"], cells["amount"] = slots[in_cells], amounts[in_cells]
     cells["slot"][stops[has_many] - 1] ^= -1
     nodes["test"][leaves] = np.where(has_many, layout.MANY_CELLS, layout.ONE_CELL)
     nodes["child"][leaves] = -np.where(has_many, stops - counts, slots[np.cumsum(counts) - 1])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.encode import Matrix
-from sapwood.engine.criteria import ERROR, GINI, SQUARED_ERROR
+from sapwood.engine.criteria import ENTROPY, ERROR, GINI, SQUARED_ERROR
 from sapwood.engine.problem import safe_scale
 from sapwood.engine.subtrees import Trial, sum_losses
 from sapwood.model.ensemble import Ensemble
@@ -22,6 +22,11 @@ class Loss:
 
     criterion: int
     unit: float = 1.0
+
+    @property
+    def for_sequence(self) -> "Loss":
+        """What orders the weakest links. By Gini, a few rows of a rare class would outlast a split of thousands."""
+        return Loss(ENTROPY) if self.criterion == GINI else self
 
     def gains(self, statistics: Statistics) -> NDArray[np.float64]:
         """How much each split lowers the training loss."""
@@ -56,33 +61,47 @@ class HeldOut:
     matrix: Matrix
     targets: NDArray[Any]
     weights: NDArray[np.float64]
+    batches: NDArray[np.int64] | None = None  # a number from 0 for each row, to sum the losses of each batch too
 
     @property
     def moments(self) -> tuple[float, float]:
         return moments_of(self.weights)
 
     def sum_by_node(self, statistics: Statistics, loss: Loss, n_jobs: int | None) -> NDArray[np.float64]:
-        """Nodes × (Σ w·loss, Σ w²·loss, Σ w²·loss²) over the rows that reach each, were it a leaf."""
-        outputs, values = statistics.tree.outputs, statistics.values
-        trial = Trial(
-            parents=statistics.parents,
-            values=values if loss.unit == 1 else values / loss.unit,
-            leaves=Ensemble([statistics.tree]).stored_leaves(self.matrix, n_jobs),
-            weights=self.weights,
-            sums=np.zeros((len(values), 3)),
-            n_outputs=outputs.count,
-        )
+        """Nodes × (Σ w·loss, Σ w²·loss, Σ w²·loss², each batch's Σ w·loss) of the rows that reach each, as a leaf."""
+        outputs = statistics.tree.outputs
+        trial = Trial(parents=statistics.parents, weights=self.weights, n_outputs=outputs.count)
+        trial.leaves, width = Ensemble([statistics.tree]).stored_leaves(self.matrix, n_jobs), 3
+        if self.batches is not None:
+            trial.batches, width = self.batches, 4 + int(self.batches.max())
+        trial.sums = np.zeros((len(statistics.parents), width))
         if outputs.classes is None:
-            trial.targets = np.ascontiguousarray(self.targets / loss.unit)
+            trial.values, trial.targets = statistics.values / loss.unit, np.ascontiguousarray(self.targets / loss.unit)
         else:
             trial.slots = np.ascontiguousarray(self.targets, np.int64)
         if loss.criterion == ERROR:
-            trial.choices = np.column_stack([each.argmax(axis=1) for each in outputs.split(values)]) + outputs.starts
+            trial.choices = statistics.sweep.choices
         elif loss.criterion == GINI:
-            trial.squares = np.einsum("ij,ij->i", values, values)
+            trial.squares = statistics.sweep.terms[:, :, 0].sum(axis=1)
+            _add_shares(trial, statistics)
         for start in range(0, len(self.weights), _ROWS_A_CALL):
             sum_losses(trial, start, min(start + _ROWS_A_CALL, len(self.weights)))
         return trial.sums
+
+
+def _add_shares(trial: Trial, statistics: Statistics) -> None:
+    """Among many classes, a node's share of one is looked up in the leaves below it."""
+    if not statistics.tree.outputs.is_wide:
+        trial.values = statistics.values
+        return
+    cells, n_nodes = statistics.cells, len(statistics.parents)
+    keys = cells.slots * n_nodes + statistics.tree.preorder[cells.owners]
+    order = np.argsort(keys)
+    trial.keys, trial.running = keys[order], np.append(0, np.cumsum(cells.weights[order]))
+    like = np.where(
+        statistics.weights > 0, np.arange(n_nodes), statistics.parents
+    )  # an empty leaf answers as its parent
+    trial.spans, trial.node_weights = statistics.spans[like], statistics.weights[like]
 
 
 def in_range(weights: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -28,21 +28,21 @@ def _error_bound(confidence: float) -> Bound:
     return Bound(confidence=confidence, deviations=-NormalDist().inv_cdf(confidence))
 
 
-def estimate_errors(rows: NDArray[np.float64], shares: list[NDArray[np.float64]], confidence: float) -> NDArray[Any]:
-    """The upper bound on each node's errors as a leaf, given each output's nodes × classes. A mean over the outputs."""
+def estimate_errors(rows: NDArray[np.float64], top_shares: NDArray[np.float64], confidence: float) -> NDArray[Any]:
+    """The upper bound on each node's errors as a leaf, as a mean over the outputs. The shares are nodes × outputs."""
     bound, estimates = _error_bound(confidence), np.zeros(len(rows))
     bound.rows = rows
-    for own in shares:
-        bound.errors = rows * (1 - own.max(axis=1))
+    for own in top_shares.T:
+        bound.errors = rows * np.maximum(1 - own, 0)
         estimate_all(bound)
-        estimates += bound.errors / len(shares)
+        estimates += bound.errors / top_shares.shape[1]
     return estimates
 
 
 def replace_subtrees(tree: Tree, confidence: float) -> Tree:
     """Pessimistic pruning with no raising, which needs no rows."""
     statistics = Statistics(tree)
-    estimates = estimate_errors(statistics.counts, tree.outputs.split(statistics.values), confidence)
+    estimates = estimate_errors(statistics.counts, statistics.top_shares, confidence)
     return cut_back(statistics, no_worse_as_leaves(statistics.parents, statistics.is_leaf, estimates, PRUNE_SLACK))
 
 

@@ -41,7 +41,7 @@ class Sequence:
         return self.sum_leaves(np.ones(len(self.levels))).astype(np.int64)
 
     def training_losses(self, loss: Loss) -> NDArray[np.float64]:
-        removed = np.bincount(self._lifetimes, self.gains, len(self.steps) + 1)
+        removed = np.bincount(self._lifetimes, loss.gains(self.statistics), len(self.steps) + 1)
         return loss.in_training(self.statistics) + np.cumsum(removed, dtype=np.float64)
 
     def at(self, level: float) -> Tree:

@@ -10,7 +10,7 @@ from sapwood.data.schema import Kind
 from sapwood.engine.criteria import ENTROPY, SQUARED_ERROR
 from sapwood.engine.lineage import sum_subtrees
 from sapwood.engine.nodes import CATEGORIES, COLUMN_SHIFT, KIND
-from sapwood.model.statistics import Statistics
+from sapwood.model.statistics import Statistics, as_observed
 from sapwood.model.tree import Tree
 from sapwood.prune.cutting import cut_back
 
@@ -18,9 +18,16 @@ Numbers = NDArray[np.float64]
 _CUTS_A_DOUBLING = 16  # independent tests in a continuous column, for each doubling of its rows
 
 
-def prune_insignificant(tree: Tree, significance: float, adjust: bool, class_factors: Numbers | None) -> Tree:
+def as_evidence(tree: Tree, design_effect: float) -> Statistics:
+    """The statistics that the tests read, whose `counts` are of independent rows."""
+    statistics = as_observed(tree)  # class weights say what matters, not what was seen
+    statistics.counts = statistics.counts / design_effect
+    return statistics
+
+
+def prune_insignificant(tree: Tree, significance: float, adjust: bool, design_effect: float = 1.0) -> Tree:
     """Keep the splits with p ≤ `significance`, and their ancestors."""
-    statistics = as_observed(tree, class_factors)
+    statistics = as_evidence(tree, design_effect)
     inner, counts = tree.inner_nodes(), statistics.counts
     n_branches = statistics.sum_children(counts > 0)[inner]
     bar = np.full(len(inner), np.log(significance))
@@ -35,23 +42,8 @@ def prune_insignificant(tree: Tree, significance: float, adjust: bool, class_fac
     passes = np.zeros(len(counts))
     with np.errstate(divide="ignore"):
         passes[inner] = np.log(p) <= bar
-    weighted = statistics if class_factors is None else Statistics(tree)
+    weighted = statistics if tree.class_factors is None else Statistics(tree)
     return cut_back(weighted, sum_subtrees(statistics.parents, passes) == 0)
-
-
-def as_observed(tree: Tree, class_factors: Numbers | None) -> Statistics:
-    """Class weights say what matters, not what was seen, so the test takes them out. Several outputs count rows."""
-    statistics = Statistics(tree)
-    if class_factors is None:
-        return statistics
-    if tree.outputs.count > 1:
-        statistics.values = statistics.values  # worked out now, from the weights
-        statistics.weights = statistics.rows.astype(np.float64)
-        return statistics
-    sums = statistics.class_weights() / np.where(class_factors > 0, class_factors, 1)
-    statistics.weights = sums.sum(axis=1) * (statistics.weights > 0)
-    statistics.values = sums / sums.sum(axis=1, keepdims=True)
-    return statistics
 
 
 def _log_tests(tree: Tree, inner: NDArray[Any], rows: NDArray[Any], n_branches: Numbers) -> Numbers:
@@ -69,17 +61,11 @@ def _log_tests(tree: Tree, inner: NDArray[Any], rows: NDArray[Any], n_branches: 
 
 def chi_square_test(statistics: Statistics, inner: NDArray[Any], n_branches: Numbers, adjust: bool) -> Numbers:
     """Pearson's test on children × classes present, summed over the outputs."""
-    values, counts, n_outputs = statistics.values, statistics.counts, statistics.tree.outputs.count
-    is_tested = np.zeros(len(values), bool)
-    is_tested[inner] = True
-    children = np.flatnonzero(is_tested[statistics.parents[1:]]) + 1
-    parents = statistics.parents[children]
-    expected = values[parents]
-    terms = np.square(values[children] - expected) / np.where(expected > 0, expected, 1)
-    statistic = np.bincount(parents, terms.sum(axis=1) * counts[children], len(values))[inner]
+    sweep, counts, n_outputs = statistics.sweep, statistics.counts, statistics.tree.outputs.count
+    statistic = np.maximum(statistics.sum_children(counts * (sweep.lifts - n_outputs))[inner], 0)
     if adjust:  # a few rows of a rare class inflate Pearson's statistic, but not the likelihood ratio's
         statistic = np.minimum(statistic, 2 * np.log(2) * n_outputs * counts[0] * statistics.gains(ENTROPY, 1)[inner])
-    freedom = (n_branches - 1) * (np.count_nonzero(values[inner], axis=1) - n_outputs)
+    freedom = (n_branches - 1) * (sweep.n_present[inner] - n_outputs)
     return np.where(freedom > 0, special.chdtrc(np.maximum(freedom, 1), statistic), 1.0)
 
 

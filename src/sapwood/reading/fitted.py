@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import polars as pl
@@ -44,14 +45,15 @@ class ModelReader:
         letters = {letter for letter in set("".join([*expected, *levels])) if not letter.isascii()}
         self.origin = Origin(name_of(path), options, expected, letters)
         self._converter = Converter(self.origin, for_model=True)
-        self._needed = [column for column in self._schema.columns if column.holds is not Holds.NOTHING]
+        self._needed = list(compress(self._schema.columns, model._model().tested()))
 
     def _names_in(self, batch: Batch) -> dict[str, str]:
-        """The file's name for each column that the model needs."""
+        """The file's name for each column that the model tests, and for the others that it has."""
         needed = [column.name for column in self._needed]
         by_name = self._schema.named and self.origin.options.header
-        if by_name or len(match_names(needed, batch.columns)) == len(needed):
-            return dict(zip(needed, find_columns(needed, batch), strict=True))
+        found = match_names(self._schema.names, batch.columns)
+        if by_name or (found and found.keys() >= set(needed)):
+            return found | dict(zip(needed, find_columns(needed, batch), strict=True))
         names, width = list(batch.columns), len(self._schema.columns)
         if len(names) != width:
             others = match_names(self._others, names).values()
@@ -65,12 +67,16 @@ class ModelReader:
             raise ValueError(f"{self.origin.name} starts with numbers, not names. If they are data, pass --no-header.")
         return dict(zip(self._schema.names, names, strict=True))
 
-    def inputs(self, batch: Batch) -> dict[str, Any]:
-        names = self._names_in(batch)
-        found = self._converter.convert(batch, {names[column.name]: self._spelling(column) for column in self._needed})
+    def inputs(self, batch: Batch, untested: bool = False) -> dict[str, Any]:
+        """The columns that the model tests; with `untested`, also its others that the file has."""
+        names, read = self._names_in(batch), self._needed
+        if untested:
+            read = [each for each in self._schema.columns if each.name in names and each.holds is not Holds.NOTHING]
+        found = self._converter.convert(batch, {names[column.name]: self._spelling(column) for column in read})
         blank = pl.repeat(None, len(batch), dtype=pl.Float64, eager=True)
-        columns: dict[str, Any] = dict.fromkeys(self._schema.names, blank)
-        for column in self._needed:
+        is_whole = not (self._schema.named and read)  # places matter, and a table needs a column
+        columns: dict[str, Any] = {name: blank for name in self._schema.names if is_whole or name in names}
+        for column in read:
             values = columns[column.name] = found[names[column.name]][0]
             if column.holds is Holds.MIXED:
                 levels = {str(level): level for level in column.levels}
@@ -86,8 +92,8 @@ class ModelReader:
         column = Column(recall(self._source, "target", str) or name, Kind.NOMINAL, levels, holds)
         return self._converter.convert(batch, {name: self._spelling(column)})[name][0]
 
-    def weights(self, batch: Batch, name: str) -> pl.Series:
-        column = Column(recall(self._source, "weight", str) or name, Kind.CONTINUOUS)
+    def weights(self, batch: Batch, name: str, role: str) -> pl.Series:
+        column = Column(recall(self._source, role, str) or name, Kind.CONTINUOUS)
         return self._converter.convert(batch, {name: self._spelling(column)})[name][0]
 
     def _spelling(self, column: Column) -> Spelling:

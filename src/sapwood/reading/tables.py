@@ -69,7 +69,7 @@ def read_table(
         if not hasattr(model, "_model"):
             raise TypeError(f"model must be a fitted Sapwood tree or forest, not a {type(model).__name__}.")
         reader = ModelReader(model, path, options)
-        columns = reader.inputs(read_whole(path, reader.origin))
+        columns = reader.inputs(read_whole(path, reader.origin), untested=True)
     else:
         batch = read_whole(path, Origin(name_of(path), options))
         found = Converter(batch.origin, for_model=False).convert(batch, learn_spellings(batch, batch.columns))

@@ -16,7 +16,7 @@ from sapwood.runtime.files import replace_file
 from sapwood.runtime.kinds import MODEL
 from sapwood.runtime.memory import free_if_short
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 2**38
 MAX_DESCRIPTION_BYTES = 2**31
 
@@ -84,6 +84,7 @@ class Reader:
                 raise ValueError(f"{path} is not a Sapwood model. {remedy}")
             require(len(sizes) == _SIZES.size, "it is cut off")
             _, version, checksum = _START.unpack(start)
+            self.version = version
             n_arrays, n_text, self._allowed = _SIZES.unpack(sizes)
             if version > FORMAT_VERSION:
                 raise ValueError(

@@ -9,12 +9,12 @@
 //   missing            the branch of a blank, or in C4.5 each branch's share of it
 //   rule               upper limits, or else each branch's category codes, with null for all the rest
 
-function unpack(packed, words) {
+function unpack(packed, words, factors) {
   const nodes = new Map();
   for (const [id, above, rows, condition, answer, values, below] of packed) {
     const parent = nodes.get(above);
     const node = {
-      id, parent, rows, values, children: [], depth: parent ? parent.depth + 1 : 0,
+      id, parent, rows, values, factors, children: [], depth: parent ? parent.depth + 1 : 0,
       condition: words[condition], answer: words[answer],
       test: Array.isArray(below) ? below : null, cut: typeof below === "number" ? below : 0,
     };
@@ -64,6 +64,13 @@ function sharesOf(node, classes) {
   const slots = classes.flat().fill(0);
   for (let i = 0; i < node.values.length; i += 2) slots[node.values[i]] = node.values[i + 1];
   return classes.map(labels => slots.splice(0, labels.length));
+}
+
+// Shares of the rows, from shares of the weight.
+function withoutClassWeights(shares, factors) {
+  if (!factors) return shares;
+  const rows = shares.map((share, code) => share / factors[code]), total = rows.reduce((sum, each) => sum + each);
+  return rows.map(each => each / total);
 }
 
 function likeliest(shares) {

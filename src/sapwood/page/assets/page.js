@@ -1,7 +1,7 @@
 // Join the form to the picture, and put the answer into words.
 
 const model = JSON.parse(byId("model").textContent);
-const trees = model.trees.map(packed => unpack(packed, model.words));
+const trees = model.trees.map((packed, place) => unpack(packed, model.words, model.factors[place]));
 const picture = new Picture(model), form = byId("case"), isForest = Boolean(byId("which"));
 const MOST_SHARES = 4, MOST_IN_LEGEND = 30;
 
@@ -24,6 +24,7 @@ function describeAnswer({ means, lows, highs, ends, isExact, isSettled }) {
   if (isExact) answer.dataset.values = JSON.stringify(means.flat());
   const lines = [line(isSettled ? `The ${subject} answers` : `An estimate of the ${subject}'s answer`, answer)];
   if (model.classes?.length === 1) {
+    if (model.factors[0]) lines.push(line("With the class weights:"));
     const ranked = [...means[0].entries()].filter(([, share]) => share).sort((a, b) => b[1] - a[1]);
     for (const [code, share] of ranked.slice(0, MOST_SHARES)) {
       const range = `about ${wordShare(share)} (${wordShare(lows[0][code])} to ${wordShare(highs[0][code])})`;

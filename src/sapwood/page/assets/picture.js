@@ -120,7 +120,8 @@ class Picture {
     const fill = (share, background) => bar.append(element("i", { style: `width:${100 * share}%;background:${background}` }));
     let sureness = "";
     if (classes && outputs === 1) {
-      const [shares] = sharesOf(node, classes), code = likeliest(shares);
+      const [weighted] = sharesOf(node, classes), code = likeliest(weighted);
+      const shares = withoutClassWeights(weighted, node.factors);
       shares.forEach((share, each) => share && fill(share, colours[each]));
       box.style.setProperty("--tint", colours[code]);
       sureness = wordShare(shares[code]);

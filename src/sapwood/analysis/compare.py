@@ -1,5 +1,6 @@
 """Cross-validate every algorithm on the same folds."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,17 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
+from sapwood.analysis.evaluation import Evaluation
+from sapwood.analysis.held_out import Folding, Trial
 from sapwood.data.table import Table
 from sapwood.data.targets import guess_task
 from sapwood.estimators.base import BaseModel
 from sapwood.estimators.base_tree import BaseTree
-from sapwood.estimators.folds import make_folds
 from sapwood.estimators.forest import RandomForestClassifier, RandomForestRegressor
 from sapwood.estimators.textbook import C45Classifier, HuntClassifier, ID3Classifier
 from sapwood.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from sapwood.evaluate.held_out import count_units, try_fold
-from sapwood.evaluate.scores import precision_and_recall, score_answers
-from sapwood.growing.training import Training, read_training
 from sapwood.runtime.progress import Progress
 
 
@@ -89,13 +88,13 @@ def compare(
     kind = DecisionTreeClassifier if is_classes else DecisionTreeRegressor
     baseline = kind(min_samples_split=2**62, cv=cv, **shared)
     baseline._validate_params()
-    training = read_training(baseline, X, y, sample_weight, None)
-    if training.outputs.count > 1:
-        raise ValueError(f"compare takes one output, but y has {training.outputs.count} columns. Compare each in turn.")
-    folds = make_folds(cv, training, groups, random_state)
+    folding = Folding(baseline, X, y, sample_weight, groups)
+    if (n_outputs := folding.training.outputs.count) > 1:
+        raise ValueError(f"compare takes one output, but y has {n_outputs} columns. Compare each in turn.")
+    folds = folding.folds(cv, random_state)
     if models is None:
         # A small table has too few rows, or groups, for the usual ten folds within each fold.
-        fewest = min(count_units(training, groups, fold) for fold in folds)
+        fewest = min(map(folding.count_units, folds))
         models = {name: model.set_params(**shared) for name, model in _contenders(is_classes).items()}
         for model in models.values():
             if isinstance(model, BaseTree):
@@ -103,13 +102,14 @@ def compare(
 
     contenders = {"baseline": baseline.set_params(cv=10), **models}
     rows: list[dict[str, Any]] = []
-    with Progress(f"Comparing {len(contenders)} models") as progress:
+    with Progress(f"Comparing {len(contenders)} models") as progress, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The tree splits on")  # the scores show what an identifier costs
         for name, model in contenders.items():
             trials = []
             for fold in folds:
-                trials.append(try_fold(model, training, (X, y, groups), fold))
+                trials.append(folding.try_fold(model, fold))
                 progress.show((len(rows) + len(trials) / len(folds)) / len(contenders))
-            rows.append({"model": name} | _summarise(training, [test for _, test in folds], trials))
+            rows.append({"model": name} | _summarise(trials, folding.classes))
     return Table({heading: [row[heading] for row in rows] for heading in rows[0]})
 
 
@@ -126,24 +126,17 @@ def _read_task(task: str, models: Any, y: Any) -> str:
     return guess_task(y) if task == "auto" else task
 
 
-def _summarise(training: Training, tests: list[NDArray[Any]], trials: list[tuple[Any, int, float]]) -> dict[str, float]:
-    answers, leaves, seconds = zip(*trials, strict=True)
-    truth, classes = training.targets[:, 0], training.outputs.classes
-    weights = training.row_weights / training.row_weights.max()
-    by_fold = [score_answers(truth[rows], found, weights[rows]) for rows, found in zip(tests, answers, strict=True)]
-    sizes = np.array([weights[rows].sum() for rows in tests])
-    row = {}
+def _summarise(trials: list[Trial], classes: NDArray[Any] | None) -> dict[str, float]:
+    parts, leaves, seconds = zip(*trials, strict=True)
+    pooled, by_fold = Evaluation(parts, classes), [Evaluation([part], classes).scores for part in parts]
+    sizes, row = np.array([(part.weights / pooled.weights.max()).sum() for part in parts]), dict[str, Any]()
     for name in by_fold[0]:
         scores = np.array([each[name] for each in by_fold])
-        is_known = ~np.isnan(scores)
-        known = scores[is_known]
+        known = scores[is_known := ~np.isnan(scores)]
         row[name] = np.average(known, weights=sizes[is_known]) if len(known) else np.nan
         row[f"{name}_se"] = known.std(ddof=1) / np.sqrt(len(known)) if len(known) > 1 else np.nan
     row |= {"leaves": np.mean(leaves), "fit_seconds": np.mean(seconds)}
-    if classes:
-        held = np.concatenate(tests)
-        pooled = precision_and_recall(truth[held], np.vstack(answers).argmax(axis=1), weights[held], len(classes[0]))
-        for code, label in enumerate(classes[0]):
-            for name, (means, errors) in pooled.items():
-                row |= {f"{name}[{label}]": means[code], f"{name}[{label}]_se": errors[code]}
+    for code, label in enumerate(() if classes is None else classes):
+        for name in "precision", "recall":
+            row |= {f"{name}[{label}]{end}": pooled.by_class[name + end][code] for end in ("", "_se")}
     return row

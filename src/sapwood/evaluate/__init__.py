@@ -1,1 +1,0 @@
-"""Score models on rows that they did not learn from."""
