@@ -24,6 +24,22 @@ def score_traps(n=N):
         "a counter with gaps": (by_class.assign(no=range(77, 77 + n))[random.random(n) < 0.7], "", "Left out 'no'"),
         "a shuffled counter": (by_class.assign(no=np.arange(n) + 5e3).sample(frac=1, random_state=0), "", "'no'"),
         "a counter, and every row twice": (pd.concat([by_class.assign(no=range(50, 50 + n))] * 2), "", "'no'"),
+        "a counter by small steps": (by_class.assign(no=random.integers(1, 5, n).cumsum()), "", "Left out 'no'"),
+        "a counter for each class": (
+            by_class.assign(no=np.arange(n) + 10**5 * (by_class["y"] == "no")).sample(frac=1, random_state=0),
+            "",
+            "'no'",
+        ),
+        "patients of whom a few change": (
+            visits.assign(patient_id=patients, y=visits["y"].mask(random.random(n) < 0.1, "no")),
+            "",
+            "'patient_id'",
+        ),
+        "dropped patients": (
+            visits.assign(a=shuffled + table["a"] / 99, patient=patients),
+            "--drop patient",
+            "'patient'",
+        ),
         "patients": (visits.assign(patient_id=patients + 100), "", "same 'patient_id' share their target"),
         "patients sorted by class": (visits.sort_values("y", kind="stable").assign(Patient=patients), "", "'Patient'"),
         "numbers with no telling name": (visits.assign(mrn=shuffled * 7), "", "same 'mrn' share"),

@@ -113,3 +113,19 @@ def test_the_guard_against_formulas_says_what_it_changed():
         assert words in guarded.stderr
     plain = invoke("predict m.sapwood a.csv --keep key --verbatim")
     assert (plain.stdout.splitlines()[1:3], plain.stderr) == (["@u0,+ve", "@u1,-ve"], "")
+
+
+@pytest.mark.parametrize(
+    ("line", "content"),
+    [
+        ("fit t.csv -t y --report x.html", "<p>My thesis</p>"),
+        ("export m -o x.sql", "CREATE TABLE t (a int);"),
+        ("predict m t.csv -o x.csv", "a,prediction,truth\n1,2,3\n"),
+    ],
+)
+def test_a_short_file_of_the_users_own_is_kept(line, content):
+    Path("t.csv").write_text("a,y\n1,p\n2,q\n")
+    run("fit t.csv -t y -o m")
+    (path := Path(line.split()[-1])).write_text(content)
+    assert "is not" in run(line, 2)
+    assert path.read_text() == content

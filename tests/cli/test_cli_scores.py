@@ -136,3 +136,43 @@ def test_columns_that_no_node_tests_may_be_absent_and_misspelt_values_are_named(
     for command in "predict", "evaluate":
         errors = invoke(f"{command} m -", stdin="sex,y\nmail,a\nmail,a\nfemale,b\n").stderr
         assert re.search("'sex' has unseen .* 2 of the rows. One is 'mail', and the nearest .* is 'male'", errors)
+
+
+def test_patients_who_visit_several_sites_do_not_chain_the_sites_together():
+    patients, random = np.arange(N) // 6, np.random.default_rng(0)
+    sites = np.where(random.random(N) < 0.05, random.integers(0, 10, N), patients % 10)
+    coins().assign(patient_id=patients, site=sites, y=coins()["y"].to_numpy()[patients]).to_csv("a.csv", index=False)
+    found = run_json("fit a.csv -t y --group site")
+    assert (found["leaves"], found["held_out"]["rows"]) == (1, N)
+
+
+@pytest.mark.parametrize(
+    ("name", "times"),
+    [
+        ("year", 1800 + np.arange(200)),
+        ("week", np.arange(200)),
+        ("d", pd.date_range("2020-01-01", periods=200).strftime("%Y%m%d")),
+        ("timestamp", 1_700_000_000 + 3600 * np.arange(200)),
+    ],
+)
+def test_numbers_that_tell_the_time_stay_inputs_and_get_a_score_on_the_latest_rows(name, times):
+    walk(200).drop(columns="day").assign(**{name: times}).to_csv("a.csv", index=False)
+    found = run_json("fit a.csv -t y")
+    assert found["held_out"]["scores"]["r2"] > 0.7 > 0.1 > found["latest"]["scores"]["r2"]
+
+
+def test_a_date_of_birth_does_not_tell_the_time():
+    walk().rename(columns={"day": "birth_date"}).to_csv("a.csv", index=False)
+    assert run_json("fit a.csv -t y")["latest"] is None
+
+
+@pytest.mark.parametrize(("n_products", "flags"), [(30, ""), (120, "--use product_id")])
+def test_products_that_set_their_price_stay_inputs(n_products, flags):
+    products = np.arange(N) % n_products
+    coins().assign(product_id=products, y=coins()["a"].to_numpy()[products]).to_csv("a.csv", index=False)
+    assert run_json(f"fit a.csv -t y --text product_id {flags}")["held_out"]["scores"]["r2"] > 0.95
+
+
+def test_a_counter_can_be_used():
+    coins().sort_values("y").assign(id=range(N)).to_csv("a.csv", index=False)
+    assert run_json("fit a.csv -t y --use id")["importances"]["id"] == 1

@@ -147,3 +147,15 @@ def test_rows_with_no_names_warn_a_model_that_has_them(rows):
         DecisionTreeClassifier().fit({"a": [0, 1], "b": [0, 1]}, [0, 1]).predict(rows)
     with warnings.catch_warnings(action="error"):
         DecisionTreeClassifier().fit([[0, 0], [1, 1]], [0, 1]).predict(rows)
+
+
+def test_a_forest_never_tests_a_counter_with_a_name_that_says_so():
+    random = np.random.default_rng(0)
+    X, y = {"id": 10001 + np.arange(1000), "x": random.random(1000)}, np.arange(1000) >= 500
+    forest = sapwood.RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
+    assert (forest.feature_importances_[0], forest.oob_score_) == (0, pytest.approx(0.5, abs=0.06))
+
+
+def test_a_column_named_by_an_integer_can_be_listed_as_categories():
+    tree = sapwood.DecisionTreeClassifier(categorical_features=[2021]).fit({2021: [1, 2], 2022: [1, 2]}, [0, 1])
+    assert tree.is_categorical_.tolist() == [True, False]

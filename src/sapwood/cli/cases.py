@@ -10,7 +10,8 @@ import typer
 
 from sapwood.cli.flags import read_options
 from sapwood.cli.output import say_table
-from sapwood.cli.roles import SUBJECT, assign_roles, describe_columns, find_counts, join_groups
+from sapwood.cli.roles import SUBJECT, assign_roles, describe_columns, find_counts, find_dropped_subjects, join_groups
+from sapwood.data.identifiers import is_subject_name
 from sapwood.data.schema import Holds
 from sapwood.data.targets import guess_task
 from sapwood.reading.batches import Batch, Cells, Origin
@@ -32,7 +33,7 @@ class Cases:
     counts: Any
     groups: Any  # a number for each row
     times: pl.Series | None  # of --time
-    grouped_by: list[str]  # the columns that make the groups, the coarsest first
+    grouped_by: list[str]  # the columns that make the groups: --group, and then the coarsest first
     is_classes: bool
     columns: list[dict[str, Any]]  # how each was read
     spellings: dict[str, Spelling]
@@ -173,6 +174,9 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
     values = {name: each for name, (each, _) in found.items()}
     spellings = {name: spelling for name, (_, spelling) in found.items()}
     roles = assign_roles(values, roles, used | {time}, origin.notes)
+    cells = {name: batch.columns[name].cast(pl.String) for name in sorted(dropped) if is_subject_name(name)}
+    for name in find_dropped_subjects(cells, values[target], origin.notes):
+        values[name], spellings[name], roles[name] = cells[name], Spelling(Holds.TEXT), SUBJECT
     if seems_counts := find_counts(values, roles):
         origin.notes.append(
             f"This looks like a table of counts. If {seems_counts!r} counts each row's cases, pass it as --counts."
@@ -188,6 +192,10 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
     if time and values[time].has_nulls():
         raise batch.cells(time).error(values[time].is_null(), "but every row needs a time. Fill it in.")
     y, grouped_by = values[target], [name for name, role in roles.items() if role in ("group", SUBJECT)]
+    grouped_by.sort(key=lambda name: (name != group, values[name].n_unique()))
+    groups = join_groups([values[name] for name in grouped_by]) if grouped_by else None
+    if groups is None and any(map(is_subject_name, used)):  # or the model would find the subjects again
+        groups = np.arange(len(y))
     is_classes = (task or guess_task(y)) == "classification"
     if not task and (y.dtype.is_temporal() or (is_classes and y.n_unique() > max(_MOST_CLASSES, len(y) / 2))):
         raise ValueError(
@@ -200,9 +208,9 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
         y=y,
         weights=check_weights(batch.cells(weight), values[weight]) if weight else None,
         counts=check_counts(batch.cells(counts), values[counts]) if counts else None,
-        groups=join_groups([values[name] for name in grouped_by]) if grouped_by else None,
+        groups=groups,
         times=values[time].alias(time) if time else None,
-        grouped_by=sorted(grouped_by, key=lambda name: values[name].n_unique()),
+        grouped_by=grouped_by,
         is_classes=is_classes,
         columns=described,
         spellings=spellings,

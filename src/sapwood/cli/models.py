@@ -84,7 +84,7 @@ def say_held_out(model: Any) -> None:
         say(f"\nHeld-out score, {source} {score['method']}. The baseline always answers the {usual}.\n")
         say_scores(score["scores"], score["baseline"])
     if score := recorded_score(model, "latest"):
-        say(f"\nScore on {score['method']}, after a fit on the earlier ones. Go by this one to predict the future.\n")
+        say(f"\nScore on {score['method']}, after a fit on the earlier ones. Go by it if new rows will be later.\n")
         say_scores(score["scores"], score["baseline"])
 
 

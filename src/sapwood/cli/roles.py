@@ -10,7 +10,14 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from sapwood.data.identifiers import FEWEST_SUBJECTS, IDENTIFIER_NAME, has_one_target_each, is_subject_name
+from sapwood.data.identifiers import (
+    FEWEST_SUBJECTS,
+    IDENTIFIER_NAME,
+    MOST_ROWS_A_SUBJECT,
+    has_one_target_each,
+    is_counter,
+    is_subject_name,
+)
 from sapwood.data.schema import Holds
 from sapwood.reading.columns import Spelling
 
@@ -18,8 +25,9 @@ Columns = Mapping[str, pl.Series]
 SUBJECT = "group: one target each"
 _COUNT_NAME = re.compile(r"(?i)counts?|freq(uency)?|n|cases")
 _FEWEST_ROWS_TO_TELL, _DISTINCT_SHARE = 10, 0.95
-_DENSE_SHARE = 0.8  # of the numbers in its range, that a shuffled counter has
-_MOST_ROWS_A_SUBJECT = 10  # on average, in a column whose name does not tell
+_TIME_NAME = re.compile(r"(?i)(^|[\W_])(year|yr|quarter|month|week|day|date|time|timestamp|ts|epoch|period)($|[\W_])")
+_PAST_NAME = re.compile(r"(?i)birth|born|built|(^|[\W_])dob($|[\W_])")  # such a date does not tell when the row arose
+_STAMPS = r"^((19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?|[12]\d{9}(\d{3})?)$"  # 202401, 20240131; seconds or ms since 1970
 _ROUGH = 0.25  # of the differences between any two subjects' targets, that neighbouring numbers must show
 _CELLS_A_ROW, _GLANCE = 4, 2000
 _CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first"}
@@ -45,13 +53,25 @@ def assign_roles(columns: Columns, given: dict[str, str], used: Collection[str],
     return roles
 
 
+def find_dropped_subjects(dropped: Columns, target: pl.Series, notes: list[str]) -> list[str]:
+    """A subject's rows are alike in other columns too, so they stay together even if its own column is dropped."""
+    found = [name for name in dropped if _is_subject(name, dropped, target)]
+    notes += (f"Rows with the same {name!r} share their target, so they are held out together." for name in found)
+    return found
+
+
 def join_groups(columns: list[pl.Series]) -> Any:
-    """A group for each row, such that rows which share a value of any of the columns share it. A blank is no value."""
+    """A group for each row, such that rows which share a value of any of the columns share it. A blank is no value.
+
+    Where that would chain most of the first column's groups together, it alone decides.
+    """
     codes = np.array([values.rank("dense").fill_null(0).to_numpy() for values in columns], np.int64)
     (of_column, rows), n_rows = codes.nonzero(), codes.shape[1]
     links = np.ones(len(rows)), (rows, (of_column + 1) * n_rows + codes[of_column, rows] - 1)
     graph = sparse.coo_array(links, ((len(columns) + 1) * n_rows,) * 2)
-    return connected_components(graph, directed=False)[1][:n_rows]
+    groups = connected_components(graph, directed=False)[1][:n_rows]
+    is_chained = np.bincount(groups).max() > max(n_rows / 5, 2 * np.bincount(codes[0])[1:].max())
+    return join_groups(columns[:1]) if is_chained and len(columns) > 1 else groups
 
 
 def find_counts(columns: Columns, roles: Mapping[str, str]) -> str | None:
@@ -83,6 +103,20 @@ def describe_columns(
     return [{"name": name} | describe(name) for name in names]
 
 
+def is_time(name: str, values: pl.Series) -> bool:
+    """Whether a column tells when each row arose: a date, or whole numbers that stand for one."""
+    if values.dtype in (pl.Date, pl.Datetime):
+        return not _PAST_NAME.search(name)
+    if not values.dtype.is_integer() or _PAST_NAME.search(name) or (known := values.drop_nulls()).n_unique() < 2:
+        return False
+    digits, is_named = known.gather_every(len(known) // _GLANCE + 1).cast(pl.String), bool(_TIME_NAME.search(name))
+    if digits.str.contains(_STAMPS).all():
+        return is_named or (digits.str.len_bytes() == len("20240131")).all()
+    if is_named and digits.str.contains(r"^(1[5-9]|20)\d\d$").all() and known.is_sorted():
+        return True
+    return is_named and known.is_unique().all() and is_counter(known.cast(pl.Float64).to_numpy())
+
+
 def _is_whole(values: pl.Series) -> bool:
     if not values.dtype.is_float():
         return values.dtype.is_integer()
@@ -97,12 +131,12 @@ def _is_identifier(name: str, columns: Columns) -> bool:
         return False
     if values.dtype == pl.String:
         return values.n_unique() >= _DISTINCT_SHARE * len(values)
-    if not _is_whole(values) or (glance := values.head(_GLANCE)).n_unique() * _MOST_ROWS_A_SUBJECT < len(glance):
+    if not _is_whole(values) or (glance := values.head(_GLANCE)).n_unique() * MOST_ROWS_A_SUBJECT < len(glance):
         return False
     numbers = values.unique(maintain_order=True)
     if len(numbers) < len(values) and not _repeats_with_its_row(name, columns, len(numbers)):
         return False
-    return is_named or _is_counter(numbers.cast(pl.Float64).to_numpy())
+    return is_named or (is_counter(numbers.cast(pl.Float64).to_numpy()) and not is_time(name, values))
 
 
 def _repeats_with_its_row(name: str, columns: Columns, n_values: int) -> bool:
@@ -114,25 +148,16 @@ def _repeats_with_its_row(name: str, columns: Columns, n_values: int) -> bool:
     return table.drop(name).n_unique() >= _DISTINCT_SHARE * n_values and table.width > 2
 
 
-def _is_counter(numbers: Any) -> bool:
-    """Distinct numbers from any start: in order, and mostly by one step; or in any order, with few gaps."""
-    steps = np.diff(numbers)
-    if ((steps > 0).all() or (steps < 0).all()) and np.mean(abs(steps) == abs(steps).min()) > 0.5:
-        return True
-    return bool(len(numbers) >= _DENSE_SHARE * (np.ptp(numbers) + 1))
-
-
 def _is_subject(name: str, columns: Columns, target: pl.Series) -> bool:
     """Text or whole numbers with several rows each, which share their target, as a patient's visits may."""
     values, is_named = columns[name], is_subject_name(name)
     if not (values.dtype == pl.String or _is_whole(values)):
         return False
-    if not is_named and (glance := values.head(_GLANCE)).n_unique() * _MOST_ROWS_A_SUBJECT * 2 < len(glance):
+    if not is_named and (glance := values.head(_GLANCE)).n_unique() * MOST_ROWS_A_SUBJECT * 2 < len(glance):
         return False
     rows = pl.DataFrame({"value": values, "target": target}).drop_nulls()
-    if not is_named and rows["value"].n_unique() * _MOST_ROWS_A_SUBJECT < len(rows):
-        return False
-    if not has_one_target_each(*(each.hash().to_numpy() for each in rows)):
+    targets = rows["target"] if target.dtype.is_float() else rows["target"].hash()
+    if not has_one_target_each(name, rows["value"].hash().to_numpy(), targets.to_numpy()):
         return False
     if is_named or values.dtype == pl.String:
         return True

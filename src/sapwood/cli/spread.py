@@ -26,6 +26,7 @@ from sapwood.cli.cases import (
 from sapwood.cli.training import Scored, counts_weights, date_to_hold_out, importance_unit
 from sapwood.distributed.cluster import open_cluster, partitions_of
 from sapwood.estimators.on_cluster import check_supported
+from sapwood.explain.fitted import has_rare_class
 from sapwood.growing.training import read_training
 from sapwood.growing.units import find_copies
 from sapwood.reading.batches import Origin
@@ -149,6 +150,8 @@ class SpreadCases:
         The latest rows are scored after a fit of their own, so that the model itself learns from them.
         """
         cases, prunes = self.sample, _defer_pruning(model)
+        if prunes and cases.is_classes and has_rare_class(cases.y.unique_counts().to_numpy()):
+            model.pruning = "chi2"  # alone, a validation set with few rare rows keeps many lucky splits
         reader, unfitted = self._make_reader(model, prunes), clone(model)
         times, latest, late_rows = cases.times if cases.times is not None else date_to_hold_out(cases), None, None
         if times is not None and (start := start_of_latest(known := as_times(times.drop_nulls()))) is not None:

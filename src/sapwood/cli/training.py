@@ -15,6 +15,7 @@ from sapwood.analysis.evaluation import answered_out_of_bag, evaluations
 from sapwood.analysis.held_out import WITH_COPIES, Folding, HeldOutScore
 from sapwood.cli.algorithms import make_estimator, read_settings
 from sapwood.cli.cases import Cases, as_times
+from sapwood.cli.roles import is_time
 from sapwood.data.targets import encode_classes
 from sapwood.estimators.optimal import BaseOptimalTree
 from sapwood.estimators.scoring import read_like
@@ -72,8 +73,8 @@ def fit_cases(model: Any, cases: Cases) -> None:
 
 
 def date_to_hold_out(cases: Cases) -> pl.Series | None:
-    """Of the inputs that are dates, one that the rows are in order of; or else the one with most values."""
-    dates = [values.alias(name) for name, values in cases.X.items() if values.dtype in (pl.Date, pl.Datetime)]
+    """Of the inputs that tell the time, one that the rows are in order of; or else the one with most values."""
+    dates = [values.alias(name) for name, values in cases.X.items() if is_time(name, values)]
 
     def rank(values: pl.Series) -> tuple[bool, int]:
         known = values.drop_nulls()

@@ -174,6 +174,8 @@ def _listed_columns(choice: Any, names: tuple[str, ...] | None, width: int) -> s
         return set(np.flatnonzero(items).tolist())
     if isinstance(items, list) and all(isinstance(item, int | np.integer) and 0 <= item < width for item in items):
         return set(items)
+    if isinstance(items, list) and all(str(item) in (names or ()) for item in items):  # names such as 2021
+        return {(names or ()).index(str(item)) for item in items}
     raise ValueError(
         'categorical_features must be "from_dtype", None, a boolean mask, a list of column names '
         f"or a list of positions from 0 to {width - 1}. Got {choice!r}."

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils._param_validation import HasMethods, Hidden, Interval, InvalidParameterError, RealNotInt, StrOptions
 
-from sapwood.data.identifiers import FEW_CATEGORIES, columns_to_ignore, is_identifier
+from sapwood.data.identifiers import FEW_CATEGORIES, columns_to_ignore, is_identifier, named_counters
 from sapwood.data.schema import Kind
 from sapwood.data.sparse import SparseRows
 from sapwood.engine.criteria import (
@@ -197,6 +197,7 @@ def growth_settings(estimator: Any, training: Training, in_forest: bool) -> Sett
     is_auto = isinstance(estimator.category_penalty, str)
     has_penalty = in_forest or is_pruned if is_auto else bool(estimator.category_penalty)
     most_exact = _most_exact(training) if is_auto and not has_penalty and estimator._shuns_identifiers else 0
+    counters = named_counters(training.schema, training.matrix) if has_penalty and training.groups is None else ()
     settings = Settings(
         criterion=_NAMED[estimator.criterion],
         merit=merit_of(estimator.criterion, getattr(estimator, "split_information", ""), is_multiway),
@@ -212,7 +213,7 @@ def growth_settings(estimator: Any, training: Training, in_forest: bool) -> Sett
         shuffle_columns=in_forest or is_random or estimator.random_state is not None or max_columns < n_columns,
         category_penalty=has_penalty or most_exact > 0,
         most_exact=most_exact,
-        ignored=columns_to_ignore(training.schema, is_identifier) if has_penalty or most_exact else (),
+        ignored=columns_to_ignore(training.schema, is_identifier, counters) if has_penalty or most_exact else (),
         ccp_alpha=float(estimator.ccp_alpha),
         is_random=is_random,
         sums=(TO_AVERAGE if in_forest else TO_READ) if estimator.oblique else None,

@@ -44,9 +44,13 @@ def is_pruned_by_brier(model: Any, outputs: Outputs, class_weights: NDArray[np.f
     """Where a class is rare, few splits change the answer, so counting errors would prune away those that find it."""
     if (loss := getattr(model, "pruning_loss", "error")) != "auto" or model.pruning == "reduced_error":
         return loss == "brier"
-    ranked = (np.sort(own[own > 0])[::-1] for (own,) in outputs.split(class_weights[None]))
-    counted = (own[: max(np.count_nonzero(own >= _STRAY * own.mean()), 2)] for own in ranked)
-    return any(own[-1] < _RARE * own.mean() for own in counted)
+    return any(has_rare_class(own) for (own,) in outputs.split(class_weights[None]))
+
+
+def has_rare_class(weights: NDArray[Any]) -> bool:
+    ranked = np.sort(weights[weights > 0])[::-1]
+    counted = ranked[: max(np.count_nonzero(ranked >= _STRAY * ranked.mean()), 2)]
+    return bool(counted[-1] < _RARE * counted.mean())
 
 
 def name_loss(model: Any) -> str:

@@ -42,11 +42,15 @@ def _find_subjects(training: Training) -> NDArray[Any] | None:
     for index in (index for index, name in enumerate(training.schema.names) if is_subject_name(name)):
         values = training.matrix[:, index]
         is_whole = np.array_equal(values, np.trunc(values), equal_nan=True)
-        if is_whole and has_one_target_each(values[has_weight], training.target_hashes[has_weight]):
-            name = training.schema.names[index]
+        name, targets = (
+            training.schema.names[index],
+            training.targets[:, 0] if training.outputs.count == 1 else training.target_hashes,
+        )
+        if is_whole and has_one_target_each(name, values[has_weight], targets[has_weight]):
             warn(
                 f"Rows with the same {name!r} share their target, so they are held out together. The column tells "
-                f"nothing of a new {name!r}: leave it out of X, and pass it as groups."
+                f"nothing of a new {name!r}: leave it out of X, and pass it as groups. If new rows will have the "
+                "same values, pass groups=range(len(y))."
             )
             return values
     return None

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 PACKED = ".gz", ".bz2", ".xz", ".zst"
 _START_BYTES = 2**22  # enough for the header of a table of very many columns
-_STUB_BYTES = 64  # one line of this length holds nobody's work
+_STUB = rb"[\w .-]{0,64}\s*"  # a word or two hold nobody's work
+_LAST_NAMES = rb'(.*[,\t])?"?prediction(_|\r?\n|[,\t]"?probability_)'
 
 
 class Kind(NamedTuple):
@@ -17,7 +18,7 @@ class Kind(NamedTuple):
 
 MODEL = Kind("a Sapwood model", (".sapwood",), rb"SAPWOOD\n")
 PAGE = Kind("a page from Sapwood", (".html", ".htm"), rb'(?s).{0,200}<meta name="generator" content="Sapwood')
-ANSWERS = Kind("a file of predictions", (".csv", ".tsv", ".jsonl", ".ndjson"), rb'(.*[,\t"])?prediction[,\t"_\r\n]')
+ANSWERS = Kind("a file of predictions", (".csv", ".tsv", ".jsonl", ".ndjson"), _LAST_NAMES + rb'|\{.*"prediction["_]')
 SVG = Kind("an SVG picture", (".svg",), rb"(?s).{0,1000}<svg")
 PNG = Kind("a PNG picture", (".png",), rb"\x89PNG")
 DOT = Kind("a Graphviz picture", (".dot", ".gv"), rb"digraph")
@@ -46,7 +47,7 @@ def is_other_kind(path: Path, kind: Kind) -> bool:
             start = file.read(_START_BYTES)
     except Exception:  # each decompressor has its own errors, and what cannot be read cannot be vouched for
         return True
-    is_stub = len(start) <= _STUB_BYTES and b"\n" not in start.rstrip() and plain_suffix(path) in ("", *kind.suffixes)
+    is_stub = re.fullmatch(_STUB, start) and plain_suffix(path) in ("", *kind.suffixes)
     return not (is_stub or re.match(kind.start, start))
 
 
