@@ -24,11 +24,11 @@ ALLOWED = {
     "explain": {"data", "model"},
     "draw": {"data", "explain", "model", "runtime"},
     "growing": {"data", "engine", "model", "prune", "runtime"},
-    "distributed": {"data", "engine", "growing", "model", "prune", "runtime"},
+    "distributed": {"data", "engine", "growing", "model", "prune", "reading", "runtime"},
 }
 ALLOWED["estimators"] = set(ALLOWED) - {"reading", "datasets"}
 ALLOWED |= {
-    "export": {"data", "engine", "estimators", "growing", "model"},
+    "export": {"data", "engine", "estimators", "growing", "model", "runtime"},
     "measures": {"data", "engine", "estimators", "explain", "growing", "model", "prune"},
     "analysis": {"data", "engine", "estimators", "explain", "growing", "model", "runtime"},
     "page": {"analysis", "data", "engine", "estimators", "explain", "growing", "model", "prune", "runtime"},

@@ -158,7 +158,7 @@ def test_the_index_of_pandas_is_no_input():
 
 
 @pytest.mark.parametrize(
-    ("text", "words"), [("x y\n1 2\n", "--separator"), ("1.5,a\n2.5,b\n", "--no-header")], ids=["spaces", "no names"]
+    ("text", "words"), [("x:y\n1:2\n", "--separator"), ("1.5,a\n2.5,b\n", "--no-header")], ids=["colons", "no names"]
 )
 def test_an_absent_column_suggests_the_cause(text, words):
     assert words in run("fit - -t y", 1, text)

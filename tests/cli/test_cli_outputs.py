@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from commands import invoke, run
@@ -129,3 +130,16 @@ def test_a_short_file_of_the_users_own_is_kept(line, content):
     (path := Path(line.split()[-1])).write_text(content)
     assert "is not" in run(line, 2)
     assert path.read_text() == content
+
+
+def test_a_closed_pipe_on_windows_loses_no_model(monkeypatch):
+    def fail(*_, **__):
+        raise OSError(22, "Invalid argument")
+
+    Path("t.csv").write_text("a,y\n1,p\n2,q\n")
+    run("fit t.csv -t y")  # loads every library while the platform is its own
+    monkeypatch.setattr("sapwood.cli.output.print", fail, raising=False)
+    monkeypatch.setattr("sapwood.cli.output.sys", SimpleNamespace(platform="win32", stdout=None, stderr=None))
+    monkeypatch.setattr("os.dup2", lambda *_: None)
+    assert run("fit t.csv -t y -o m", 141) == ""
+    assert Path("m").exists()

@@ -28,15 +28,6 @@ VALUES = {
 }
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="data[1]*.csv", **options):
-        (path := tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return dict(read_table(path, **options).items())
-
-    return read
-
-
 def dated(first, second):
     return CLEAN.replace("2024-01-15", first).replace("2024-02-03", second)
 
@@ -168,11 +159,6 @@ def test_columns(read, cells, options, values):
 )
 def test_a_header_is_told_from_a_title_and_from_data(read, content, names):
     assert {name: len(values) for name, values in read(content).items()} == dict.fromkeys(names, 2)
-
-
-def test_arff_as_weka_reads_it(read):
-    header = "@relation r\n@attribute 'n % m' integer % a count\n@attribute c { low, 'a % b'} % it's < 100\n@data\n"
-    assert read(header + "1.5,low % first\n2,'a % b'\n") == {"n % m": [1.5, 2], "c": ["low", "a % b"]}
 
 
 def test_a_period_in_parquet_keeps_its_order(read):

@@ -15,11 +15,13 @@ from sapwood.data.identifiers import is_subject_name
 from sapwood.data.schema import Holds
 from sapwood.data.targets import guess_task
 from sapwood.reading.batches import Batch, Cells, Origin
-from sapwood.reading.columns import MISSING, Converter, Spelling, tidy
+from sapwood.reading.columns import Converter, Spelling, tidy
 from sapwood.reading.fitted import describe_spellings, name_of
 from sapwood.reading.formats import read_whole
 from sapwood.reading.headers import find_columns
 from sapwood.reading.learning import learn_spellings
+from sapwood.reading.libsvm import LABEL
+from sapwood.reading.options import MISSING
 
 _MOST_CLASSES = 100
 _MOST_PIECES, _FEWEST_PIECES = 2**18, 5
@@ -27,7 +29,7 @@ _MOST_PIECES, _FEWEST_PIECES = 2**18, 5
 
 @dataclass(frozen=True)
 class Cases:
-    X: dict[str, pl.Series]
+    X: Any  # a dict of series, or a sparse matrix
     y: pl.Series
     weights: Any
     counts: Any
@@ -113,7 +115,22 @@ def rows_with_targets(batch: Batch, targets: Mapping[str, pl.Series]) -> pl.Seri
     if n_blank := len(kept) - kept.sum():
         where = f"{batch.origin.unit} {batch.places.filter(~kept)[0]}"
         rows = f"1 row with no target ({where})" if n_blank == 1 else f"{n_blank:,} rows with no target (from {where})"
-        batch.origin.notes.append(f"Left out {rows}.")
+        words = (
+            batch.columns[name].filter(~kept).cast(pl.String).str.strip_chars()
+            for name, each in targets.items()
+            if each.dtype == pl.String
+        )
+        word = next(
+            (
+                word
+                for each in words
+                for word in each.unique(maintain_order=True)
+                if word and word[0].isalpha() and word in MISSING
+            ),
+            "",
+        )
+        hint = f" They say {word!r}: if that is a class, pass --keep-missing {word}." if word else ""
+        batch.origin.notes.append(f"Left out {rows}.{hint}")
     return kept
 
 
@@ -121,7 +138,7 @@ def _spell_target(cells: Cells, learned: Spelling, task: str | None) -> Spelling
     if task == "regression" and learned.holds is not Holds.NUMBERS:
         return Spelling(Holds.NUMBERS)
     if task == "classification" and learned.holds not in (Holds.TEXT, Holds.BOOLEANS):
-        labels = tidy(cells.values.cast(pl.String), [*MISSING, *cells.origin.options.missing]).drop_nulls()
+        labels = tidy(cells.values.cast(pl.String), cells.origin.options.missing_words(among_text=True)).drop_nulls()
         if not labels.str.contains(r"^-?[0-9]+(\.0)?$").all():
             return Spelling(Holds.TEXT)
     return learned
@@ -137,8 +154,7 @@ def origin_for(path: str, target: str, columns: Mapping[str, Any], reading: Mapp
     if (task := columns.get("task")) not in (None, "classification", "regression"):
         raise typer.BadParameter(f"{task!r} is neither classification nor regression.", param_hint="--task")
     options = read_options(reading, columns.get("text", ()))
-    letters = {letter for letter in target if not letter.isascii()}
-    return Origin(name_of(path), options, list(_asked_for(target, columns).values()), letters)
+    return Origin(name_of(path), options, list(_asked_for(target, columns).values()))
 
 
 def read_cases(path: str, target: str, columns: Mapping[str, Any], reading: Mapping[str, Any]) -> Cases:
@@ -150,6 +166,11 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
     task, asked = columns.get("task"), _asked_for(target, columns)
     if not n_rows:
         raise ValueError(f"{origin.name} has column names but no rows.")
+    if batch.matrix is not None:
+        asked["target"] = LABEL  # the file names nothing, so any name will do
+    for name, role in origin.roles.items():
+        if role == "weight" and not asked.keys() & {"weight", "counts"}:
+            asked["weight"], batch.columns[name] = name, batch.columns[name].fill_null("1")
     named = dict(zip(asked, find_columns(list(asked.values()), batch), strict=True))
     time = named.pop("time", "")  # it may be an input too
     roles = {name: role for role, name in named.items()}
@@ -159,6 +180,7 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
             "--target, --weight, --counts and --group must each name a column that no other option names, "
             "and so must --use and --drop."
         )
+    roles |= dict.fromkeys(origin.roles.keys() - {*roles, *used, *dropped, time}, "left out: as the file says")
     if time in dropped:
         roles[time], dropped = "time", dropped - {time}
 
@@ -170,8 +192,14 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
             spellings[name] = Spelling(Holds.NUMBERS)
     if time and spellings[time].holds not in (Holds.NUMBERS, Holds.DATES, Holds.ZONED_DATES, Holds.DURATIONS):
         raise ValueError(f"--time needs dates or numbers, but column {time!r} holds {spellings[time].holds}.")
-    found = Converter(origin, for_model=False).convert(batch, spellings)
+    found = (converter := Converter(origin, for_model=False)).convert(batch, spellings)
+    origin.notes += converter.notes.values()
     values = {name: each for name, (each, _) in found.items()}
+    if values[target].dtype == pl.Enum:  # classes have no order
+        values[target], found[target] = (
+            values[target].cast(pl.String),
+            (values[target], replace(found[target][1], is_ordered=False)),
+        )
     spellings = {name: spelling for name, (_, spelling) in found.items()}
     roles = assign_roles(values, roles, used | {time}, origin.notes)
     cells = {name: batch.columns[name].cast(pl.String) for name in sorted(dropped) if is_subject_name(name)}
@@ -181,8 +209,11 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
         origin.notes.append(
             f"This looks like a table of counts. If {seems_counts!r} counts each row's cases, pass it as --counts."
         )
-    if "input" not in roles.values():
+    if batch.matrix is not None:
+        origin.notes.append(f"The inputs are {batch.matrix.shape[1]:,} sparse columns; index k is feature_k.")
+    elif "input" not in roles.values():
         raise ValueError(f"{origin.name} has no column with values to predict {target!r} from. Add one.")
+    read_as = describe_spellings(found, batch)
     described = describe_columns(batch.columns, values, spellings, roles)
 
     if not (kept := rows_with_targets(batch, {target: values[target]})).all():
@@ -202,9 +233,9 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
             f"The target {target!r} holds {y.n_unique():,} different values ({spellings[target].holds}), which are "
             "neither numbers nor likely classes. Choose another, or pass --task classification."
         )
-    source = describe_spellings(spellings, origin) | {"rows_read": n_rows}
+    source = read_as | {"rows_read": n_rows}
     return Cases(
-        X={name: each for name, each in values.items() if roles[name] == "input"},
+        X={name: each for name, each in values.items() if roles[name] == "input"} or batch.matrix,
         y=y,
         weights=check_weights(batch.cells(weight), values[weight]) if weight else None,
         counts=check_counts(batch.cells(counts), values[counts]) if counts else None,

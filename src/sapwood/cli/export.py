@@ -50,6 +50,7 @@ def export(
       sapwood export model.sapwood --out model.sql --dialect postgresql
     """
     from sapwood.export.dialects import DIALECTS
+    from sapwood.export.file_habits import PREFACE
     from sapwood.runtime.files import replace_file
 
     suffix = out.suffix.lower()
@@ -63,5 +64,8 @@ def export(
         raise typer.BadParameter(f"{dialect!r} is not one of {', '.join(DIALECTS)}.", param_hint="--dialect")
     check_outputs({"--out": (out, chosen.kind)}, path)
     content = resolve_name(chosen.writer)(load_model(path, tree, chosen.is_of_one_tree), **given)
-    replace_file(out, content.encode() if isinstance(content, str) else content, chosen.kind)
+    replace_file(out, content := content.encode() if isinstance(content, str) else content, chosen.kind)
     tell(f"Wrote {out}.")
+    if PREFACE.encode() in content:
+        where = {".json": "key `preparation`", ".onnx": "`doc_string`"}.get(suffix, "first comment")
+        tell(f"Rows must be prepared as `sapwood predict` would read them. Its {where} says how.")

@@ -14,7 +14,7 @@ from typing import Any
 
 import typer
 
-from sapwood.cli.output import tell
+from sapwood.cli.output import is_closed_pipe, tell
 
 BAD_INPUT, FAULT, INTERRUPTED, CLOSED_PIPE = 1, 3, 130, 141  # Typer gives 2 for a wrong command line
 _ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK") if hasattr(signal, name)]
@@ -48,7 +48,7 @@ def _collecting_rarely() -> Iterator[None]:
 
 
 def _report(error: BaseException) -> int:
-    if isinstance(error, BrokenPipeError):
+    if is_closed_pipe(error):
         for stream in sys.stdout, sys.stderr:
             with suppress(OSError):  # Python would try the pipe once more as it exits
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

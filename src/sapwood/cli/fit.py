@@ -1,6 +1,6 @@
 """`sapwood fit`."""
 
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +10,7 @@ from sapwood.cli import flags
 from sapwood.cli.algorithms import ALGORITHMS, SETTINGS, AlgorithmName, check_settings
 from sapwood.cli.export import FORMATS
 from sapwood.cli.models import describe_model, say_held_out, say_model, say_why_one_leaf
-from sapwood.cli.output import say, say_json, tell
+from sapwood.cli.output import say, say_json, tell, unless_closed
 from sapwood.cli.paths import check_outputs
 from sapwood.runtime.kinds import MODEL, PAGE, plain_suffix
 
@@ -20,7 +20,7 @@ _TABLES = ".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".arff"
 
 def _say_cases(cases: Any, is_task_given: bool, has_files: bool) -> None:
     """With files to write, the fit goes on after its reader has gone. The next words then find the pipe closed."""
-    with suppress(BrokenPipeError) if has_files else nullcontext():
+    with unless_closed() if has_files else nullcontext():
         _say_reading(cases, is_task_given)
 
 
@@ -96,7 +96,7 @@ def fit(
     if scheduler:
         from sapwood.cli.spread import SpreadCases, settings_for_cluster
         from sapwood.distributed.cluster import connect
-        from sapwood.reading.pieces import list_files
+        from sapwood.distributed.pieces import list_files
 
         files = list_files(data)
         check_outputs(outputs, *files)

@@ -27,7 +27,10 @@ def output_path(text: str) -> Path:
 
 
 Data = Annotated[
-    str, typer.Argument(metavar="DATA", help="CSV, TSV, Parquet, Excel, JSON Lines or ARFF; - is standard input.")
+    str,
+    typer.Argument(
+        metavar="DATA", help="CSV, Parquet, Excel, JSON Lines, ARFF, LIBSVM, SPSS, Stata or SAS; - is standard input."
+    ),
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `sapwood fit --out` or `model.save`.")]
 Target = Annotated[str, typer.Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
@@ -39,10 +42,12 @@ TreeNumber = Annotated[int | None, typer.Option("--tree", metavar="N", min=1, he
 Depth = Annotated[int | None, typer.Option(metavar="N", min=1, help="Show only the top levels of the tree.")]
 
 READING: Flags = {
-    "missing": flag("WORD", "Another word that means no value. Repeatable.", kind=list[str]),
+    "missing": flag("WORD", "Another word or code that means no value. Repeatable.", kind=list[str]),
+    "keep_missing": flag("WORD", "A word such as NA that is a value here. Repeatable.", kind=list[str]),
     "decimal": flag(".|,", "The decimal mark, where 1,234 could be either."),
-    "date_order": flag("dmy|mdy", "Day or month first, where 01/02/2024 could be either."),
-    "separator": flag("CHARACTER", "Between fields, or `tab`.  [default: detected]"),
+    "date_order": flag("dmy|mdy|ymd", "Day, month or year first, where 01/02/24 could be any."),
+    "last_year": flag("YEAR", "The latest year that two digits can stand for.", kind=int),
+    "separator": flag("CHARACTER", "Between fields, or `tab`, or `space` for any white space.  [default: detected]"),
     "encoding": flag("NAME", "Such as utf-8 or cp1252.  [default: detected]"),
     "sheet": flag("NAME", "Of a workbook.  [default: the first with a table]"),
     "no_header": flag("", "Every row is data; the columns are column_1, column_2, ...", "--no-header", kind=bool),
@@ -53,7 +58,13 @@ COLUMNS: Flags = {
     "counts": flag("COLUMN", "How many cases each row stands for."),
     "drop": flag("COLUMN", "Leave a column out. Repeatable.", kind=list[str]),
     "use": flag("COLUMN", "Use a column that looks like an identifier. Repeatable.", kind=list[str]),
-    "text": flag("COLUMN", "Read a column as categories. Repeatable.", "--text", "--categorical", kind=list[str]),
+    "text": flag(
+        "COLUMN",
+        "Read a column as categories, spelled as they are. Repeatable.",
+        "--text",
+        "--categorical",
+        kind=list[str],
+    ),
 }
 GROUP: Flags = {"group": flag("COLUMN", "Rows with the same value, such as a patient's, are held out together.")}
 TIME: Flags = {"time": flag("COLUMN", "Score on the latest rows by this date or number, after a fit on the others.")}
@@ -85,8 +96,8 @@ def with_flags(**groups: Flags) -> Callable[[Command], Command]:
 
 def read_options(reading: Mapping[str, Any], text: Any = ()) -> ReadOptions:
     given = dict(reading, text=text)
-    if given.get("separator") in ("tab", r"\t"):
-        given["separator"] = "\t"
+    if name := given.get("separator"):
+        given["separator"] = {"tab": "\t", r"\t": "\t", "space": " "}.get(name, name)
     try:
         return ReadOptions(header=not given.pop("no_header", False), **given)
     except ValueError as error:

@@ -10,9 +10,10 @@ from sapwood.analysis.evaluation import Evaluation, answer_rows, evaluations
 from sapwood.analysis.held_out import share_seen
 from sapwood.cli.cases import check_counts, check_weights, rows_with_targets, times_counts
 from sapwood.cli.output import as_records
+from sapwood.data.recall import recall
 from sapwood.estimators.scoring import read_in_full
 from sapwood.explain.numerals import word_share
-from sapwood.reading.fitted import ModelReader, recall
+from sapwood.reading.fitted import ModelReader
 from sapwood.reading.formats import read_whole
 from sapwood.reading.headers import find_columns, list_names, match_names
 from sapwood.reading.options import ReadOptions
@@ -21,7 +22,7 @@ _MOST_CLASSES_IN_A_MATRIX = 20
 
 
 class Known(NamedTuple):
-    X: dict[str, Any]
+    X: Any
     y: dict[str, pl.Series]
     weights: Any
     n_rows: int
@@ -50,7 +51,7 @@ def read_known(
         if name := names.get(role) if given else fitted and match_names([fitted], batch.columns).get(fitted):
             weights = times_counts(weights, check(batch.cells(name), reader.weights(batch, name, role)))
             notes.append(f"The rows are weighted by {name!r}.")
-    return Known(X, y, weights, len(batch), notes)
+    return Known(X, y, weights, len(batch), reader.notes)
 
 
 def score_known(model: Any, known: Known) -> list[dict[str, Any]]:

@@ -1,13 +1,30 @@
 """Write results to a standard output of any encoding, and everything else to standard error."""
 
+import errno
 import json
 import math
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 _ASCII_SIGNS = str.maketrans({"≤": "<=", "→": "->", "├": "|", "│": "|", "└": "`", "─": "-"})
+
+
+def is_closed_pipe(error: BaseException) -> bool:
+    """Whether the reader of a stream has gone. Windows calls that an invalid argument."""
+    is_invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or (is_invalid and sys.platform == "win32")
+
+
+@contextmanager
+def unless_closed() -> Iterator[None]:
+    """Go on if the reader of a stream has gone."""
+    try:
+        yield
+    except OSError as error:
+        if not is_closed_pipe(error):
+            raise
 
 
 def say(text: str = "") -> None:
@@ -22,7 +39,7 @@ def say(text: str = "") -> None:
 
 def tell(text: str) -> None:
     """A note or an error, with escapes for whatever in a user's text could command the terminal."""
-    with suppress(BrokenPipeError):  # a note that nobody reads must not stop the work
+    with unless_closed():  # a note that nobody reads must not stop the work
         print("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text), file=sys.stderr, flush=True)
 
 

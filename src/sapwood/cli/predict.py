@@ -1,9 +1,10 @@
 """`sapwood predict`."""
 
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import compress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,10 +16,12 @@ from sapwood.cli.paths import check_outputs
 from sapwood.runtime.kinds import ANSWERS, PACKED, plain_suffix
 
 if TYPE_CHECKING:
+    from sapwood.cli.writing import Writer
     from sapwood.data.unseen import Unseen
 
 _SEPARATORS = {".tsv": "\t", ".jsonl": None, ".ndjson": None}
-_NOT_WRITTEN = ".parquet", ".xlsx", ".xls", ".ods", ".arff", ".json", ".zip"
+_BINARY = ".parquet", ".xlsx"
+_NOT_WRITTEN = ".xls", ".ods", ".arff", ".json", ".zip", ".sav", ".dta", ".sas7bdat"
 _MOST_ANSWER_CELLS = 2**22
 
 
@@ -35,14 +38,31 @@ def _open_output(out: Path | None, stack: ExitStack) -> Any:
     return stack.enter_context(xopen(file, "wb", format=out.suffix.lower()[1:], threads=0))
 
 
-def _choose_separator(out: Path | None, as_json: bool) -> str | None:
+def _choose_format(out: Path | None, as_json: bool) -> str:
     suffix = plain_suffix(out) if out else ""
-    if suffix in _NOT_WRITTEN and not (as_json and suffix == ".json"):
-        raise typer.BadParameter(f"Answers are written as .csv, .tsv or .jsonl, not {suffix}.", param_hint="--out")
-    return None if as_json else _SEPARATORS.get(suffix, ",")
+    if (suffix in _NOT_WRITTEN and not (as_json and suffix == ".json")) or (as_json and suffix in _BINARY):
+        words = (
+            "--json writes JSON Lines" if as_json else "Answers are written as .csv, .tsv, .jsonl, .parquet or .xlsx"
+        )
+        raise typer.BadParameter(f"{words}, not {suffix}.", param_hint="--out")
+    if out and suffix in _BINARY and out.suffix.lower() in PACKED:
+        raise typer.BadParameter(f"A {suffix} file is compressed already. Leave out {out.suffix}.", param_hint="--out")
+    return ".jsonl" if as_json else suffix
 
 
-def _answer(model: Any, X: dict[str, Any], n_rows: int, with_shares: bool) -> dict[str, Any]:
+def _open_writer(out: Path | None, suffix: str, verbatim: bool, stack: ExitStack) -> "Writer":
+    from sapwood.cli.writing import ParquetWriter, RowWriter, WorkbookWriter
+
+    file = _open_output(out, stack)
+    if suffix not in _BINARY:
+        return RowWriter(file, _SEPARATORS.get(suffix, ","), guards=not verbatim)
+    writer = (
+        ParquetWriter(file) if suffix == ".parquet" else WorkbookWriter(file, stack.enter_context(TemporaryDirectory()))
+    )
+    return stack.enter_context(closing(writer))
+
+
+def _answer(model: Any, X: Any, n_rows: int, with_shares: bool) -> dict[str, Any]:
     import numpy as np
     import polars as pl
 
@@ -85,7 +105,11 @@ def predict(
     out: Annotated[
         Path | None,
         typer.Option(
-            "--out", "-o", metavar="FILE", parser=flags.output_path, help=".csv, .tsv or .jsonl, perhaps with .gz."
+            "--out",
+            "-o",
+            metavar="FILE",
+            parser=flags.output_path,
+            help=".parquet, .xlsx; or .csv, .tsv or .jsonl, perhaps with .gz.",
         ),
     ] = None,
     probabilities: Annotated[
@@ -112,9 +136,8 @@ def predict(
     """
     out = None if str(out) == "-" else out
     check_outputs({"--out": (out, ANSWERS)}, path, data)
-    separator, options = _choose_separator(out, as_json), flags.read_options(reading)
+    suffix, options = _choose_format(out, as_json), flags.read_options(reading)
 
-    from sapwood.cli.writing import RowWriter
     from sapwood.data.unseen import Unseen
     from sapwood.reading.fitted import ModelReader
     from sapwood.reading.formats import open_batches
@@ -132,7 +155,7 @@ def predict(
     ]
     with ExitStack() as stack:
         batches = stack.enter_context(open_batches(data, reader.origin))
-        writer = RowWriter(_open_output(out, stack), separator, guards=not verbatim)
+        writer = _open_writer(out, suffix, verbatim, stack)
         progress = stack.enter_context(Progress("Predicting"))
         for number, batch in enumerate(part for whole in batches for part in whole.parts(step)):
             if number == 0:
@@ -153,7 +176,7 @@ def predict(
             for each in unseen:
                 _count_unseen(X, each)
             progress.show(reader.origin.share_read())
-    for note in *reader.origin.notes, *writer.notes():
+    for note in *reader.notes, *writer.notes():
         tell(note)
     if n_empty:
         tell(f"Every cell is empty in {n_empty:,} of the rows. They got the answer for a row with no values.")

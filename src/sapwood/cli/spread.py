@@ -25,6 +25,8 @@ from sapwood.cli.cases import (
 )
 from sapwood.cli.training import Scored, counts_weights, date_to_hold_out, importance_unit
 from sapwood.distributed.cluster import open_cluster, partitions_of
+from sapwood.distributed.pieces import Piece, cut_file, read_piece, with_keys
+from sapwood.distributed.samples import join_samples, sample_piece
 from sapwood.estimators.on_cluster import check_supported
 from sapwood.explain.fitted import has_rare_class
 from sapwood.growing.training import read_training
@@ -32,8 +34,6 @@ from sapwood.growing.units import find_copies
 from sapwood.reading.batches import Origin
 from sapwood.reading.columns import Converter, Spelling
 from sapwood.reading.headers import find_columns
-from sapwood.reading.pieces import Piece, cut_file, read_piece, with_keys
-from sapwood.reading.samples import join_samples, sample_piece
 
 _SAMPLED_PIECES, _SAMPLED_CELLS = 16, 2**21
 _HELD_SHARE, _HELD_ROWS, _HELD_CELLS = 0.1, 200_000, 2**23  # at most, to score on, and as many again to prune on
@@ -201,7 +201,9 @@ class SpreadCases:
         """Make the sample's notes and source tell of all the files."""
         cases = self.sample
         cases.source.update(rows=n_rows, rows_read=n_rows + n_blank)
-        cases.notes[:] = [note for note in cases.notes if not re.search("no target|were judged", note)]
+        cases.notes[:] = [
+            note for note in cases.notes if not re.search("no target(?!.*keep-missing)|were judged", note)
+        ]
         if n_blank:
             cases.notes.append(f"Left out {n_blank:,} of the rows, which have no target.")
         cases.notes.append(f"The columns were judged, and their blanks counted, on {len(cases.y):,} of the rows.")

@@ -74,7 +74,8 @@ def fit_cases(model: Any, cases: Cases) -> None:
 
 def date_to_hold_out(cases: Cases) -> pl.Series | None:
     """Of the inputs that tell the time, one that the rows are in order of; or else the one with most values."""
-    dates = [values.alias(name) for name, values in cases.X.items() if is_time(name, values)]
+    inputs = cases.X if isinstance(cases.X, dict) else {}
+    dates = [values.alias(name) for name, values in inputs.items() if is_time(name, values)]
 
     def rank(values: pl.Series) -> tuple[bool, int]:
         known = values.drop_nulls()

@@ -18,6 +18,27 @@ _HOLDS_OF_DTYPE = {"b": Holds.BOOLEANS, "M": Holds.DATES, "m": Holds.DURATIONS} 
 _TEMPORAL = (Holds.DATES, Holds.ZONED_DATES, Holds.DURATIONS, Holds.TIMES)
 
 
+class OrderedArray(np.ndarray[Any, Any]):
+    """An array of categories that carries their order, as a column of a `Table`."""
+
+    levels: list[Any]
+
+    @classmethod
+    def of(cls, values: Sequence[Any], levels: list[Any]) -> "OrderedArray":
+        array = np.fromiter(values, object, len(values)).view(cls)
+        array.levels = levels
+        return array
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.levels = getattr(source, "levels", [])
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else np.asarray(array)  # what is computed from it has no levels
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OrderedArray.of, (self.tolist(), self.levels)
+
+
 @dataclass
 class Cells:
     """Row `i` holds `values[index[i]]`, or is missing where `index[i]` is -1. With no index, it holds `values[i]`.

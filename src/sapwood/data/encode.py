@@ -201,10 +201,15 @@ def _learn_column(name: str, cells: Cells, listed: bool, choice: Any) -> Column:
         _refuse_merging(cells)
         kind = _KINDS.get(holds, Kind.CONTINUOUS)
         whole_days = kind is Kind.DATE and bool((cells.values == cells.values.astype("M8[D]")).all())
-        return Column(name, kind, (), holds, whole_days)
+        return Column(name, kind, (), holds, whole_days, years=_years(cells.values) if kind is Kind.DATE else None)
     if cells.ordered and not listed:
         return Column(name, Kind.ORDINAL, tuple(dict.fromkeys(cells.levels())), holds)
     return Column(name, Kind.NOMINAL, sorted_levels(dict.fromkeys(cells.distinct().levels()), holds), holds)
+
+
+def _years(dates: Array) -> tuple[int, int]:
+    first, last = (1970 + int(each.astype("M8[Y]").astype(int)) for each in (dates.min(), dates.max()))
+    return first, last
 
 
 def sorted_levels(levels: Iterable[Any], holds: Holds) -> tuple[Any, ...]:

@@ -21,7 +21,7 @@ _ROWS_A_NAME, _ALONE = 4, 0.9
 _MOST_DISTINCT = 0.95  # of the rows
 MOST_ROWS_A_SUBJECT = 20  # on average, unless the name tells of people. A product or a shop with more is a category
 _FEWEST_PEOPLE, _ALIKE_PEOPLE, _ALIKE = 10, 0.5, 0.9
-_MOSTLY, _MANY_IN_ORDER, _WIDEST_STEP = 0.7, 100, 10
+_MOSTLY, _MANY_IN_ORDER, _WIDEST_STEP = 0.65, 100, 10
 
 
 def names_rows(column: Column) -> bool:
@@ -49,12 +49,12 @@ def is_subject_name(name: str) -> bool:
 
 
 def is_counter(numbers: NDArray[np.float64]) -> bool:
-    """Whether distinct whole numbers count rows: mostly by one step, or by small steps in order."""
+    """Whether distinct whole numbers count rows: mostly by ones, or many by small steps in order."""
     steps = np.diff(numbers)
-    if (steps > 0).all() or (steps < 0).all():
-        is_dense = len(numbers) >= _MANY_IN_ORDER and abs(steps).mean() <= _WIDEST_STEP
-        return bool(is_dense or np.mean(abs(steps) == abs(steps).min()) > 0.5)
-    return bool(np.mean(np.diff(np.sort(numbers)) == 1) >= _MOSTLY)
+    is_in_order = len(numbers) >= _MANY_IN_ORDER and ((steps > 0).all() or (steps < 0).all())
+    return bool(
+        (is_in_order and abs(steps).mean() <= _WIDEST_STEP) or np.mean(np.diff(np.sort(numbers)) == 1) >= _MOSTLY
+    )
 
 
 def named_counters(schema: Schema, matrix: Any) -> tuple[int, ...]:

@@ -7,12 +7,16 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from sapwood.data.cells import Cells, from_array, from_distinct, from_objects, positions
+from sapwood.data.cells import Cells, OrderedArray, from_array, from_distinct, from_objects, positions
 from sapwood.data.schema import Holds
 
 
 def read_column(column: Any, label: str) -> Cells:
     """Read a 1-D array, a sequence or a series."""
+    if isinstance(column, OrderedArray) and {*column.tolist()} <= {None, *column.levels}:
+        codes = {level: code for code, level in enumerate(column.levels)}
+        index = np.fromiter((codes.get(value, -1) for value in column.tolist()), np.intp, len(column))
+        return replace(from_distinct(column.levels, index, label), categorical=True, ordered=True)
     if isinstance(column, np.ndarray):
         return from_array(column, label)
     if isinstance(column, Sequence):

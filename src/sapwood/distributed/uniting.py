@@ -37,8 +37,10 @@ def _unite_columns(columns: dict[int, Column]) -> Column:
             raise name_partition(place, f"Column {first.name!r} {problem}. Declare the same in all.")
         rows.update(dict(zip(other.levels, other.level_rows, strict=True)))
     levels = sorted_levels(rows, first.holds) if first.kind is Kind.NOMINAL else first.levels
+    years = [year for each in telling.values() for year in each.years or ()]
     united = replace(
         first,
+        years=(min(years), max(years)) if years else None,
         levels=levels,
         level_rows=tuple(rows[level] for level in levels),
         whole_days=first.whole_days and all(other.whole_days for _, other in others),

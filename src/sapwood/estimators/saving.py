@@ -117,7 +117,15 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
         "written_by": f"sapwood {sapwood.__version__}",
         "named": model.schema.named,
         "columns": [
-            [each.name, each.kind, store(list(each.levels)), each.holds.name.lower(), each.whole_days, each.level_rows]
+            [
+                each.name,
+                each.kind,
+                store(list(each.levels)),
+                each.holds.name.lower(),
+                each.whole_days,
+                each.level_rows,
+                each.years,
+            ]
             for each in needed_schema(model.trees, model.schema).columns
         ],
         "outputs": model.outputs.count,
@@ -162,9 +170,15 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _read_column(stored: list[Any], read: ValueReader) -> Column:
-    name, kind, levels, holds, whole_days, rows = stored
+    name, kind, levels, holds, whole_days, rows, years = stored
     column = Column(
-        name, Kind(kind), tuple(read(levels)), Holds[holds.upper()], bool(whole_days), tuple(map(int, rows))
+        name,
+        Kind(kind),
+        tuple(read(levels)),
+        Holds[holds.upper()],
+        bool(whole_days),
+        tuple(map(int, rows)),
+        (int(years[0]), int(years[1])) if years else None,
     )
     is_sound = not levels or (column.is_categorical and len(column.codes) == len(levels))
     is_sound &= len(rows) in (0, len(levels)) and min(column.level_rows, default=0) >= 0

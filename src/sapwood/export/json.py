@@ -4,6 +4,7 @@ import json
 import math
 from typing import Any
 
+from sapwood.export.file_habits import word_all_steps
 from sapwood.export.portable import Portable, PortableTree, Reading
 from sapwood.export.values import Value, plain
 
@@ -42,6 +43,7 @@ def export_json(model: Any) -> str:
         "outputs": outputs or [{"holds": "numbers"}] * portable.outputs.count,
         "divides_rows": portable.divides_rows,
     }
+    head |= {"preparation": steps} if (steps := word_all_steps(portable.habits)) else {}
     trees = ",\n".join(_dump(_nodes(portable, tree)) for tree in portable.trees)  # one tree's objects at a time
     return f'{_dump(head)[:-1]},"trees":[\n{trees}\n]}}\n'
 

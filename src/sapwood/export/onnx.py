@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.schema import Holds
+from sapwood.export.file_habits import word_all_steps
 from sapwood.export.portable import Portable, input_type
 from sapwood.export.values import KeyType, Value, plain, unused_prefix
 
@@ -62,7 +63,7 @@ def export_onnx(model: Any, *, dtype: Any = None) -> Any:
         while name in schema.names:
             name += "_"
         outputs.append(declare(graph.several("Identity", [name], tensor)[0], own, [_ROWS, *shape]))
-    return graph.model(portable.name, inputs, outputs)
+    return graph.model(portable.name, inputs, outputs, word_all_steps(portable.habits))
 
 
 def serialize_onnx(model: Any) -> bytes:

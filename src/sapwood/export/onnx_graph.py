@@ -64,10 +64,12 @@ class Graph:
     def finish(self, title: str, inputs: list[Any], outputs: list[Any]) -> Any:
         return helper.make_graph(self.nodes, title, inputs, outputs, self.constants)
 
-    def model(self, title: str, inputs: list[Any], outputs: list[Any]) -> Any:
+    def model(self, title: str, inputs: list[Any], outputs: list[Any], notes: str) -> Any:
         versions = [helper.make_opsetid("", 21), helper.make_opsetid(_ML, 5)]
         graph = self.finish(title, inputs, outputs)
-        return helper.make_model(graph, opset_imports=versions, ir_version=10, producer_name="sapwood")
+        return helper.make_model(
+            graph, opset_imports=versions, ir_version=10, producer_name="sapwood", doc_string=notes
+        )
 
 
 def declare(name: str, dtype: Any, shape: list[Any]) -> Any:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from sapwood.engine import nodes as layout
 from sapwood.estimators.base import BaseModel
+from sapwood.export.file_habits import habits_of
 from sapwood.export.values import Value, labels_of
 from sapwood.model.binary import to_binary
 from sapwood.model.splits import read_split
@@ -146,6 +147,7 @@ class Portable:
         self.labels = [labels_of(classes) for classes in self.outputs.classes or []]
         is_tested = ensemble.tested()
         self.values = [Value(index, self.schema.columns[index]) for index in np.flatnonzero(is_tested).tolist()]
+        self.habits = habits_of(model, [value.column for value in self.values])
         trees = map(to_binary, ensemble.trees) if binary and not self.divides_rows else ensemble.trees
         places = np.cumsum(is_tested) - 1
         self.trees = [PortableTree(tree, places, self.votes) for tree in trees]

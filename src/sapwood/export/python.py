@@ -9,6 +9,7 @@ import numpy as np
 
 from sapwood.export import python_parts as parts
 from sapwood.export.chains import MAX_NAMED_LEVELS, Chains
+from sapwood.export.file_habits import Habit, key_of, word_steps
 from sapwood.export.portable import Portable, PortableTree, Route
 from sapwood.export.values import Value
 
@@ -36,15 +37,34 @@ def export_python(model: Any) -> str:
     if portable.labels:
         head += f"CLASSES = {_unwrap(portable.labels)!r}\n"
         functions.append(parts.PREDICT_PROBA)
+    if portable.habits:
+        head = _with_habits(head, portable.habits, portable.values)
     for value in portable.values:
         if value.column.levels:
             head += f"_CODES_{value.index} = { {key: code for code, key in enumerate(value.keys)}!r}\n"
     functions += [_statements(portable)] if is_readable else [_look_up(portable), parts.WALK]
-    functions += [parts.READ, *dict.fromkeys(parts.CONVERTERS[value.column.holds][1] for value in portable.values)]
+    functions += [parts.READ.format(cell=parts.FILE_CELL if portable.habits else parts.CELL)]
+    functions += [parts.CLEAN] if portable.habits else []
+    functions += [*dict.fromkeys(parts.CONVERTERS[value.column.holds][1] for value in portable.values)]
     if not is_readable:  # as JSON, which loads far faster than Python compiles
         tables = "".join(f"    '{_table(portable, tree)}',\n" for tree in portable.trees)
         functions.append(f"\n_TREES = list(map(json.loads, [\n{tables}]))\n")
     return "\n".join([head, *functions])
+
+
+def _with_habits(head: str, habits: list[Habit], values: list[Value]) -> str:
+    """Add what the model's file needs: the spellings of its categories, and its missing words and codes."""
+    steps = word_steps({each.column.name: each.asks for each in habits})
+    head = head.replace("import datetime\n", "import datetime\nimport re\nimport unicodedata\n")
+    head += "".join(f"# {line}\n" for line in steps.splitlines()) + "_HABITS = {\n"
+    for habit, value in zip(habits, values, strict=True):
+        levels, folds_case = habit.column.levels, habit.is_text and habit.folds_case
+        spellings = (
+            {key_of(level, folds_case): level for level in levels} if habit.is_text and not habit.is_exact else {}
+        )
+        facts = spellings if habit.is_text else None, folds_case, ["", *habit.words], habit.codes
+        head += f"    {value.index}: {facts!r},\n"
+    return head + "}\n"
 
 
 def _unwrap(by_output: list[Any]) -> Any:

@@ -30,8 +30,8 @@ READ = """
 def _read(row, index, convert):
     name = COLUMNS[index]
     if not hasattr(row, "keys") and len(row) != len(COLUMNS):
-        raise ValueError(f"A row needs {len(COLUMNS)} values, not {len(row)}.")
-    value = row[name] if hasattr(row, "keys") else row[index]
+        raise ValueError(f"A row needs {{len(COLUMNS)}} values, not {{len(row)}}.")
+    value = {cell}
     if type(value).__name__ in ("datetime64", "timedelta64"):
         value = value.astype(value.dtype.kind + "8[us]").item()
     if value is None or type(value).__name__ == "NAType" or value != value:
@@ -39,7 +39,37 @@ def _read(row, index, convert):
     try:
         return convert(value)
     except (TypeError, AttributeError):
-        raise ValueError(f"Column {name!r} cannot be {value!r}. Pass what the model was fitted on, or None.") from None
+        raise ValueError(f"Column {{name!r}} cannot be {{value!r}}. Pass a value as in the fit, or None.") from None
+"""
+
+CELL = 'row[name] if hasattr(row, "keys") else row[index]'
+FILE_CELL = '_clean(_find(row, name) if hasattr(row, "keys") else row[index], convert, *_HABITS[index])'
+
+CLEAN = r"""
+def _find(row, name):
+    if name in row:
+        return row[name]
+    alike = [key for key in row.keys() if str(key).lower().split() == name.lower().split()]
+    return row[alike[0] if len(alike) == 1 else name]
+
+
+def _clean(value, convert, spellings, folds_case, words, codes):
+    # Read a cell as Sapwood read the model's file. Text that it cannot read is left for `convert` to refuse.
+    if isinstance(value, str):
+        value = unicodedata.normalize("NFC", value.strip())
+        if value in words:
+            return None
+        if spellings is not None:
+            key = re.sub(r"([^.])\.$", r"\1", " ".join(unicodedata.normalize("NFKC", value).split()))
+            return spellings.get(key.lower() if folds_case else key, value)
+        try:
+            if convert.__name__ == "_number":
+                value = float({"true": 1, "false": 0}.get(value.lower(), value))
+            elif convert.__name__ != "_duration":
+                value = (datetime.time if convert.__name__ == "_time" else datetime.datetime).fromisoformat(value)
+        except ValueError:
+            pass
+    return None if type(value).__name__ != "NAType" and value in codes else value
 """
 
 _NUMBER = """

@@ -7,6 +7,7 @@ import numpy as np
 
 from sapwood.export.chains import Chains
 from sapwood.export.dialects import DIALECTS, Dialect
+from sapwood.export.file_habits import word_steps
 from sapwood.export.portable import Portable
 from sapwood.export.sql_conditions import Conditions
 
@@ -56,6 +57,8 @@ def export_sql(
         raise ValueError(f"output must be None or from 0 to {outputs[-1]}. Got {output!r}.")
     writer = _Writer(portable, DIALECTS[dialect], columns or {})
     text = ",\n".join(writer.expression(each, probability_of) for each in outputs if output in (None, each))
+    if steps := word_steps(writer.conditions.steps_left):
+        text = f"/* {steps} */\n{text}"
     return writer.dialect.advice + text if writer.n_tests > _LARGE else text
 
 

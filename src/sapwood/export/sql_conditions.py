@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import cache
 
+from sapwood.data.schema import Holds
 from sapwood.export.chains import MAX_NAMED_LEVELS
 from sapwood.export.dialects import Dialect
+from sapwood.export.file_habits import Habit
 from sapwood.export.portable import Portable, Reading, Route
 from sapwood.export.values import KeyType, Value, unused_prefix
 
@@ -22,6 +24,7 @@ class Conditions:
         self._levels: dict[Reading, list[str]] = {}  # of the values that tests compare by level and not by code
         self.prefix = unused_prefix("_", self._names)
         self.number = cache(dialect.number)
+        self.steps_left = {each.column.name: _steps_left(each, dialect) for each in model.habits}
         self.values = [self._read(place, value) for place, value in enumerate(model.values)]
         self.first_stage: dict[str, str] = {}
         if model.values and not self._is_brief():
@@ -31,7 +34,8 @@ class Conditions:
         model = self._model
         has_codes = any(value.column.levels and place not in self._levels for place, value in enumerate(model.values))
         is_plain_tree = model.is_one_leaf_a_row and not model.trees[0].tree.is_oblique
-        return is_plain_tree and self._dialect.reads_briefly and not has_codes
+        is_cleaned = any(each.is_text or each.words or each.codes for each in model.habits)
+        return is_plain_tree and self._dialect.reads_briefly and not (has_codes or is_cleaned)
 
     def _stage_values(self) -> None:
         self.first_stage = {f"{self.prefix}v{place}": reading for place, reading in enumerate(self.values)}
@@ -47,10 +51,18 @@ class Conditions:
         if self._identities[dialect.identity(name)] > 1:
             twins = [other for other in self._names if dialect.identity(other) == dialect.identity(name)]
             raise ValueError(f"{dialect.title} takes {twins} for one column. Give them other names with columns=.")
-        name = dialect.name(name)
+        name, habit = dialect.name(name), self._model.habits[place] if self._model.habits else None
+        if habit and (habit.words or habit.codes):
+            words = ", ".join(map(dialect.text, ["", *habit.words]))
+            name = f"(CASE WHEN trim(CAST({name} AS TEXT)) IN ({words}) THEN NULL ELSE {name} END)"
         if not column.levels:
-            return dialect.read_float(name, column.holds)
+            reading = dialect.read_float(name, column.holds)
+            for code in habit.codes if habit else ():
+                reading = f"NULLIF({reading}, {dialect.number(code)})"
+            return reading
         match value.key_type(dialect.title):
+            case KeyType.TEXT if habit:
+                reading, keys = _by_spelling(habit, dialect, name)
             case KeyType.TEXT:
                 reading, keys = dialect.read_text(name), list(map(dialect.text, value.keys))
             case KeyType.INTEGER:
@@ -80,6 +92,37 @@ class Conditions:
                 if limit is not None:
                     parts.append(f"{value} {sign} {self.number(limit)}")
         return f"({' AND '.join(parts)} OR {value} IS NULL)" if route.missing else " AND ".join(parts)
+
+
+def _by_spelling(habit: Habit, dialect: Dialect, name: str) -> tuple[str, list[str]]:
+    """A column of text, and its categories, without what their spellings may differ in."""
+    reading, keys = f"trim({dialect.read_text(name)})", list(habit.column.levels)
+    if habit.is_exact:
+        return reading, list(map(dialect.text, keys))
+    reading, keys = (
+        f"replace(replace({reading}, '  ', ' '), '  ', ' ')",
+        [key.replace("  ", " ").replace("  ", " ") for key in keys],
+    )
+    if len({key.rstrip(".").lower() for key in keys}) == len({key.lower() for key in keys}) and all(
+        key.strip(".") for key in keys
+    ):
+        reading, keys = f"rtrim({reading}, '.')", [key.rstrip(".") for key in keys]
+    if not habit.folds_case:
+        return reading, list(map(dialect.text, keys))
+    # Databases differ on the case of letters beyond ASCII, so there each works out its own keys.
+    lowered = (
+        dialect.text(key.lower()) if key.isascii() else f"lower({dialect.read_text(dialect.text(key))})" for key in keys
+    )
+    return f"lower({reading})", list(lowered)
+
+
+def _steps_left(habit: Habit, dialect: Dialect) -> list[str]:
+    steps = list(habit.asks)
+    if habit.has_odd_text:
+        steps.append("spell each value that has letters beyond ASCII, tabs or line breaks exactly as its category")
+    if habit.column.holds is Holds.BOOLEANS and dialect.title == "SQLite":
+        steps.append("write true as 1 and false as 0")
+    return steps
 
 
 def _among(value: str, listed: list[str], negated: bool) -> str:

@@ -8,8 +8,10 @@ from sklearn.tree import _tree
 
 from sapwood.engine.criteria import ENTROPY, GINI
 from sapwood.export.counterparts import COUNTERPARTS, with_parameters_of
+from sapwood.export.file_habits import word_all_steps
 from sapwood.export.portable import Portable, PortableTree, input_type
 from sapwood.model.view import TreeView
+from sapwood.runtime.warning import warn
 
 _HAS_CATEGORIES = "split_kind" in _tree.NODE_DTYPE.names  # from 1.10
 
@@ -37,6 +39,8 @@ def to_sklearn(model: Any, *, dtype: Any = None) -> Any:
     """
     portable = Portable(model, "to_sklearn", binary=True)
     _check_expressible(portable)
+    if steps := word_all_steps(portable.habits):
+        warn(steps)
     if input_type(model, dtype) == np.float64:
         for tree in portable.trees:
             _check_rounding(portable, tree)

@@ -1,44 +1,97 @@
-"""Weka's ARFF."""
+"""Weka's ARFF. Its values are parted by commas or white space, and a row may be sparse or have a weight."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from functools import partial
+from itertools import takewhile
+from typing import Any, NamedTuple
 
-from sapwood.reading.batches import Batch, Origin, as_text
+from sapwood.reading.batches import Batch, Origin
 from sapwood.reading.headers import batch_records, tidy_names
 from sapwood.reading.text import split_lines
 
-_ODD_TYPE = re.compile(r"""(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)(?:(date)|integer)\b""", re.IGNORECASE)
-_BEFORE_COMMENT = re.compile(r"""(?:[^'"%]|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")*+(?<=[\s}])(?=%)""")
+WEIGHT = "instance_weight"
+_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}'"]|[^\s,{}%'"][^\s,{}%]*""")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_JAVA_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*|%")
+_DIRECTIVES = {"y": "%Y", "yy": "%y", "M": "%m", "MMM": "%b", "MMMM": "%B", "E": "%a", "EEEE": "%A", "a": "%p"}
+_DIRECTIVES |= {"d": "%d", "D": "%j", "H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "Z": "%z", "X": "%z"}
 
 
-def _plain(line: str) -> str:
-    """The parser knows no comment after a line and no dates, and would cut a fraction that is declared an integer."""
-    if "%" in line and (found := _BEFORE_COMMENT.match(line)):
-        line = found[0]
-    if found := _ODD_TYPE.match(line):
-        return found[1] + ("string" if found[2] else "numeric")
-    return line
+def _unquoted(token: str) -> str:
+    if token in "'\"":
+        raise ValueError("A quote is never closed.")
+    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), token[1:-1]) if token[0] in "'\"" else token
+
+
+def _date(layout: str, cell: str) -> str:
+    """From Java's pattern to ISO 8601. A year of two digits stays so, to be settled with the column's others."""
+    fields = _JAVA_FIELD.sub(lambda at: at[1] or _DIRECTIVES.get(at[0]) or _DIRECTIVES.get(at[0][0], "%%"), layout)
+    text = datetime.strptime(cell, fields).isoformat()
+    return f"{datetime.fromisoformat(text):%d %b} {text[2:4]}{text[10:]}" if "%y" in fields else text
+
+
+def _nominal(levels: set[str], cell: str) -> str:
+    if cell not in levels:
+        raise ValueError(f"The header does not declare {cell[:60]!r}. Add it, or correct the value.")
+    return cell
+
+
+class _Attribute(NamedTuple):
+    name: str
+    read: Callable[[str], str] | None = None  # a number needs no reading
+    zero: str = "0"  # the value that a sparse row leaves out
+
+
+def _read_attribute(tokens: list[str]) -> _Attribute:
+    name, kind, *details = (_unquoted(token) for token in tokens if token != "}")
+    match kind.lower():
+        case "{":
+            return _Attribute(name, partial(_nominal, set(details)), "".join(details[:1]))
+        case "date":
+            return _Attribute(name, partial(_date, " ".join(details)) if details else str, "1970-01-01")
+        case "string":
+            return _Attribute(name, str, "")
+        case "numeric" | "real" | "integer":
+            return _Attribute(name)
+    raise ValueError(f"An attribute's type must be numeric, string, date or a list in braces, not {kind[:60]!r}.")
+
+
+def _read_row(attributes: list[_Attribute], tokens: list[str]) -> list[str]:
+    """Its values, and last its weight."""
+    *tokens, weight = [*tokens[:-3], tokens[-2]] if tokens[-3::2] == ["{", "}"] else [*tokens, "1"]
+    if not (is_sparse := tokens[:1] == ["{"]) and len(tokens) != len(attributes):
+        raise ValueError(f"The row has {len(tokens)} values, and the header {len(attributes)} attributes.")
+    row = [*(each.zero for each in attributes), weight]
+    for index, token in zip(map(int, tokens[1:-1:2]), tokens[2:-1:2], strict=True) if is_sparse else enumerate(tokens):
+        if not 0 <= index < len(attributes):
+            raise ValueError(f"There is no attribute with the index {index}.")
+        read = attributes[index].read
+        row[index] = "" if token == "?" else read(_unquoted(token)) if read else token.strip("'\"")
+    return row
 
 
 def read_arff(blocks: Iterator[str], origin: Origin) -> Iterator[Batch]:
-    import arff
+    split = ([each for each in _TOKEN.findall(line) if each[0] != "%"] for line in split_lines(blocks))
+    lines = ((place, tokens) for place, tokens in enumerate(split, 1) if tokens)
 
-    place = 0
+    def parse(read: Callable[[list[str]], Any], place: int, tokens: list[str]) -> Any:
+        try:
+            return read(tokens)
+        except (ValueError, re.error) as error:
+            raise origin.error(place, f"this is not valid ARFF. {str(error)[:200]}") from None
 
-    def lines() -> Iterator[str]:
-        nonlocal place
-        for line in split_lines(blocks):
-            place += 1
-            yield _plain(line)
-
-    try:
-        content = arff.load(lines(), return_type=arff.DENSE_GEN)
-        attributes = content["attributes"]
-        names = tidy_names([name for name, _ in attributes], origin)
-        kinds = zip(names, attributes, strict=True)
-        origin.declared_text = {name for name, (_, kind) in kinds if kind not in ("NUMERIC", "REAL")}
-        records = ((place, [as_text(cell) or "" for cell in row]) for row in content["data"])
-        yield from batch_records(names, records, origin)
-    except arff.ArffException as error:
-        cause = re.sub(r",? (at|in) line (-?\d+|%d)", "", error.message)[:200]
-        raise origin.error(place, f"this is not valid ARFF. {cause}") from None
+    header = takewhile(lambda line: line[1][0].lower() != "@data", lines)
+    attributes = [parse(_read_attribute, at, tokens[1:]) for at, tokens in header if tokens[0].lower() != "@relation"]
+    if not attributes:
+        raise ValueError(f"{origin.name} is not valid ARFF: it has no line that starts with @attribute.")
+    names, read_row = tidy_names([*(each.name for each in attributes), WEIGHT], origin), partial(_read_row, attributes)
+    origin.declared_text = {name for name, each in zip(names, attributes, strict=False) if each.read}
+    records = ((place, parse(read_row, place, tokens)) for place, tokens in lines)
+    for batch in batch_records(names, records, origin):
+        if WEIGHT in origin.roles or (batch.columns[WEIGHT] != "1").any():
+            origin.roles[WEIGHT] = "weight"
+        else:
+            del batch.columns[WEIGHT]
+        yield batch

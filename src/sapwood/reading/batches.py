@@ -1,7 +1,7 @@
 """Rows of any format in one form, with where they came from."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -24,19 +24,24 @@ class Origin:
     name: str
     options: ReadOptions
     expected: Collection[str] = ()  # names that the header should have
-    letters: Collection[str] = ()  # beyond ASCII, that the text is likely to have
+    layouts: Sequence[list[str]] = ()  # the columns that a model expects of a file with no header, by its width
+    likely_separator: str = ""
     unit: str = "line"  # in which a user would look for a row
     separator: str | None = None
     points_are_decimal: bool = True  # as in a format that has numbers of its own
     has_empty_text: bool = False  # whether the format tells it from a missing value
     declared_text: set[str] = field(default_factory=set)  # columns that the format itself says are not numbers
+    labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # by column, the words that its codes stand for
+    orders: dict[str, list[str]] = field(default_factory=dict)  # by column, the order of its categories
+    roles: dict[str, str] = field(default_factory=dict)  # by column, "weight" or "ignored", where the file says so
+    faults: dict[str, ValueError] = field(default_factory=dict)  # by column, what to raise if it is needed
     notes: list[str] = field(default_factory=list)
     n_skipped: int = 0  # lines that come before these rows, where only a piece of the file is read
     share_read: Callable[[], float] = nothing_read
 
     def for_file(self, path: Path) -> "Origin":
         """One of several files that are read alike, of which nothing is found out yet."""
-        return Origin(str(path), self.options, self.expected, self.letters)
+        return Origin(str(path), self.options, self.expected)
 
     def error(self, place: int, problem: str) -> ValueError:
         return ValueError(f"{self.name}, {self.unit} {place + self.n_skipped}: {problem}")
@@ -67,6 +72,7 @@ class Batch:
     columns: dict[str, pl.Series]
     places: pl.Series
     origin: Origin
+    matrix: Any = None  # the inputs, if they are sparse
 
     def __len__(self) -> int:
         return len(self.places)
@@ -76,13 +82,19 @@ class Batch:
 
     def filter(self, kept: pl.Series) -> "Batch":
         columns = {name: values.filter(kept) for name, values in self.columns.items()}
-        return replace(self, columns=columns, places=self.places.filter(kept))
+        return replace(self, columns=columns, places=self.places.filter(kept), matrix=self._rows(kept.to_numpy()))
+
+    def _rows(self, rows: Any) -> Any:
+        return None if self.matrix is None else self.matrix[rows]
 
     def parts(self, n_rows: int) -> Iterator["Batch"]:
         """At least one, of at most so many rows."""
         for start in range(0, len(self) or 1, n_rows):
-            columns = {name: values.slice(start, n_rows) for name, values in self.columns.items()}
-            yield replace(self, columns=columns, places=self.places.slice(start, n_rows))
+            yield self.slice(start, start + n_rows)
+
+    def slice(self, start: int, stop: int) -> "Batch":
+        columns = {name: values[start:stop] for name, values in self.columns.items()}
+        return replace(self, columns=columns, places=self.places[start:stop], matrix=self._rows(slice(start, stop)))
 
     def empty_rows(self) -> pl.Series:
         empty = pl.repeat(True, len(self), eager=True)
@@ -118,6 +130,13 @@ def from_rows(names: Sequence[str], rows: Sequence[Sequence[Any]], places: Seque
     return Batch(dict(zip(names, series, strict=True)), pl.Series("", places, pl.Int64), origin)
 
 
+def from_columns(names: Sequence[str], columns: Iterable[pl.Series], first: int, origin: Origin) -> Batch:
+    """From columns whose rows follow one another, starting at the place `first`."""
+    named = {name: values.alias("") for name, values in zip(names, columns, strict=True)}
+    places = pl.int_range(first, first + max(map(len, named.values()), default=0), eager=True)
+    return Batch(named, places.alias(""), origin)
+
+
 def join_batches(batches: Sequence[Batch]) -> Batch:
     """A column that a batch lacks is missing there."""
 
@@ -128,4 +147,4 @@ def join_batches(batches: Sequence[Batch]) -> Batch:
 
     names = dict.fromkeys(name for batch in batches for name in batch.columns)
     columns = {name: pl.concat([part(batch, name).alias("") for batch in batches]) for name in names}
-    return Batch(columns, pl.concat([batch.places for batch in batches]), batches[0].origin)
+    return Batch(columns, pl.concat([batch.places for batch in batches]), batches[0].origin, batches[0].matrix)

@@ -8,12 +8,13 @@ from itertools import chain
 
 import polars as pl
 
-from sapwood.reading.batches import Batch, Origin
-from sapwood.reading.headers import HEAD_ROWS, Record, batch_records, take_header
+from sapwood.reading.batches import Batch, Origin, from_columns
+from sapwood.reading.headers import HEAD_ROWS, Record, batch_records, match_names, take_header
 from sapwood.reading.options import MOST_CELL_BYTES
 from sapwood.reading.text import split_lines
 
-_SAMPLE_CHARACTERS = 20_000
+_SAMPLE_CHARACTERS, _TITLE_LINES = 20_000, 5
+_WORD = re.compile(r""""[^"]*"|'[^']*'(?!\S)|\S+""")
 _WIDEST_PATTERN = 1000  # columns
 
 
@@ -36,25 +37,46 @@ class _Lines:
         return self.waiting.popleft() + "\n"
 
 
-def _sniff(block: str) -> str:
-    sample = "\n".join(block[:_SAMPLE_CHARACTERS].split("\n")[:HEAD_ROWS]).replace("\0", "")
-    present = [mark for mark in ",;\t|" if mark in sample]
-    if len(present) < 2 and "|" not in present:
-        return "".join(present) or ","  # there is nothing to choose, and the detector is slow to import
-    from clevercsv import Detector
+def _sniff(lines: list[str], origin: Origin) -> str:
+    """A space stands for any run of white space."""
+    sample, body = "\n".join(lines[:HEAD_ROWS])[:_SAMPLE_CHARACTERS], lines[min(len(lines) // 2, _TITLE_LINES) :]
+    if (likely := origin.likely_separator) and all(likely in line for line in lines[:HEAD_ROWS]):
+        return likely
+    present = [mark for mark in dict.fromkeys(",;\t|" + likely.strip()) if mark in sample]
+    separator = "".join(present)
+    if len(present) > 1 or "|" in present:  # otherwise there is nothing to choose, and the detector is slow to import
+        from clevercsv import Detector
 
-    dialect = Detector().detect(sample, delimiters=present)
-    return (dialect and dialect.delimiter) or ","
+        separator = getattr(Detector().detect(sample.replace("\0", ""), delimiters=present), "delimiter", "")
+    if not separator or (separator == "\t" and len({line.count("\t") for line in body}) > 1):
+        widths = {len(_WORD.findall(line)) for line in body}
+        is_one_column = match_names(origin.expected, [line.strip() for line in lines[:HEAD_ROWS]]) or not (
+            origin.expected or (" " in lines[0].strip().expandtabs() and (max(widths) > 2 or re.search(r"\d", sample)))
+        )
+        if len(widths) == 1 and max(widths) > 1 and not is_one_column:
+            return " "
+    return separator or ","
 
 
 def read_delimited(blocks: Iterator[str], origin: Origin) -> Iterator[Batch]:
     first = next(blocks, "\n")
-    separator = origin.separator = origin.options.separator or _sniff(first)
-    origin.points_are_decimal = False
-    is_spaced = bool(re.search(f'{re.escape(separator)} +"', first))
+    separator = origin.options.separator or _sniff([line for line in first.split("\n") if line.strip()] or [""], origin)
+    origin.separator, origin.points_are_decimal, blocks = separator, False, chain([first], blocks)
+    if separator == " ":
+        blocks = (
+            pl.Series([each]).str.replace_all(r"[ \t]+", " ").str.replace_all(r"(?m)^ | $", "")[0] for each in blocks
+        )
+    cell_start, cell_end = f"(?m)(?:^|{re.escape(separator)}) *", f" *(?:{re.escape(separator)}|$)"
+    quoted, opened = (
+        len(re.findall(cell_start + each, first)) for each in (rf"'(?:[^'\\\n]|\\.|'')*'(?={cell_end})", "'")
+    )
+    quote = "'" if quoted > 0.9 * opened and not re.search(cell_start + '"', first) else '"'
+    is_irregular = quote == "'" or (separator != " " and bool(re.search(f'{re.escape(separator)} +"', first)))
     csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_BYTES))
-    lines = _Lines(chain([first], blocks))
-    parser = csv.reader(lines, delimiter=separator, skipinitialspace=is_spaced, strict=True)
+    lines, escape = _Lines(blocks), "\\" if quote == "'" and "\\'" in first else None
+    parser = csv.reader(
+        lines, delimiter=separator, quotechar=quote, escapechar=escape, skipinitialspace=is_irregular, strict=True
+    )
 
     def records(to_the_end: bool) -> Iterator[Record]:
         while to_the_end or lines.waiting:
@@ -74,10 +96,9 @@ def read_delimited(blocks: Iterator[str], origin: Origin) -> Iterator[Batch]:
     names, head = take_header(records(to_the_end=True), origin)
     yield from batch_records(names, chain(head, records(to_the_end=False)), origin)
     for block in lines.blocks:
-        if not is_spaced and (frame := _parse_regular(block, separator, len(names))) is not None:
-            places = pl.int_range(lines.count + 1, lines.count + 1 + len(frame), eager=True).alias("")
+        if not is_irregular and (frame := _parse_regular(block, separator, len(names))) is not None:
             lines.count += len(frame)
-            yield Batch({name: values.alias("") for name, values in zip(names, frame, strict=True)}, places, origin)
+            yield from_columns(names, frame, lines.count - len(frame) + 1, origin)
         else:
             lines.load(block)
             yield from batch_records(names, records(to_the_end=False), origin)

@@ -7,12 +7,16 @@ from typing import Any
 
 import polars as pl
 
+from sapwood.data.recall import recall
 from sapwood.data.schema import Column, Holds, Kind
-from sapwood.reading.batches import Batch, Origin
-from sapwood.reading.columns import Converter, Spelling
+from sapwood.reading.batches import Batch, Cells, Origin
+from sapwood.reading.columns import Converted, Converter, Spelling
+from sapwood.reading.dates import Years
 from sapwood.reading.headers import find_columns, is_numbers, list_names, match_names
+from sapwood.reading.libsvm import fit_to_width
 from sapwood.reading.options import ReadOptions
 
+_SAMPLE_CELLS = 20_000
 _HOLDS_OF_LABELS = {"b": Holds.BOOLEANS, "M": Holds.DATES, "m": Holds.DURATIONS} | dict.fromkeys("iuf", Holds.NUMBERS)
 
 
@@ -20,17 +24,38 @@ def name_of(path: str) -> str:
     return "standard input" if path == "-" else path
 
 
-def describe_spellings(spellings: Mapping[str, Spelling], origin: Origin) -> dict[str, Any]:
+def _describe(cells: Cells, values: pl.Series, spelling: Spelling) -> dict[str, Any]:
+    """How to read a column again, and what an export needs to know of its cells."""
+    text = cells.values if cells.values.dtype == pl.String else values.clear(len(values)).cast(pl.String)
+    words = text.filter(values.is_null()).unique().drop_nulls().str.strip_chars().unique().sort()
+    facts: dict[str, Any] = {
+        "unit": spelling.unit,
+        "convention": spelling.convention,
+        "year_first": spelling.years.are_first,
+    }
+    facts["missing_words"] = [word for word in words if word]
+    if spelling.holds is Holds.TEXT:
+        return facts | {
+            "has_labels": cells.name in cells.origin.labels,
+            "has_odd_text": text.str.contains("[^ -~]").any(),
+        }
+    some = text.filter(values.is_not_null()).gather_every(len(text) // _SAMPLE_CELLS + 1).drop_nulls().str.strip_chars()
+    return facts | {"is_written_out": spelling.convention == "," or some.cast(pl.Float64, strict=False).has_nulls()}
+
+
+def describe_spellings(found: Mapping[str, Converted], batch: Batch) -> dict[str, Any]:
     """What a model keeps in `source_`, to read later files as it read this one."""
-    noted = {name: {"unit": each.unit, "convention": each.convention} for name, each in spellings.items()}
-    columns = {name: facts for name, facts in noted.items() if any(facts.values())}
-    return {"separator": origin.separator, "missing": list(origin.options.missing), "spellings": columns}
-
-
-def recall(source: Any, key: str, kind: type) -> Any:
-    """A part of `source_`, which a user may have set to anything; or an empty one."""
-    value = source.get(key) if isinstance(source, dict) else None
-    return value if isinstance(value, kind) else kind()
+    origin, options = batch.origin, batch.origin.options
+    columns = {name: _describe(batch.cells(name), *each) for name, each in found.items()}
+    return {
+        "separator": origin.separator,
+        "given_separator": options.separator,
+        "width": None if options.header else len(batch.columns),
+        "is_sparse": batch.matrix is not None,
+        "missing": list(options.missing),
+        "keep_missing": list(options.keep_missing),
+        "spellings": {name: facts for name, facts in columns.items() if any(facts.values())},
+    }
 
 
 class ModelReader:
@@ -38,14 +63,22 @@ class ModelReader:
 
     def __init__(self, model: Any, path: str, options: ReadOptions, others: Sequence[str] = ()) -> None:
         self._schema, self._outputs = model._model().schema, model._model().outputs
-        self._source, self._others = getattr(model, "source_", None), others
-        options = replace(options, missing=[*options.missing, *map(str, recall(self._source, "missing", list))])
-        expected = [*self._schema.names, *others]
-        levels = (level for column in self._schema.columns for level in column.levels if isinstance(level, str))
-        letters = {letter for letter in set("".join([*expected, *levels])) if not letter.isascii()}
-        self.origin = Origin(name_of(path), options, expected, letters)
-        self._converter = Converter(self.origin, for_model=True)
+        self._source, self._others = (source := getattr(model, "source_", {})), others
+        words = {
+            key: [*getattr(options, key), *map(str, recall(source, key, list))] for key in ("missing", "keep_missing")
+        }
+        names, inputs = [f"column_{place + 1}" for place in range(recall(source, "width", int))], self._schema.names
+        layouts = [names, [name for name in names if name != source.get("target")], inputs] if names else []
+        options = replace(options, header=options.header and not names, **words)  # type: ignore[arg-type]
+        self.origin = Origin(
+            name_of(path), options, [*inputs, *others], layouts, recall(source, "given_separator", str)
+        )
+        self.converter = Converter(self.origin, for_model=True)
         self._needed = list(compress(self._schema.columns, model._model().tested()))
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.origin.notes, *self.converter.notes.values()]
 
     def _names_in(self, batch: Batch) -> dict[str, str]:
         """The file's name for each column that the model tests, and for the others that it has."""
@@ -67,12 +100,14 @@ class ModelReader:
             raise ValueError(f"{self.origin.name} starts with numbers, not names. If they are data, pass --no-header.")
         return dict(zip(self._schema.names, names, strict=True))
 
-    def inputs(self, batch: Batch, untested: bool = False) -> dict[str, Any]:
+    def inputs(self, batch: Batch, untested: bool = False) -> Any:
         """The columns that the model tests; with `untested`, also its others that the file has."""
+        if batch.matrix is not None:
+            return fit_to_width(batch, len(self._schema.columns), recall(self._source, "is_sparse", bool))
         names, read = self._names_in(batch), self._needed
         if untested:
             read = [each for each in self._schema.columns if each.name in names and each.holds is not Holds.NOTHING]
-        found = self._converter.convert(batch, {names[column.name]: self._spelling(column) for column in read})
+        found = self.converter.convert(batch, {names[column.name]: self._spelling(column) for column in read})
         blank = pl.repeat(None, len(batch), dtype=pl.Float64, eager=True)
         is_whole = not (self._schema.named and read)  # places matter, and a table needs a column
         columns: dict[str, Any] = {name: blank for name in self._schema.names if is_whole or name in names}
@@ -90,18 +125,20 @@ class ModelReader:
             classes = self._outputs.classes[output]
             holds, levels = _HOLDS_OF_LABELS.get(classes.dtype.kind, Holds.TEXT), tuple(classes.tolist())
         column = Column(recall(self._source, "target", str) or name, Kind.NOMINAL, levels, holds)
-        return self._converter.convert(batch, {name: self._spelling(column)})[name][0]
+        return self.converter.convert(batch, {name: self._spelling(column)})[name][0]
 
     def weights(self, batch: Batch, name: str, role: str) -> pl.Series:
         column = Column(recall(self._source, role, str) or name, Kind.CONTINUOUS)
-        return self._converter.convert(batch, {name: self._spelling(column)})[name][0]
+        return self.converter.convert(batch, {name: self._spelling(column)})[name][0]
 
     def _spelling(self, column: Column) -> Spelling:
         if column.holds in (Holds.TEXT, Holds.MIXED):
-            return Spelling(Holds.TEXT, levels=list(map(str, column.levels)))
+            return Spelling(Holds.TEXT, levels=pl.Series(list(map(str, column.levels)), dtype=pl.String))
         facts = recall(recall(self._source, "spellings", dict), column.name, dict)
         conventions = ["dmy", "mdy"]
         if column.holds is Holds.NUMBERS:  # a file with another separator comes from another program
             conventions = [".", ","] if recall(self._source, "separator", str) == (self.origin.separator or "") else []
         convention = facts.get("convention")
-        return Spelling(column.holds, recall(facts, "unit", str), convention if convention in conventions else None)
+        convention = convention if convention in conventions else None
+        years = Years(column.years, recall(facts, "year_first", bool) or (False if convention else None))
+        return Spelling(column.holds, recall(facts, "unit", str), convention, years=years)

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 
+from sapwood.reading import libsvm, statistical
 from sapwood.reading.arff import read_arff
 from sapwood.reading.batches import Batch, Origin, join_batches
 from sapwood.reading.delimited import read_delimited
@@ -37,10 +38,15 @@ def open_batches(path: str, origin: Origin) -> Iterator[Iterator[Batch]]:
 def _read_any(path: str, origin: Origin, stack: ExitStack) -> Iterator[Batch]:
     file, name = open_bytes(path, origin, stack)
     start, suffix = file.peek(8), Path(name).suffix.lower()
+    suffix = next((own for mark, own in statistical.STARTS.items() if start.startswith(mark)), suffix)
     if start.startswith(b"PAR1\x15") or suffix == ".parquet":
         return read_parquet(on_disk(file, stack).name, origin)
+    if suffix in statistical.READERS:
+        return statistical.read_statistical(on_disk(file, stack).name, suffix, origin)
+    if suffix in libsvm.SUFFIXES or libsvm.START.match(start):
+        return libsvm.read_libsvm(file, origin)
     if start.startswith((ZIP, _OLD_EXCEL)):
-        return read_workbook(on_disk(file, stack), origin)
+        return _without_empty_end(read_workbook(on_disk(file, stack), origin))
     blocks = read_text(file, origin)
     first = next(blocks, "\n")
     blocks = chain([first], blocks)
@@ -48,7 +54,19 @@ def _read_any(path: str, origin: Origin, stack: ExitStack) -> Iterator[Batch]:
         return read_json_lines(blocks, origin)
     if _ARFF_START.match(first) or suffix == ".arff":
         return read_arff(blocks, origin)
-    return read_delimited(blocks, origin)
+    return _without_empty_end(read_delimited(blocks, origin))
+
+
+def _without_empty_end(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Empty rows wait until a filled one follows them."""
+    waiting: list[Batch] = []
+    for batch in batches:
+        if len(filled := (~batch.empty_rows()).arg_true()):
+            yield from filter(len, waiting)
+            waiting = []
+        end = filled[-1] + 1 if len(filled) else 0
+        yield batch.slice(0, end)
+        waiting.append(batch.slice(end, len(batch)))
 
 
 def read_whole(path: str, origin: Origin) -> Batch:

@@ -13,6 +13,9 @@ from sapwood.reading.options import MOST_COLUMNS
 Record = tuple[int, list[str]]  # a row's place in the file, and its cells
 HEAD_ROWS = 50
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
+_MADE_NAME = re.compile(r"(?i)column_\d+")
+_ORANGE_TYPES = {"c", "continuous", "d", "discrete", "s", "string", "text", "t", "time"}
+_ORANGE_ROLES = re.compile(r"((c|class|i|ignore|m|meta|w|weight|\S+=\S*)( +|$))*")
 
 
 def _key(name: str) -> str:
@@ -49,6 +52,33 @@ def _heads(above: Sequence[str], below: Sequence[str]) -> bool:
     return len(above) >= len(below) and 2 * _reach(above) > _reach(below) and not re.search(r"\d", "".join(above))
 
 
+def _name_by_place(width: int, origin: Origin) -> list[str]:
+    """A new file may lack the target, which must not shift the other columns."""
+    names = tidy_names([""] * width, origin)
+    if (layout := next((each for each in origin.layouts or [names] if len(each) == width), None)) is None:
+        raise ValueError(
+            f"{origin.name} has {width} columns and no header, but the model learned from {len(origin.layouts[0])}. "
+            f"Give it those, with or without the target, or a header with {list_names(origin.layouts[-1], 5)}."
+        )
+    if layout != names:
+        absent = [name for name in origin.layouts[0] if name not in layout]
+        origin.notes.append(f"The file has no header, and was taken to lack {list_names(absent, 5)}.")
+    return layout
+
+
+def _without_declarations(names: list[str], below: list[Record], origin: Origin) -> list[Record]:
+    """Orange's files have a row of types and a row of roles under the names."""
+    types, roles = ([cell.strip() for cell in cells] for _, cells in [*below, (0, []), (0, [])][:2])
+    has_types = _ORANGE_TYPES & set(types) and all(each in _ORANGE_TYPES or " " in each or not each for each in types)
+    if not (origin.separator == "\t" and has_types and all(map(_ORANGE_ROLES.fullmatch, roles))):
+        return below
+    for name, kind, role in zip(tidy_names(names, origin), types, roles + [""] * len(names), strict=False):
+        origin.declared_text |= {name} if kind and kind[0] != "c" else set()
+        for word in {"i", "ignore", "m", "meta", "w", "weight"}.intersection(role.split()):
+            origin.roles[name] = "weight" if word[0] == "w" else "ignored"
+    return below[2:]
+
+
 def take_header(records: Iterator[Record], origin: Origin) -> tuple[list[str], list[Record]]:
     """The names, and the records below them that were taken to find them.
 
@@ -59,8 +89,12 @@ def take_header(records: Iterator[Record], origin: Origin) -> tuple[list[str], l
     reaches = [_reach(cells) for _, cells in head]
     if not (filled := [row for row, reach in enumerate(reaches) if reach]):
         raise ValueError(f"{origin.name} is empty. It needs a row of column names, and then the data.")
-    if not origin.options.header:
-        return tidy_names([""] * len(head[filled[0]][1]), origin), head[filled[0] :]
+    is_named = any(_MADE_NAME.fullmatch(cell.strip()) for cell in head[filled[0]][1])  # as a model would name them
+    if not (origin.options.header or is_named):
+        usual = Counter(len(head[row][1]) for row in reversed(filled)).most_common(1)[0][0]
+        if (row := next(row for row in filled if 2 * len(head[row][1]) > usual)) != filled[0]:
+            origin.notes.append(f"The rows start in {origin.unit} {head[row][0]}; what is above them was skipped.")
+        return _name_by_place(len(head[row][1]), origin), head[row:]
     counts = Counter(filter(None, reaches))
     expected = set(map(_key, origin.expected))
     usual = max(counts, key=lambda reach: (counts[reach], reach))
@@ -70,7 +104,10 @@ def take_header(records: Iterator[Record], origin: Origin) -> tuple[list[str], l
         row = next((above for above in filled if above < row and _heads(head[above][1], head[row][1])), row)
     if row != filled[0]:
         origin.notes.append(f"The column names are in {origin.unit} {head[row][0]}; what is above them was skipped.")
-    names, below = head[row][1], head[row + 1 :]
+    names, below = head[row][1], _without_declarations(head[row][1], head[row + 1 :], origin)
+    if 1 < len(names) == reaches[row] == usual - 1 and {len(cells) for _, cells in below if cells} == {usual}:
+        origin.notes.append("The header has one name fewer than the rows have fields, so the first names the rows.")
+        return tidy_names(["", *names], origin), below
     is_aligned = all(len(cells) <= len(names) for _, cells in below)  # then the last columns may have no names
     width = max(reaches[row], usual) if is_aligned else reaches[row]
     return tidy_names(names[:width], origin), below

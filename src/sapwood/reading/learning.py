@@ -6,9 +6,10 @@ import polars as pl
 
 from sapwood.data.schema import Holds
 from sapwood.reading.batches import Batch, Cells
-from sapwood.reading.columns import MISSING, NO_VALUE, Spelling, holds_of, tidy
+from sapwood.reading.columns import Spelling, holds_of, tidy
+from sapwood.reading.dates import Years, read_dates
 from sapwood.reading.headers import find_columns
-from sapwood.reading.spellings import find_unit, read_booleans, read_dates, read_durations, read_numbers, read_times
+from sapwood.reading.spellings import find_unit, read_booleans, read_durations, read_numbers, read_times
 
 _SAMPLE_CELLS = 5000
 _STRAY_SHARE, _FEW_WORDS, _MANY_VALUES = 0.05, 5, 20
@@ -18,7 +19,9 @@ _TOTAL = r"(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt):?\s*$"
 def learn_spellings(batch: Batch, names: Iterable[str]) -> dict[str, Spelling]:
     _refuse_totals(batch)
     as_text = set(find_columns(batch.origin.options.text, batch))
-    return {name: Spelling(Holds.TEXT) if name in as_text else _learn(batch.cells(name)) for name in names}
+    return {
+        name: Spelling(Holds.TEXT, is_exact=True) if name in as_text else _learn(batch.cells(name)) for name in names
+    }
 
 
 def _refuse_totals(batch: Batch) -> None:
@@ -44,28 +47,38 @@ def _is_codes(values: pl.Series, sample: pl.Series) -> bool:
 
 
 def _learn(cells: Cells) -> Spelling:
-    if (values := cells.values).dtype != pl.String:
+    values, present, options = cells.values, cells.values.drop_nulls(), cells.origin.options
+    labels = cells.origin.labels.get(
+        cells.name
+    )  # where only some values have one, as the ends of a scale may, none counts
+    if (cells.name in cells.origin.orders and not labels) or (labels and set(present.unique()) <= labels.keys()):
+        return Spelling(Holds.TEXT)
+    if values.dtype != pl.String:
         return Spelling(holds_of(values.dtype))
-    missing, present = [*MISSING, *cells.origin.options.missing], values.drop_nulls()
-    sample = tidy(present.gather_every(len(present) // _SAMPLE_CELLS + 1), [*missing, *NO_VALUE]).drop_nulls()
+    sample = tidy(present.gather_every(len(present) // _SAMPLE_CELLS + 1), options.missing_words()).drop_nulls()
     if sample.is_empty():
-        sample = tidy(present, [*missing, *NO_VALUE]).drop_nulls().head(_SAMPLE_CELLS)
+        sample = tidy(present, options.missing_words()).drop_nulls().head(_SAMPLE_CELLS)
     if sample.is_empty():
         return Spelling(Holds.TEXT)
     if not read_booleans(sample).has_nulls():
-        words = tidy(present.unique(), missing).drop_nulls()
+        words = tidy(present.unique(), options.missing_words(among_text=True)).drop_nulls()
         return Spelling(Holds.TEXT if read_booleans(words).has_nulls() else Holds.BOOLEANS)
     if cells.name not in cells.origin.declared_text:
         if sample.cast(pl.Float64, strict=False).null_count() == 0:
             return Spelling(Holds.TEXT if _is_codes(values, sample) else Holds.NUMBERS)
         unit = find_unit(sample)
-        if unit.isalpha() and sample.n_unique() <= _MANY_VALUES and not sample.str.contains("[0-9][.,][0-9]").any():
-            unit = ""  # "3 stars" is as good a category as a number
+        is_few = (
+            sample.n_unique() <= min(_MANY_VALUES, len(sample) / 2) and not sample.str.contains("[0-9][.,][0-9]").any()
+        )
+        unit = "" if unit.isalpha() and is_few else unit  # "3 stars" is as good a category as a number
         point, comma = read_numbers(sample, unit).values()
-        if _is_mostly(sample, point.is_not_null() | comma.is_not_null()) and not _is_codes(values, sample):
+        fits = point.is_not_null() | comma.is_not_null()
+        if not sample.str.contains("[0-9] ?[kK]$|[.,][0-9]+ ?[MB]$").any():  # 1B and 2B are names, unless beside 900K
+            fits &= ~sample.str.contains("[MB]$")
+        if (unit or _is_mostly(sample, fits)) and not _is_codes(values, sample):
             return Spelling(Holds.NUMBERS, unit)
     if sample.str.contains("[0-9]").any():
-        readings, is_zoned = read_dates(sample)
+        readings, is_zoned, _ = read_dates(sample, Years(), options.date_order)
         if _is_mostly(sample, readings["dmy"].is_not_null() | readings["mdy"].is_not_null()):
             return Spelling(Holds.ZONED_DATES if is_zoned.sum() > len(sample) / 2 else Holds.DATES)
         is_time, is_duration = read_times(sample).is_not_null(), read_durations(sample).is_not_null()

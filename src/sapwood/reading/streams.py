@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from sapwood.reading.batches import Origin
@@ -56,7 +56,8 @@ def on_disk(file: Any, stack: ExitStack) -> Any:
     """The file itself, or a copy of a stream, for the formats that are not read from start to end."""
     if file.seekable() and isinstance(getattr(file, "name", None), str) and Path(file.name).is_file():
         return file
-    copy = stack.enter_context(NamedTemporaryFile())  # noqa: SIM115
+    # Windows cannot open a NamedTemporaryFile a second time.
+    copy = stack.enter_context(Path(stack.enter_context(TemporaryDirectory()), "copy").open("w+b"))  # noqa: SIM115
     shutil.copyfileobj(file, copy)
     copy.seek(0)
     return copy

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 from typing import IO
@@ -11,22 +12,25 @@ from sapwood.reading.options import MOST_LINE_BYTES
 
 FIRST_BLOCK_BYTES, BLOCK_BYTES = 2**17, 2**23
 _ASCII = bytes(range(1, 128))
+# The detector goes by language, of which a lone £, ° or è tells nothing: it may answer Thai or Baltic.
+_TELLING = re.compile(
+    rb"[\x80-\xff]{2}|[^\x01-\x80\x85\x91-\x97\xa0-\xb2\xb4-\xb7\xba-\xcf\xd1\xd3-\xdc\xdf-\xef\xf1-\xf4\xf6-\xfc]"
+)
 
 
 def _encoding(block: bytes, origin: Origin) -> str:
-    """A few rows may fit several encodings. The one that gives the letters of a model's own words is then right."""
     import chardet
 
-    n_plain = len(block) - len(block.lstrip(_ASCII))
-    start = max(n_plain - 400, 0) // 4 * 4  # on a character's edge, even in UTF-32
-    sample = block[start : start + 2**16]
-    guesses = chardet.detect_all(sample, True, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
-    if not (names := [guess["encoding"] for guess in guesses if guess["encoding"]]):
-        raise ValueError(
-            f"{origin.name} is not text, nor Parquet or Excel. Save it as CSV, or name its encoding with --encoding."
-        )
-    name = max(names, key=lambda name: len(set(sample.decode(name, "ignore")).intersection(origin.letters)))
-    if not name.lower().startswith(("utf", "ascii")):
+    start = max(len(block) - len(block.lstrip(_ASCII)) - 400, 0) // 4 * 4  # on a character's edge, even in UTF-32
+    sample, era = block[start : start + 2**16], chardet.EncodingEra.MODERN_WEB
+    name = (
+        chardet.detect(sample, encoding_era=era, prefer_superset=True)["encoding"]
+        if _TELLING.search(sample)
+        else "Windows-1252"
+    )
+    if name is None:
+        raise ValueError(f"{origin.name} is in no format that Sapwood reads. Save it as CSV, or pass --encoding.")
+    if not name.lower().startswith("utf"):
         origin.notes.append(f"The text was read as {name}. If its letters look wrong, pass --encoding.")
     return name
 

@@ -27,7 +27,9 @@ ONNX = Kind("an ONNX model", (".onnx",), rb"(?s)\x08.\x12")
 JSON = Kind("a model exported as JSON", (".json",), rb'\{"format":"sapwood"')
 PYTHON = Kind("a model exported as Python", (".py",), rb'""".*Sapwood')
 # An export is one expression, where a person's own file starts with a statement or a comment.
-SQL = Kind("a model exported as SQL", (".sql",), rb"CASE|CAST|/\* Run SET|[('\d]|-\d|TRUE|FALSE|DATE|TIME|INTERVAL")
+SQL = Kind(
+    "a model exported as SQL", (".sql",), rb"CASE|CAST|/\* (Run SET|Sapwood)|[('\d]|-\d|TRUE|FALSE|DATE|TIME|INTERVAL"
+)
 
 
 def plain_suffix(path: Path) -> str:
@@ -36,15 +38,32 @@ def plain_suffix(path: Path) -> str:
     return "".join((suffixes[:-1] if path.suffix.lower() in PACKED else suffixes)[-1:])
 
 
+def _read_start(path: Path) -> bytes:
+    """A file's first bytes, unpacked. A table in a binary format gives its header, as CSV would have it."""
+    from xopen import xopen
+
+    if path.suffix.lower() == ".parquet":
+        from pyarrow import OSFile, parquet
+
+        with OSFile(str(path)) as source:
+            return f"{','.join(parquet.read_schema(source).names)}\n".encode()
+    if path.suffix.lower() == ".xlsx":
+        from python_calamine import CalamineWorkbook
+
+        with CalamineWorkbook.from_path(path) as book:  # a second sheet is someone's work
+            (name,) = book.sheet_names
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            return f"{','.join(map(str, sheet.to_python(nrows=1)[0]))}\n".encode()
+    with xopen(path, "rb", threads=0) as file:
+        return file.read(_START_BYTES)
+
+
 def is_other_kind(path: Path, kind: Kind) -> bool:
     """Whether writing a file of this kind at `path` would destroy something else."""
     if not path.is_file() or not path.stat().st_size:
         return False
-    from xopen import xopen
-
     try:
-        with xopen(path, "rb", threads=0) as file:
-            start = file.read(_START_BYTES)
+        start = _read_start(path)
     except Exception:  # each decompressor has its own errors, and what cannot be read cannot be vouched for
         return True
     is_stub = re.fullmatch(_STUB, start) and plain_suffix(path) in ("", *kind.suffixes)

@@ -8,9 +8,9 @@ def migrate(description: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def _from_version_1(description: dict[str, Any]) -> dict[str, Any]:
-    """Columns had no counts of rows. A forest had one bootstrap for all its trees, which drew rows by their weights."""
+    """Columns had no counts of rows, nor years. A forest had one bootstrap, which drew rows by their weights."""
     for column in description["columns"]:
-        column.append([])
+        column += [], None
     if (forest := description["forest"]) is None:
         return description
     n_rows, stored, digests = (forest["attributes"][name] for name in ("n_rows", "bootstrap", "digests"))

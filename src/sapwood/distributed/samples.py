@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sapwood.distributed.pieces import Piece, read_piece
 from sapwood.reading.batches import Batch, Origin, join_batches, nothing_read
 from sapwood.reading.headers import match_names
-from sapwood.reading.pieces import Piece, read_piece
 
 
 def sample_piece(piece: Piece, origin: Origin, n_cells: int) -> tuple[Batch, int]:

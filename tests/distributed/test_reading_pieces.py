@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from sapwood.reading import pieces
+from sapwood.distributed import pieces
 from sapwood.reading.batches import Origin, join_batches
 from sapwood.reading.formats import read_whole
 from sapwood.reading.options import ReadOptions

@@ -96,8 +96,8 @@ def cut_file(path: Path, origin: Origin) -> list[Piece]:
         return list(_cut_text(path, origin)) or [Piece(path)]
     if path.suffix.lower() not in _PARQUET:
         return [Piece(path)]
-    _, names, n_rows = open_parquet(path, origin)
-    step = PIECE_CELLS // (len(names) or 1) + 1
+    with open_parquet(path, origin) as file:
+        n_rows, step = file.metadata.num_rows, PIECE_CELLS // (file.metadata.num_columns or 1) + 1
     return [Piece(path, start, start + step) for start in range(0, n_rows or 1, step)]
 
 
