@@ -14,7 +14,8 @@ FIRST_BLOCK_BYTES, BLOCK_BYTES = 2**17, 2**23
 _ASCII = bytes(range(1, 128))
 # The detector goes by language, of which a lone £, ° or è tells nothing: it may answer Thai or Baltic.
 _TELLING = re.compile(
-    rb"[\x80-\xff]{2}|[^\x01-\x80\x85\x91-\x97\xa0-\xb2\xb4-\xb7\xba-\xcf\xd1\xd3-\xdc\xdf-\xef\xf1-\xf4\xf6-\xfc]"
+    rb"(?![\xe4\xf6\xfc]\xdf|\xe7\xe3|\xe9\xe9)[\x80-\xff]{2}"  # as in UTF-8 and other scripts, but not öß, çã or éé
+    rb"|[^\x01-\x80\x85\x91-\x97\xa0-\xb2\xb4-\xb7\xba-\xcf\xd1\xd3-\xdc\xdf-\xef\xf1-\xf4\xf6-\xfc]"
 )
 
 
