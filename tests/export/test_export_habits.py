@@ -38,6 +38,7 @@ def test_python(fitted):
     model, rows, answers = fitted
     exec(sapwood.export_python(model), module := {})
     assert list(map(module["predict"], rows)) == answers
+    assert module["predict"](rows[0] | {" age": "N/A"}) == module["predict"](rows[0] | {" age": None})
 
 
 def test_json_and_onnx_say_what_to_do(fitted):

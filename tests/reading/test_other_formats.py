@@ -109,6 +109,13 @@ def test_arff_as_weka_reads_it(read):
     assert run_json("fit data[1]*.csv -t c")["columns"][-1]["role"] == "weight"
 
 
+def test_declared_categories_are_kept_as_they_are(read):
+    words = ["north", "North", "NA"]
+    assert read("@relation r\n@attribute x {north,North,NA}\n@data\n" + "\n".join(words)) == {"x": words}
+    pyreadstat.write_dta(pd.DataFrame({"x": [0, 1, 2]}), "a.dta", variable_value_labels={"x": dict(enumerate(words))})
+    assert columns_of("a.dta") == {"x": words}
+
+
 def test_arff_that_another_library_wrote(read):
     arff, words = pytest.importorskip("arff"), ["it's", 'a "b"', "x,y", "50%", "back\\slash"]
     content = {

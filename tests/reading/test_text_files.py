@@ -35,6 +35,16 @@ def test_row_names_as_r_writes_them(read, content):
     assert read(content) == {"column_1": ["elm", "oak"], "a": [1, 3], "b": [2, 4]}
 
 
+def test_a_decimal_comma_without_quotes_is_not_taken_for_row_names(read):
+    with pytest.raises(ValueError, match="3 fields"):
+        read("name,price\nann,2,50\nbob,5,60\n")
+
+
+def test_words_are_merged_beside_codes_that_are_not(read):
+    with pytest.warns(UserWarning, match="was read as"):
+        assert column(read, ["Aa", "aa", "other", "other", "OTHER"]) == ["Aa", "aa", *["other"] * 3]
+
+
 def test_the_roles_in_a_file_from_orange():
     rows = "".join(f"{i % 2}\t{i % 3}\t{i % 4 + 1}\t{'pq'[i % 2]}\n" for i in range(30))
     Path("a.tab").write_text(f"leak\tx\tw\ty\nd\td\tc\td\nmeta\t\tweight\tclass\n{rows}")
@@ -80,6 +90,9 @@ def full(*ahead):
         (["$1.2M", "$900K", "$950"], {}, [1_200_000, 900_000, 950]),
         (["12kg", "9kg", "30kg"], {}, [12, 9, 30]),
         (["1 year", "2 years", "3 years"], {}, [1, 2, 3]),
+        (["4K", "8K", "1080p"], {}, ["4K", "8K", "1080p"]),
+        (["2WD", "4WD"], {}, ["2WD", "4WD"]),
+        (["2001-02", "2002-03"], {}, ["2001-02", "2002-03"]),
         (["1B", "2B", "3B"] * 2, {}, ["1B", "2B", "3B"] * 2),
         (["1.5", "-999.0", "-999", "-9.99e2"], {"missing": ["-999"]}, [1.5, None, None, None]),
         (["a", "b", "-999.0", "UNKNOWN"], {"missing": ["-999", "unknown"]}, ["a", "b", None, None]),
@@ -113,6 +126,9 @@ def test_a_year_that_comes_first(read, monkeypatch):
     [
         (["24/01/05", "24/03/17"], "line 2.*--date-order ymd"),
         (["20/01/01", "24/03/01"], "line 2.*--date-order ymd"),
+        ([*range(40), "4B"], "'4B', but is a column of numbers"),
+        (short(-2, 3, 8), "century"),
+        (short(1, 2), "century"),
         (short(*range(12)), "century.*--last-year"),
         ([f"{i} kmpl" for i in range(30)] + [f"{i} km/kg" for i in range(9)], "km/kg.*'kmpl'.*--text"),
     ],
@@ -146,7 +162,7 @@ def test_the_spellings_of_a_category_are_one(read):
         assert column(read, ["nORTH", "SU\u0308D.", "West"], model=model) == ["North", "Süd", "West"]
 
 
-@pytest.mark.parametrize("cells", [["AA", "Aa", "aa"], ["AaBb", "aaBB", "AABb", "aabb"]])
+@pytest.mark.parametrize("cells", [["AA", "Aa", "aa", "unknown"], ["AaBb", "Aabb", "aabb"], ["S", "s", "kg"]])
 def test_short_codes_stay_apart(read, cells):
     with pytest.warns(UserWarning, match="stay apart"):
         assert column(read, cells) == cells

@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections import Counter
 from typing import Any, NamedTuple
 
 from sapwood.data.recall import recall
@@ -25,6 +26,7 @@ class Habit(NamedTuple):
     codes: list[float]  # likewise numbers
     asks: list[str]  # what no export does
     has_odd_text: bool  # whether the file's text went beyond printable ASCII
+    usual_words: list[str]  # all that mean no value among numbers and dates
 
     @property
     def is_text(self) -> bool:
@@ -37,6 +39,16 @@ class Habit(NamedTuple):
     def keys(self, folds_case: bool) -> set[str]:
         return {key_of(level, folds_case) for level in self.column.levels}
 
+    def by_spelling(self, folds_case: bool) -> dict[str, str]:
+        """The category of each key that only one has. Where case tells some apart, short codes keep theirs."""
+        keys = [key_of(level, folds_case) for level in self.column.levels]
+        counts, shortest = Counter(keys), 3 if folds_case and not self.folds_case else 0
+        return {
+            key: level
+            for key, level in zip(keys, self.column.levels, strict=True)
+            if counts[key] == 1 and len(key) >= shortest
+        }
+
     @property
     def is_exact(self) -> bool:
         """Whether its categories differ in no more than spelling, as after `--text`."""
@@ -46,7 +58,7 @@ class Habit(NamedTuple):
         """Every step from the file's cells to the model's values, beyond trimming."""
         steps = [f"take {', '.join(map(_quoted, missing))} as missing"] if (missing := self.words + self.codes) else []
         if self.is_text and not self.is_exact:
-            case = "letter case, " * self.folds_case
+            case = "letter case, " if self.folds_case else "letter case (except in short codes), "
             steps.append(
                 f"spell each value as the category that it equals but for {case}spacing, a last full stop and NFKC"
             )
@@ -64,9 +76,10 @@ def _asks(column: Column, facts: Any, missing: list[str]) -> list[str]:
         asks.append("replace each code by its value label")
     if column.holds is Holds.NUMBERS and recall(facts, "is_written_out", bool):
         mark = "a comma" if convention == "," else "a point"
+        scale = "; K, M and B multiply" * recall(facts, "scales", bool)
         unit = f"drop the unit {_quoted(unit)}, " if unit else ""
         asks.append(
-            f"write plain numbers: the decimal mark is {mark}; {unit}drop marks of thousands; (5) is -5, 5K is 5000"
+            f"make plain numbers: the file's decimal mark is {mark}; {unit}drop marks of thousands; (5) is -5{scale}"
         )
     if column.holds in _TIMES and recall(facts, "is_written_out", bool):
         order = "year" if recall(facts, "year_first", bool) else {"dmy": "day", "mdy": "month"}.get(convention)
@@ -97,13 +110,10 @@ def habits_of(model: Any, columns: list[Column]) -> list[Habit]:
     def habit(column: Column) -> Habit:
         facts, is_number = recall(recall(source, "spellings", dict), column.name, dict), column.holds is Holds.NUMBERS
         words = [str(word) for word in recall(facts, "missing_words", list) if not (is_number and _is_plain(str(word)))]
-        return Habit(
-            column,
-            words,
-            codes if is_number else [],
-            _asks(column, facts, missing),
-            recall(facts, "has_odd_text", bool),
-        )
+        quotes = ["strip the single quotes around each value"] * recall(source, "has_single_quotes", bool)
+        usual = [] if column.holds is Holds.TEXT else list(map(str, recall(source, "missing_words", list)))
+        asks, has_odd_text = quotes + _asks(column, facts, missing), recall(facts, "has_odd_text", bool)
+        return Habit(column, words, codes if is_number else [], asks, has_odd_text, usual)
 
     return list(map(habit, columns))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sapwood.export import python_parts as parts
 from sapwood.export.chains import MAX_NAMED_LEVELS, Chains
-from sapwood.export.file_habits import Habit, key_of, word_steps
+from sapwood.export.file_habits import Habit, word_steps
 from sapwood.export.portable import Portable, PortableTree, Route
 from sapwood.export.values import Value
 
@@ -58,11 +58,8 @@ def _with_habits(head: str, habits: list[Habit], values: list[Value]) -> str:
     head = head.replace("import datetime\n", "import datetime\nimport re\nimport unicodedata\n")
     head += "".join(f"# {line}\n" for line in steps.splitlines()) + "_HABITS = {\n"
     for habit, value in zip(habits, values, strict=True):
-        levels, folds_case = habit.column.levels, habit.is_text and habit.folds_case
-        spellings = (
-            {key_of(level, folds_case): level for level in levels} if habit.is_text and not habit.is_exact else {}
-        )
-        facts = spellings if habit.is_text else None, folds_case, ["", *habit.words], habit.codes
+        spellings = [habit.by_spelling(False), habit.by_spelling(True)] if habit.is_text else None
+        facts = spellings, ["", *habit.words] if habit.is_text else habit.usual_words, habit.codes
         head += f"    {value.index}: {facts!r},\n"
     return head + "}\n"
 

@@ -53,7 +53,7 @@ def _find(row, name):
     return row[alike[0] if len(alike) == 1 else name]
 
 
-def _clean(value, convert, spellings, folds_case, words, codes):
+def _clean(value, convert, spellings, words, codes):
     # Read a cell as Sapwood read the model's file. Text that it cannot read is left for `convert` to refuse.
     if isinstance(value, str):
         value = unicodedata.normalize("NFC", value.strip())
@@ -61,7 +61,7 @@ def _clean(value, convert, spellings, folds_case, words, codes):
             return None
         if spellings is not None:
             key = re.sub(r"([^.])\.$", r"\1", " ".join(unicodedata.normalize("NFKC", value).split()))
-            return spellings.get(key.lower() if folds_case else key, value)
+            return spellings[0].get(key) or spellings[1].get(key.lower(), value)
         try:
             if convert.__name__ == "_number":
                 value = float({"true": 1, "false": 0}.get(value.lower(), value))

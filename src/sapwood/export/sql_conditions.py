@@ -120,6 +120,8 @@ def _steps_left(habit: Habit, dialect: Dialect) -> list[str]:
     steps = list(habit.asks)
     if habit.has_odd_text:
         steps.append("spell each value that has letters beyond ASCII, tabs or line breaks exactly as its category")
+    if habit.is_text and not (habit.folds_case or habit.is_exact) and habit.by_spelling(True):
+        steps.append("write each value in the letter case of its category")
     if habit.column.holds is Holds.BOOLEANS and dialect.title == "SQLite":
         steps.append("write true as 1 and false as 0")
     return steps

@@ -42,13 +42,14 @@ class _Attribute(NamedTuple):
     name: str
     read: Callable[[str], str] | None = None  # a number needs no reading
     zero: str = "0"  # the value that a sparse row leaves out
+    levels: list[str] | None = None
 
 
 def _read_attribute(tokens: list[str]) -> _Attribute:
     name, kind, *details = (_unquoted(token) for token in tokens if token != "}")
     match kind.lower():
         case "{":
-            return _Attribute(name, partial(_nominal, set(details)), "".join(details[:1]))
+            return _Attribute(name, partial(_nominal, set(details)), "".join(details[:1]), list(dict.fromkeys(details)))
         case "date":
             return _Attribute(name, partial(_date, " ".join(details)) if details else str, "1970-01-01")
         case "string":
@@ -88,6 +89,7 @@ def read_arff(blocks: Iterator[str], origin: Origin) -> Iterator[Batch]:
         raise ValueError(f"{origin.name} is not valid ARFF: it has no line that starts with @attribute.")
     names, read_row = tidy_names([*(each.name for each in attributes), WEIGHT], origin), partial(_read_row, attributes)
     origin.declared_text = {name for name, each in zip(names, attributes, strict=False) if each.read}
+    origin.levels = {name: each.levels for name, each in zip(names, attributes, strict=False) if each.levels}
     records = ((place, parse(read_row, place, tokens)) for place, tokens in lines)
     for batch in batch_records(names, records, origin):
         if WEIGHT in origin.roles or (batch.columns[WEIGHT] != "1").any():

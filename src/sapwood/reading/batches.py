@@ -28,11 +28,13 @@ class Origin:
     likely_separator: str = ""
     unit: str = "line"  # in which a user would look for a row
     separator: str | None = None
+    quote: str = '"'
     points_are_decimal: bool = True  # as in a format that has numbers of its own
     has_empty_text: bool = False  # whether the format tells it from a missing value
     declared_text: set[str] = field(default_factory=set)  # columns that the format itself says are not numbers
     labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # by column, the words that its codes stand for
-    orders: dict[str, list[str]] = field(default_factory=dict)  # by column, the order of its categories
+    levels: dict[str, list[str]] = field(default_factory=dict)  # by column, the categories that the format declares
+    ordered: set[str] = field(default_factory=set)  # columns whose declared categories have an order
     roles: dict[str, str] = field(default_factory=dict)  # by column, "weight" or "ignored", where the file says so
     faults: dict[str, ValueError] = field(default_factory=dict)  # by column, what to raise if it is needed
     notes: list[str] = field(default_factory=list)

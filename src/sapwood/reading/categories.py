@@ -1,8 +1,12 @@
 """Take the spellings of a category, such as `North`, `north` and `NORTH.`, for one."""
 
+import re
+
 import polars as pl
 
 from sapwood.reading.batches import Cells
+
+_CODE = re.compile(r"(?i)(?!(no|s[ií]|ja|ok|on)$)(..?|(([a-z])\4++)++)")
 
 
 def _cased(text: pl.Series) -> pl.Series:
@@ -14,12 +18,10 @@ def _keys(text: pl.Series, folds_case: bool) -> pl.Series:
     return _cased(text).str.to_lowercase() if folds_case else _cased(text)
 
 
-def _are_codes(text: pl.Series) -> bool:
-    """Whether letter case may carry meaning: all are as short as `Aa`, or most are mixed like `AaBb`."""
-    return bool(
-        (text.str.len_chars() <= 2).all()
-        or text.str.contains(r"^\S*(\p{Ll}\p{Lu}|\p{Lu}{2}\p{Ll})\S*$").sum() > len(text) / 2
-    )
+def _may_be_codes(cased: pl.Series) -> pl.Series:
+    """Where letter case may carry meaning: in one or two letters, in genotypes, and among keys such as `x7Fq`."""
+    is_keys = cased.str.contains(r"^\S*(\p{Ll}\p{Lu}|\p{Lu}{2}\p{Ll})\S*$").sum() > len(cased) / 2
+    return pl.Series([is_keys or bool(_CODE.fullmatch(text)) for text in cased], dtype=pl.Boolean)
 
 
 def learn_levels(cells: Cells, text: pl.Series, is_exact: bool) -> tuple[pl.Series, str]:
@@ -30,9 +32,9 @@ def learn_levels(cells: Cells, text: pl.Series, is_exact: bool) -> tuple[pl.Seri
     if is_exact or (folded := _keys(counts["text"], True)).is_unique().all():
         return counts["text"], ""
     levels = counts.with_columns(key=folded).sort("count", "text", descending=[True, False])
-    if not _are_codes(cased := _cased(levels["text"])):
-        return levels["text"].filter(levels["key"].is_first_distinct()), ""
-    levels = levels.filter(cased.is_first_distinct())
+    levels = levels.with_columns(own=_cased(levels["text"]))
+    is_code = _may_be_codes(levels["own"])
+    levels = levels.filter(levels["own"].zip_with(is_code, levels["key"] + "\0").is_first_distinct())
     twins = levels.filter(pl.col("key") == pl.col("key").filter(pl.col("key").is_duplicated()).first())["text"]
     note = (
         f"Column {cells.name!r} holds short codes, so {twins[0]!r} and {twins[1]!r} stay apart." if len(twins) else ""
@@ -65,8 +67,11 @@ def match_levels(cells: Cells, text: pl.Series, levels: pl.Series) -> tuple[pl.S
     found = look_up(clean, levels.str.strip_chars().str.normalize("NFC"))
     is_open, note = found.is_null() & ~_is_missing(clean, cells), ""
     if is_open.any():
-        folds_case = _keys(levels, True).n_unique() == _keys(levels, False).n_unique()
-        alike = look_up(_keys(clean, folds_case), _keys(levels, folds_case))
+        cased, own = _cased(clean), _cased(levels)
+        folded = look_up(cased.str.to_lowercase(), own.str.to_lowercase())
+        if own.str.to_lowercase().n_unique() < own.n_unique():  # case carries meaning in this column's codes
+            folded = folded.zip_with(~_may_be_codes(cased), folded.clear(len(folded)))
+        alike = look_up(cased, own).fill_null(folded)
         found = alike.fill_null(clean).zip_with(is_open, found)
         if len(
             pairs := sorted(zip(*(each.filter(is_open & alike.is_not_null()) for each in (clean, alike)), strict=True))

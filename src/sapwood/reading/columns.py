@@ -34,6 +34,7 @@ class Spelling:
     levels: pl.Series | None = field(default=None, repr=False)  # the categories, which are otherwise learned
     is_exact: bool = False  # whether every spelling is a category of its own
     is_ordered: bool = False
+    scales: bool = False  # whether K, M and B multiply
     years: Years = field(default_factory=Years)
 
 
@@ -95,7 +96,7 @@ class Converter:
                 continue
             values = tidy(values, self._missing)
             if spelling.holds is Holds.NUMBERS:
-                pending[name] = values, read_numbers(values, spelling.unit)
+                pending[name] = values, read_numbers(values, spelling.unit, spelling.scales)
             elif spelling.holds in DATES:
                 readings, years = self._read_dates(cells, values, spelling)
                 pending[name], spellings[name] = (values, readings), replace(spelling, years=years)
@@ -142,9 +143,9 @@ class Converter:
         if labels := self._origin.labels.get(cells.name):
             words = dict(zip(as_words(pl.Series(list(labels), strict=False)), labels.values(), strict=True))
             text = text.replace(words | dict.fromkeys(self._codes))
-        if levels is None and cells.name in self._origin.orders:
-            levels = pl.Series(self._origin.orders[cells.name], dtype=pl.String)
-            spelling = replace(spelling, is_ordered=True)
+        if levels is None and cells.name in self._origin.levels:
+            levels = pl.Series(self._origin.levels[cells.name], dtype=pl.String)
+            spelling = replace(spelling, is_ordered=cells.name in self._origin.ordered)
             levels = levels.filter(~levels.is_in(self._codes.implode()))
         elif levels is None and cast(int, text.approx_n_unique()) > max(_FEW_NAMES, 0.9 * len(text)):
             return tidy(text, self._origin.options.missing_words(among_text=True)), spelling  # names, not categories

@@ -88,10 +88,11 @@ def _settle_century(short: set[int], years: Years) -> Years:
         last, is_open = min((low + high) // 2 + 50, max(now, high) + 2 * _NEAR), high - low >= 100
     else:
         while short & {(now - back) % 100 for back in range(3)} and last < now + _FAR:
-            if not (ahead := [year for year in range(last + 1, last + 4) if year % 100 in short]):
+            if not (ahead := [year for year in range(last + 1, last + 2 * _NEAR) if year % 100 in short]):
                 break
             last = ahead[-1]
-        last, is_open = last if last < now + _FAR else now, now + _NEAR < last < now + _FAR
+        is_open = now + _NEAR < last < now + _FAR or all(0 < (year - now) % 100 <= _NEAR for year in short)
+        last = last if last < now + _FAR else now
     doubt = "whose century is in doubt. Pass --last-year with the latest year that the column can hold." * is_open
     return years._replace(last=last, doubt=years.doubt or doubt)
 

@@ -72,6 +72,7 @@ def read_delimited(blocks: Iterator[str], origin: Origin) -> Iterator[Batch]:
     )
     quote = "'" if quoted > 0.9 * opened and not re.search(cell_start + '"', first) else '"'
     is_irregular = quote == "'" or (separator != " " and bool(re.search(f'{re.escape(separator)} +"', first)))
+    origin.quote = quote
     csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_BYTES))
     lines, escape = _Lines(blocks), "\\" if quote == "'" and "\\'" in first else None
     parser = csv.reader(

@@ -33,6 +33,7 @@ def _describe(cells: Cells, values: pl.Series, spelling: Spelling) -> dict[str, 
         "convention": spelling.convention,
         "year_first": spelling.years.are_first,
     }
+    facts["scales"] = spelling.scales
     facts["missing_words"] = [word for word in words if word]
     if spelling.holds is Holds.TEXT:
         return facts | {
@@ -51,6 +52,8 @@ def describe_spellings(found: Mapping[str, Converted], batch: Batch) -> dict[str
         "separator": origin.separator,
         "given_separator": options.separator,
         "width": None if options.header else len(batch.columns),
+        "has_single_quotes": origin.quote == "'",
+        "missing_words": options.missing_words(),
         "is_sparse": batch.matrix is not None,
         "missing": list(options.missing),
         "keep_missing": list(options.keep_missing),
@@ -141,4 +144,6 @@ class ModelReader:
         convention = facts.get("convention")
         convention = convention if convention in conventions else None
         years = Years(column.years, recall(facts, "year_first", bool) or (False if convention else None))
-        return Spelling(column.holds, recall(facts, "unit", str), convention, years=years)
+        return Spelling(
+            column.holds, recall(facts, "unit", str), convention, scales=recall(facts, "scales", bool), years=years
+        )

@@ -13,6 +13,7 @@ from sapwood.reading.options import MOST_COLUMNS
 Record = tuple[int, list[str]]  # a row's place in the file, and its cells
 HEAD_ROWS = 50
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
+_CENTS = re.compile(r",-?\d+,\d\d$")  # a decimal comma without quotes gives one field more, too
 _MADE_NAME = re.compile(r"(?i)column_\d+")
 _ORANGE_TYPES = {"c", "continuous", "d", "discrete", "s", "string", "text", "t", "time"}
 _ORANGE_ROLES = re.compile(r"((c|class|i|ignore|m|meta|w|weight|\S+=\S*)( +|$))*")
@@ -105,7 +106,12 @@ def take_header(records: Iterator[Record], origin: Origin) -> tuple[list[str], l
     if row != filled[0]:
         origin.notes.append(f"The column names are in {origin.unit} {head[row][0]}; what is above them was skipped.")
     names, below = head[row][1], _without_declarations(head[row][1], head[row + 1 :], origin)
-    if 1 < len(names) == reaches[row] == usual - 1 and {len(cells) for _, cells in below if cells} == {usual}:
+    has_cents = origin.separator == "," and all(_CENTS.search(",".join(cells)) for _, cells in below if cells)
+    if (
+        1 < len(names) == reaches[row] == usual - 1
+        and {len(cells) for _, cells in below if cells} == {usual}
+        and not has_cents
+    ):
         origin.notes.append("The header has one name fewer than the rows have fields, so the first names the rows.")
         return tidy_names(["", *names], origin), below
     is_aligned = all(len(cells) <= len(names) for _, cells in below)  # then the last columns may have no names

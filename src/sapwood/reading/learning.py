@@ -46,12 +46,30 @@ def _is_codes(values: pl.Series, sample: pl.Series) -> bool:
     return not sample.str.contains("[.,]").any() and values.str.contains(r"^\s*(0[0-9]+|[0-9]{20,})\s*$").any()
 
 
+def _is_seasons(sample: pl.Series) -> bool:
+    """In 2001-02 and 2002-03, each second number is the next year, and no month."""
+    first, second = (
+        part.cast(pl.Int64) for part in sample.str.extract_groups(r"^([0-9]{4})-([0-9]{2})$").struct.unnest()
+    )
+    return bool(((first + 1) % 100 == second).fill_null(False).all())
+
+
+def _as_numbers(sample: pl.Series) -> Spelling | None:
+    is_few = sample.n_unique() <= min(_MANY_VALUES, len(sample) / 2) and not sample.str.contains("[0-9][.,][0-9]").any()
+    unit = "" if (unit := find_unit(sample)).isalpha() and is_few else unit  # "3 stars" is as good a category
+    # 1B and 2B are names, and one 4B among numbers is a stray.
+    scales = sample.str.contains("[0-9] ?[kK]$|[.,][0-9]+ ?[MB]$").sum() > max(1, _STRAY_SHARE * len(sample))
+    point, comma = read_numbers(sample, unit, scales).values()
+    fits = point.is_not_null() | comma.is_not_null()
+    is_numbers = fits.sum() >= (1 - _STRAY_SHARE) * len(sample) if scales else _is_mostly(sample, fits)
+    return Spelling(Holds.NUMBERS, unit, scales=scales) if unit or is_numbers else None
+
+
 def _learn(cells: Cells) -> Spelling:
     values, present, options = cells.values, cells.values.drop_nulls(), cells.origin.options
-    labels = cells.origin.labels.get(
-        cells.name
-    )  # where only some values have one, as the ends of a scale may, none counts
-    if (cells.name in cells.origin.orders and not labels) or (labels and set(present.unique()) <= labels.keys()):
+    # Where only some values have a label, as the ends of a scale may, the column keeps its numbers.
+    labels = cells.origin.labels.get(cells.name)
+    if set(present.unique()) <= labels.keys() if labels else cells.name in cells.origin.ordered:
         return Spelling(Holds.TEXT)
     if values.dtype != pl.String:
         return Spelling(holds_of(values.dtype))
@@ -66,18 +84,9 @@ def _learn(cells: Cells) -> Spelling:
     if cells.name not in cells.origin.declared_text:
         if sample.cast(pl.Float64, strict=False).null_count() == 0:
             return Spelling(Holds.TEXT if _is_codes(values, sample) else Holds.NUMBERS)
-        unit = find_unit(sample)
-        is_few = (
-            sample.n_unique() <= min(_MANY_VALUES, len(sample) / 2) and not sample.str.contains("[0-9][.,][0-9]").any()
-        )
-        unit = "" if unit.isalpha() and is_few else unit  # "3 stars" is as good a category as a number
-        point, comma = read_numbers(sample, unit).values()
-        fits = point.is_not_null() | comma.is_not_null()
-        if not sample.str.contains("[0-9] ?[kK]$|[.,][0-9]+ ?[MB]$").any():  # 1B and 2B are names, unless beside 900K
-            fits &= ~sample.str.contains("[MB]$")
-        if (unit or _is_mostly(sample, fits)) and not _is_codes(values, sample):
-            return Spelling(Holds.NUMBERS, unit)
-    if sample.str.contains("[0-9]").any():
+        if not _is_codes(values, sample) and (spelling := _as_numbers(sample)):
+            return spelling
+    if sample.str.contains("[0-9]").any() and not _is_seasons(sample):
         readings, is_zoned, _ = read_dates(sample, Years(), options.date_order)
         if _is_mostly(sample, readings["dmy"].is_not_null() | readings["mdy"].is_not_null()):
             return Spelling(Holds.ZONED_DATES if is_zoned.sum() > len(sample) / 2 else Holds.DATES)

@@ -43,7 +43,8 @@ def _plain(name: str, array: Any, origin: Origin) -> pl.Series:
 
     kind = array.type
     if getattr(kind, "ordered", False) and isinstance(array, pa.Array) and "string" in str(kind.value_type):
-        origin.orders[name] = list(dict.fromkeys([*origin.orders.get(name, ()), *array.dictionary.to_pylist()]))
+        origin.ordered.add(name)
+        origin.levels[name] = list(dict.fromkeys([*origin.levels.get(name, ()), *array.dictionary.to_pylist()]))
     if getattr(kind, "tz", None) or pa.types.is_decimal256(kind):
         array = array.cast(pa.float64() if pa.types.is_decimal256(kind) else pa.timestamp(kind.unit, "UTC"))
     if isinstance((values := pl.Series("", array)).dtype, pl.BaseExtension):  # a period of pandas is stored as a number

@@ -8,7 +8,7 @@ Readings = dict[str, pl.Series]  # the values under each of two conventions
 
 _SIGNS = dict(zip("０１２３４５６７８９．，－＋−–\xa0\u202f\u2009’", "0123456789.,-+--   '", strict=True))
 _UNIT = re.compile(
-    r"[-+(]?([$€£¥₹])\s?[-\d.,\s]+\)?|[-+]?\d[\d.,\s]*?(?:\s?([%$€£¥₹])|\s([^\d\s]{1,8})|([^\W\d_]{1,4}|°[CF]?))"
+    r"[-+(]?([$€£¥₹])\s?[-\d.,\s]+\)?|[-+]?\d[\d.,\s]*?(?:\s?([%$€£¥₹])|\s([^\d\s]{1,8})|([a-zµ][A-Za-z]{0,3}|°[CF]?))"
 )
 _DURATION = r"^(?:(-?[0-9]{1,6}) days?(?:,? \+?|$))?(?:([0-9]{1,6}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?))?$"
 _POWERS = {"k": "e3", "K": "e3", "M": "e6", "B": "e9"}
@@ -22,14 +22,15 @@ def find_unit(cells: pl.Series) -> str:
     return usual if len(units) > 0.9 * len(sample) and units.count(usual) > 0.5 * len(sample) else ""
 
 
-def read_numbers(cells: pl.Series, unit: str = "") -> Readings:
+def read_numbers(cells: pl.Series, unit: str = "", scales: bool = False) -> Readings:
     """With a decimal point, and with a decimal comma. The other mark, a space or an apostrophe may group thousands."""
     if cells.str.contains("[^-+0-9.,eE]").any():
         if unit:  # a word may be singular or plural
             cells = cells.str.replace(pl.escape_regex(unit.removesuffix("s") or unit) + "s?" * unit.isalpha(), "")
         cells = cells.str.replace_many(_SIGNS).str.strip_chars().str.replace(r"^\((.*)\)$", "-${1}")
         cells = cells.str.replace(r"^([-+]) +", "${1}").str.replace_all("[ ']", "_")
-        cells = cells.str.replace("([0-9])_([kKMB])$", "${1}${2}").str.replace_many(_POWERS)  # as in 125K
+        if scales:  # as in 125K
+            cells = cells.str.replace("([0-9])_([kKMB])$", "${1}${2}").str.replace_many(_POWERS)
     if cells.str.ends_with("-").any():
         cells = cells.str.replace("^(.+)-$", "-${1}")
     readings = {}
@@ -43,7 +44,7 @@ def read_numbers(cells: pl.Series, unit: str = "") -> Readings:
 
 def read_times(cells: pl.Series) -> pl.Series:
     """Times of day."""
-    cells = cells.str.replace(r"^([0-9]{1,2})\.([0-9]{2})\.([0-9]{2})$", "${1}:${2}:${3}")
+    cells = cells.str.replace(r"^([0-9]{2})\.([0-9]{2})\.([0-9]{2})$", "${1}:${2}:${3}")
     cells = cells.str.replace(r"(?i)^([0-9]{1,2}:[0-9]{2})( ?[AP]M)?$", "${1}:00${2}")
     times = cells.str.to_time("%H:%M:%S%.f", strict=False)
     return times.fill_null(cells.str.to_time("%I:%M:%S %p", strict=False)) if times.has_nulls() else times

@@ -35,8 +35,10 @@ def read_statistical(path: str, suffix: str, origin: Origin) -> Iterator[Batch]:
         if labels := {
             code: label for code, label in labels.items() if isinstance(code, str) == is_text and code == code
         }:
-            origin.labels[name] = labels
-            if facts.variable_measure.get(own) == "ordinal":
-                origin.orders[name] = list(dict.fromkeys(labels[code] for code in sorted(labels)))
+            origin.labels[name], origin.levels[name] = (
+                labels,
+                list(dict.fromkeys(labels[code] for code in sorted(labels))),
+            )
+            origin.ordered |= {name} if facts.variable_measure.get(own) == "ordinal" else set()
     columns = (values.cast(pl.String) if values.dtype == pl.Null else values for values in frame)
     yield from_columns(names, columns, 1, origin)
