@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from importlib.util import resolve_name
@@ -75,3 +76,22 @@ def test_imports_run_one_way(folder):
 def test_only_the_engine_imports_numba():
     users = {folder for folder in ALLOWED for name in imports_of(folder) if name.startswith(("numba", "llvmlite"))}
     assert users == {"engine"}
+
+
+def test_private_names_of_libraries_come_from_one_module_each():
+    private = re.compile(
+        r"^\s*(from|import) (llvmlite|numba\.(?!extending)|sklearn[\w.]*(\._| import _))", re.MULTILINE
+    )
+    assert [path.name for path in PACKAGE.rglob("*.py") if private.search(path.read_text("utf-8"))] == []
+
+
+@pytest.mark.parametrize(
+    ("removal", "module"),
+    [
+        ("import numba.core.imputils as m; del m.lower_getattr_generic", "engine.jit"),
+        ("import sklearn.utils._param_validation as m; del m.RealNotInt", "estimators.base"),
+    ],
+)
+def test_a_private_name_that_has_gone_is_one_clear_error(removal, module):
+    run = subprocess.run([sys.executable, "-c", f"{removal}; import sapwood.{module}"], capture_output=True, text=True)
+    assert re.search(f"ImportError: Sapwood needs .*{removal.rpartition('.')[2]}, which", run.stderr)

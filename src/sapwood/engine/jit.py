@@ -11,24 +11,23 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import config, event, types
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.types.misc import unliteral
 
+from sapwood.engine import compat
+from sapwood.engine.compat import FunctionCache, types, unliteral
 from sapwood.runtime.progress import is_watched
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fast maths: sums keep their written order, so a result does not depend on the processor.
 # No runtime: kernels allocate nothing, and so count no references.
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", **compat.WITHOUT_RUNTIME}
 _ADDRESSES: dict[Any, int] = {}
 _NUMBERS = {int: types.int64, float: types.float64}
 
 
 @cache
 def _engine_digest() -> str:
-    """Of all that the machine code depends on, but the processor."""
+    """Hash all that the machine code depends on but the processor: Numba, and the engine's files in every subfolder."""
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     return hashlib.sha256(b"".join([*sources, numba.__version__.encode()])).hexdigest()[:16]
 
@@ -54,8 +53,7 @@ class _EngineCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        name = f"{self._impl.filename_base}.{_engine_digest()}{'.checked' if config.BOUNDSCHECK else ''}"
-        self._cache_file = IndexDataCacheFile(self._cache_path, name, self._impl.locator.get_source_stamp())
+        compat.rename_cache_files(self, f".{_engine_digest()}{'.checked' if compat.config.BOUNDSCHECK else ''}")
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -70,7 +68,7 @@ class _EngineCache(FunctionCache):
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk costs the next run a compilation, not this one its fit
-            _remove_older_engines(self._cache_path)
+            _remove_older_engines(self.cache_path)
             super().save_overload(sig, data)
 
 
@@ -78,7 +76,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     dispatcher = _compiled(function, nogil=True)
     with contextlib.suppress(RuntimeError):  # no writable folder anywhere: compile in each process
-        dispatcher._cache = _EngineCache(function)
+        compat.install_cache(dispatcher, _EngineCache(function))
     return dispatcher
 
 
@@ -106,7 +104,7 @@ def prepare(dispatcher: Any) -> int:
         with _collector_paused():
             dispatcher.compile(tuple(_NUMBERS.get(hint) or hint._numba_type_ for hint in hints))
     (compiled,) = dispatcher.overloads.values()
-    return _ADDRESSES.setdefault(dispatcher, compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+    return _ADDRESSES.setdefault(dispatcher, compat.address_of_code(compiled))
 
 
 @cache
@@ -118,7 +116,7 @@ def entry_of(dispatcher: Any) -> Callable[..., Any]:
 
 def compile_timer(seconds: list[float]) -> Any:
     """A context that, on leaving, appends the time that went on compiling and loading kernels."""
-    return event.install_timer("numba:compiler_lock", seconds.append)
+    return compat.install_timer("numba:compiler_lock", seconds.append)
 
 
 def _widened(kind: Any) -> Any:
@@ -127,17 +125,15 @@ def _widened(kind: Any) -> Any:
 
 def _compiled(function: Callable[..., Any], **options: bool) -> Any:
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
-    template = dispatcher.get_call_template
     # Numba would otherwise compile a copy for each constant argument and each width of integer.
-    dispatcher.get_call_template = lambda args, keywords: template(tuple(map(_widened, args)), keywords)
+    compat.map_argument_types(dispatcher, _widened)
     return dispatcher
 
 
 def routine(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return _compiled(
-        function, no_cpython_wrapper=True, forceinline=False
-    )  # unsaid, Numba takes it from the first caller
+    # Unless `forceinline` is given, Numba takes it from the first caller.
+    return _compiled(function, no_cpython_wrapper=True, forceinline=False)
 
 
 def inline(function: Function) -> Function:

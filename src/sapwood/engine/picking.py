@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from llvmlite import ir
-from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from sapwood.engine.compat import cgutils, has_feature, ir, types
 from sapwood.engine.structs import SpanType, item_pointer
 from sapwood.engine.vectors import VectorType, shuffle
 
@@ -13,7 +12,7 @@ WIDEST = 64  # bytes of a window
 
 
 def _is_able(context: Any) -> bool:
-    return "+avx512vbmi" in context.codegen().magic_tuple()[2].split(",")
+    return has_feature(context, "avx512vbmi")
 
 
 @intrinsic

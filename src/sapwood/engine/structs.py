@@ -11,13 +11,20 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, get_args
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
-from numba.core.types.misc import CPointer
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, intrinsic, lower_builtin, models, register_model, type_callable, unbox
 from numpy.typing import NDArray
+
+from sapwood.engine.compat import (
+    AttributeTemplate,
+    CPointer,
+    cgutils,
+    emit_call,
+    infer_getattr,
+    ir,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    types,
+)
 
 Bytes = Annotated[NDArray[Any], np.dtype(np.uint8)]
 Shorts = Annotated[NDArray[Any], np.dtype(np.int16)]
@@ -34,7 +41,7 @@ _SCALARS = {
     float: (types.float64, ctypes.c_double),
     bool: (types.boolean, ctypes.c_bool),
 }
-_FIELDS: dict[str, dict[str, tuple[Any, int]]] = {}  # struct's name → field's name → Numba type, byte offset
+_FIELDS: dict[str, dict[str, tuple[Any, int]]] = {}  # struct's full name → field's name → Numba type, byte offset
 
 
 def record(**fields: Any) -> np.dtype[Any]:
@@ -43,8 +50,18 @@ def record(**fields: Any) -> np.dtype[Any]:
 
 
 def address_of(array: NDArray[Any]) -> int:
-    """`array.ctypes.data`, which takes most of a small fit. NumPy's C interface puts it first in an array's struct."""
+    """Return `array.ctypes.data`, which itself would take most of a small fit. NumPy keeps it first in an array."""
     return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
+
+
+def _check_addresses() -> None:
+    if address_of(probe := np.zeros(3)[1:]) != probe.ctypes.data:
+        raise ImportError(
+            f"NumPy {np.__version__} lays out its arrays in a way that Sapwood does not know. Use CPython and NumPy 2."
+        )
+
+
+_check_addresses()
 
 
 def uncleared(length: int, dtype: Any) -> NDArray[Any]:
@@ -89,6 +106,9 @@ class Struct:
     address: int
 
     def __init_subclass__(cls) -> None:
+        # Cached machine code knows a struct only by its name, so two must never share one.
+        if (full_name := f"{cls.__module__}.{cls.__qualname__}") in _FIELDS:
+            raise TypeError(f"There is a struct named {full_name} already.")
         kinds, members, cls._held = dict[str, Any](), list[tuple[str, Any]](), {}
         for name, hint in cls.__annotations__.items():
             if hasattr(hint, "__metadata__"):
@@ -102,9 +122,10 @@ class Struct:
                     setattr(cls, name, property(operator.attrgetter(f"_memory.{name}")))
                 else:
                     cls._held[name] = None
-        cls._layout = type(cls.__name__, (ctypes.Structure,), {"_fields_": members})
-        cls._numba_type_ = StructType(cls.__name__)
-        _FIELDS[cls.__name__] = {name: (kind, getattr(cls._layout, name).offset) for name, kind in kinds.items()}
+        # With no slots, ctypes would take a misspelt field for a new attribute, which no kernel sees.
+        cls._layout = type(cls.__name__, (ctypes.Structure,), {"_fields_": members, "__slots__": ()})
+        cls._numba_type_ = StructType(full_name)
+        _FIELDS[full_name] = {name: (kind, getattr(cls._layout, name).offset) for name, kind in kinds.items()}
 
     def __init__(self, **fields: Any) -> None:
         memory, own, held = self._layout(), self.__dict__, self._held
@@ -234,10 +255,9 @@ def doubles_of(typing: Any, span: SpanType) -> Any:
     kind = SpanType(types.float64)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        doubles = cgutils.create_struct_proxy(kind)(context, builder)
-        doubles.data = builder.bitcast(builder.extract_value(args[0], 0), ir.DoubleType().as_pointer())
-        doubles.size = builder.mul(builder.extract_value(args[0], 1), _WORD(span.item.size // 8))
-        return doubles._getvalue()
+        data = builder.bitcast(builder.extract_value(args[0], 0), ir.DoubleType().as_pointer())
+        length = builder.mul(builder.extract_value(args[0], 1), _WORD(span.item.size // 8))
+        return cgutils.make_anonymous_struct(builder, [data, length])
 
     return kind(span), emit
 
@@ -250,12 +270,6 @@ def run(typing: Any, address: Any, struct: StructType) -> Any:
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        convention = context.call_conv
-        stage = builder.inttoptr(args[0], convention.get_function_type(types.none, [struct]).as_pointer())
-        stage.args = [ir.Constant(kind, None) for kind in stage.type.pointee.args]
-        status, result = convention.call_function(builder, stage, types.none, [struct], [args[1]])
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return result
+        return emit_call(context, builder, args[0], struct, args[1])
 
     return types.none(types.int64, struct), emit

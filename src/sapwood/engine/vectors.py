@@ -8,11 +8,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.types.misc import unliteral
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from sapwood.engine.compat import cgutils, ir, types, unliteral
 from sapwood.engine.structs import SpanType, item_pointer
 
 Vector = Any  # a vector, or for a function that works lane by lane, a number too

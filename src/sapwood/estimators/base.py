@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood.data.encode import Matrix, encode
 from sapwood.data.source import is_spread
 from sapwood.estimators.saving import save
 from sapwood.estimators.scoring import score_predictions
+from sapwood.estimators.sklearn_compat import validate_parameter_constraints
 from sapwood.explain.arguments import as_rows
 from sapwood.explain.reasons import Explanations
 from sapwood.explain.votes import explain_votes

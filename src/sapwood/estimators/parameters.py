@@ -7,7 +7,6 @@ from types import GeneratorType
 from typing import Any
 
 import numpy as np
-from sklearn.utils._param_validation import HasMethods, Hidden, Interval, InvalidParameterError, RealNotInt, StrOptions
 
 from sapwood.data.identifiers import FEW_CATEGORIES, columns_to_ignore, is_identifier, named_counters
 from sapwood.data.schema import Kind
@@ -22,6 +21,14 @@ from sapwood.engine.criteria import (
 )
 from sapwood.engine.merit import BY_ERROR, BY_GAIN, BY_LOG_BRANCHES, BY_RATIO
 from sapwood.engine.problem import TO_AVERAGE, TO_READ, Settings
+from sapwood.estimators.sklearn_compat import (
+    HasMethods,
+    Hidden,
+    Interval,
+    InvalidParameterError,
+    RealNotInt,
+    StrOptions,
+)
 from sapwood.growing.training import Training
 
 _NAMED = CRITERIA | {"log_loss": ENTROPY, "gain_ratio": ENTROPY, "friedman_mse": SQUARED_ERROR}

@@ -11,6 +11,7 @@ from sapwood.data.encode import learn_schema
 from sapwood.data.scalars import is_missing
 from sapwood.data.schema import Column, Kind, Schema
 from sapwood.estimators.parameters import CLASS_CRITERIA, NUMBER_CRITERIA
+from sapwood.estimators.sklearn_compat import training_rows_of
 from sapwood.export.counterparts import COUNTERPARTS, with_parameters_of
 from sapwood.export.sklearn_nodes import Codes, read_tree
 from sapwood.growing.training import describe_model, read_training
@@ -53,7 +54,7 @@ def from_sklearn(model: Any) -> Any:
         for each, tree in zip(model.estimators_, trees, strict=True)
     ]
     fitted = {"estimators_": members, "estimator_": result.estimator}
-    fitted |= {"_ensemble": Ensemble(trees), "_n_rows": model._n_samples}
+    fitted |= {"_ensemble": Ensemble(trees), "_n_rows": training_rows_of(model)}
     result._commit(described | fitted)
     return result
 

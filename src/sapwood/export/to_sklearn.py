@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 from sklearn import tree as their_trees
-from sklearn.tree import _tree
 
 from sapwood.engine.criteria import ENTROPY, GINI
+from sapwood.estimators.sklearn_compat import set_training_rows, tree_internals
 from sapwood.export.counterparts import COUNTERPARTS, with_parameters_of
 from sapwood.export.file_habits import word_all_steps
 from sapwood.export.portable import Portable, PortableTree, input_type
 from sapwood.model.view import TreeView
 from sapwood.runtime.warning import warn
 
-_HAS_CATEGORIES = "split_kind" in _tree.NODE_DTYPE.names  # from 1.10
+_Tree, _NODE_DTYPE = tree_internals()
+_HAS_CATEGORIES = "split_kind" in _NODE_DTYPE.names  # from 1.10
 
 
 def to_sklearn(model: Any, *, dtype: Any = None) -> Any:
@@ -51,7 +52,8 @@ def to_sklearn(model: Any, *, dtype: Any = None) -> Any:
         result.feature_names_in_ = np.array(portable.schema.names, object)
     if not hasattr(model, "estimators_"):
         return _planted(result, model, portable, portable.trees[0])
-    result.estimator_, result.estimators_, result._n_samples = result.estimator, [], model._n_rows
+    result.estimator_, result.estimators_ = result.estimator, []
+    set_training_rows(result, model._n_rows)
     for member, tree in zip(model.estimators_, portable.trees, strict=True):
         twin = _described(member, type(result.estimator), portable)
         if portable.labels:  # a scikit-learn forest's trees predict the places of its classes
@@ -117,7 +119,7 @@ def _described(model: Any, kind: Any, portable: Portable) -> Any:
 
 def _planted(result: Any, model: Any, portable: Portable, tree: PortableTree) -> Any:
     view, outputs, numbers = TreeView(tree.tree), portable.outputs, tree.tree.preorder
-    nodes = np.zeros(view.node_count, _tree.NODE_DTYPE)
+    nodes = np.zeros(view.node_count, _NODE_DTYPE)
     nodes["left_child"], nodes["right_child"] = view.children_left, view.children_right
     for name in {*nodes.dtype.names} - {"left_child", "right_child", "left_cat_bitset", "impurity"}:
         nodes[name] = getattr(view, name)
@@ -126,7 +128,7 @@ def _planted(result: Any, model: Any, portable: Portable, tree: PortableTree) ->
     values, leaves = view.value.copy(), tree.statistics.leaves
     values[numbers[leaves]] = outputs.stack(tree.answers[tree.answer_of[leaves]])
     no_categories = [np.full(view.n_features, -1, np.intp)] if _HAS_CATEGORIES else []
-    result.tree_ = _tree.Tree(view.n_features, np.array(outputs.sizes, np.intp), outputs.count, *no_categories)
+    result.tree_ = _Tree(view.n_features, np.array(outputs.sizes, np.intp), outputs.count, *no_categories)
     state = {"max_depth": view.max_depth, "node_count": view.node_count, "nodes": nodes, "values": values}
     result.tree_.__setstate__(state)
     result.max_features_ = model.max_features_

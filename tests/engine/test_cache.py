@@ -50,3 +50,14 @@ def test_a_full_disk_after_an_upgrade_leaves_no_old_code_in_use(tmp_path):
     assert start(full, PYTHONPATH=install, NUMBA_CACHE_DIR=cache).communicate()[0] == "18.0\n"
     assert (len(list(cache.rglob("*.nbi"))), list(cache.rglob("*.nbc"))) == (1, [])
     assert start(PYTHONPATH=install, NUMBA_CACHE_DIR=cache).communicate()[0] == "18.0\n"
+
+
+def test_editing_a_callee_in_a_subfolder_compiles_its_caller_again(tmp_path):
+    shutil.copytree(Path(sapwood.__file__).parent, tmp_path / "sapwood", ignore=shutil.ignore_patterns("__pycache__"))
+    engine, head = tmp_path / "sapwood" / "engine", "from sapwood.engine.jit import inline, kernel\n"
+    (engine / "inner").mkdir()
+    (engine / "caller.py").write_text(f"{head}from .inner.callee import one\n@kernel\ndef call(): return one()\n")
+    for answer in "1", "22":
+        (engine / "inner" / "callee.py").write_text(f"{head}@inline\ndef one(): return {answer}\n")
+        script = "from sapwood.engine.caller import call; print(call()); raise SystemExit; "
+        assert start(script, PYTHONPATH=tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache").communicate()[0] == f"{answer}\n"
