@@ -3,7 +3,7 @@ import signal
 import numpy as np
 import pytest
 
-from sapwood.engine import workspace
+from sapwood.engine.grow import workspace
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -35,6 +35,7 @@ ALLOWED |= {
     "page": {"analysis", "data", "engine", "estimators", "explain", "growing", "model", "prune", "runtime"},
 }
 ALLOWED["cli"] = set(ALLOWED) - {"engine"}
+ENGINE = ["compiler", "inputs", "tree", "node", "tasks", "split", "grow", "prune", "predict", "optimal"]
 
 
 def imports_of(folder):
@@ -88,10 +89,17 @@ def test_private_names_of_libraries_come_from_one_module_each():
 @pytest.mark.parametrize(
     ("removal", "module"),
     [
-        ("import numba.core.imputils as m; del m.lower_getattr_generic", "engine.jit"),
+        ("import numba.core.imputils as m; del m.lower_getattr_generic", "engine.compiler.jit"),
         ("import sklearn.utils._param_validation as m; del m.RealNotInt", "estimators.base"),
     ],
 )
 def test_a_private_name_that_has_gone_is_one_clear_error(removal, module):
     run = subprocess.run([sys.executable, "-c", f"{removal}; import sapwood.{module}"], capture_output=True, text=True)
     assert re.search(f"ImportError: Sapwood needs .*{removal.rpartition('.')[2]}, which", run.stderr)
+
+
+@pytest.mark.parametrize("folder", ENGINE)
+def test_the_engines_imports_run_one_way(folder):
+    assert {path.parent.name for path in PACKAGE.glob("engine/*/__init__.py")} == set(ENGINE)
+    used = {name.split(".")[2] for name in imports_of(f"engine/{folder}") if name.startswith("sapwood.engine.")}
+    assert used <= set(ENGINE[: ENGINE.index(folder) + 1])

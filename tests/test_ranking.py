@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from sapwood.engine.matrix import share_matrix
-from sapwood.engine.ranking import rank_columns
+from sapwood.engine.inputs.matrix import share_matrix
+from sapwood.engine.inputs.ranking import rank_columns
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 97, 4096, 40_000])

@@ -15,7 +15,7 @@ import sapwood
 from sapwood import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
 from sapwood.distributed import passes
 from sapwood.distributed.cluster import start_in_process
-from sapwood.engine.summed import Draws, draw_counts
+from sapwood.engine.grow.summed import Draws, draw_counts
 
 
 @pytest.fixture(scope="module", autouse=True)

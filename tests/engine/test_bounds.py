@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.special import xlogy
 
-from sapwood.engine.criteria import CRITERIA
-from sapwood.engine.state import LANES, SLOT, Node
-from sapwood.engine.summed import ABSOLUTE, AMOUNTS, COUNT, SQUARES, WEIGHT, Cuts, describe_sums, score_cuts
+from sapwood.engine.grow.summed import ABSOLUTE, AMOUNTS, COUNT, SQUARES, WEIGHT, Cuts, describe_sums, score_cuts
+from sapwood.engine.node.criteria import CRITERIA
+from sapwood.engine.node.state import LANES, SLOT, Node
 
 N_BINS = 2 * LANES
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import sapwood
 
-SCRIPT = "from sapwood.engine.seeds import draw_rows; print(draw_rows(0, 5, 9).sum())"
+SCRIPT = "from sapwood.engine.inputs.seeds import draw_rows; print(draw_rows(0, 5, 9).sum())"
 
 
 def start(first="", **variables):
@@ -33,7 +33,9 @@ def test_two_first_runs_at_once_leave_a_sound_cache(tmp_path):
 def test_an_install_that_cannot_be_written_to_caches_in_the_users_folder(tmp_path):
     install, home = tmp_path / "install", tmp_path / "home"
     shutil.copytree(Path(sapwood.__file__).parent, install / "sapwood", ignore=shutil.ignore_patterns("__pycache__"))
-    (install / "sapwood" / "engine" / "__pycache__").touch()  # unlike a permission, a file in the way stops root too
+    (
+        install / "sapwood" / "engine" / "inputs" / "__pycache__"
+    ).touch()  # unlike a permission, a file in the way stops root too
     run = start(PYTHONPATH=install, HOME=home, XDG_CACHE_HOME=home, NUMBA_CACHE_DIR="")
     assert run.communicate()[0] == "9.0\n"
     assert len(list(home.rglob("*.nbc"))) == 1
@@ -43,7 +45,7 @@ def test_a_full_disk_after_an_upgrade_leaves_no_old_code_in_use(tmp_path):
     install, cache = tmp_path / "install", tmp_path / "cache"
     shutil.copytree(Path(sapwood.__file__).parent, install / "sapwood", ignore=shutil.ignore_patterns("__pycache__"))
     assert start(PYTHONPATH=install, NUMBA_CACHE_DIR=cache).communicate()[0] == "9.0\n"
-    seeds = install / "sapwood" / "engine" / "seeds.py"
+    seeds = install / "sapwood" / "engine" / "inputs" / "seeds.py"
     seeds.write_text(seeds.read_text("utf-8").replace("n_rows)] += 1", "n_rows)] += 2"), "utf-8")
     # The small index can be written, and the code that it points to cannot.
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)); "
@@ -54,7 +56,7 @@ def test_a_full_disk_after_an_upgrade_leaves_no_old_code_in_use(tmp_path):
 
 def test_editing_a_callee_in_a_subfolder_compiles_its_caller_again(tmp_path):
     shutil.copytree(Path(sapwood.__file__).parent, tmp_path / "sapwood", ignore=shutil.ignore_patterns("__pycache__"))
-    engine, head = tmp_path / "sapwood" / "engine", "from sapwood.engine.jit import inline, kernel\n"
+    engine, head = tmp_path / "sapwood" / "engine", "from sapwood.engine.compiler.jit import inline, kernel\n"
     (engine / "inner").mkdir()
     (engine / "caller.py").write_text(f"{head}from .inner.callee import one\n@kernel\ndef call(): return one()\n")
     for answer in "1", "22":

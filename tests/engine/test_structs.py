@@ -6,9 +6,20 @@ from typing import Annotated
 import numpy as np
 import pytest
 
-from sapwood.engine import structs
-from sapwood.engine.jit import kernel, prepare
-from sapwood.engine.structs import Floats, Ints, Struct, address_of, doubles_of, record, run, scratch, size, tail
+from sapwood.engine.compiler import structs
+from sapwood.engine.compiler.jit import kernel, prepare
+from sapwood.engine.compiler.structs import (
+    Floats,
+    Ints,
+    Struct,
+    address_of,
+    doubles_of,
+    record,
+    run,
+    scratch,
+    size,
+    tail,
+)
 
 PAIR = record(low=np.float64, high=np.float64)
 

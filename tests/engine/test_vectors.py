@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sapwood.engine import vectors as v
-from sapwood.engine.criteria import log
-from sapwood.engine.jit import inline, kernel
-from sapwood.engine.picking import can_pick, pick_bytes
-from sapwood.engine.structs import Bytes, Floats, Ints, Struct
+from sapwood.engine.compiler import vectors as v
+from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.picking import can_pick, pick_bytes
+from sapwood.engine.compiler.structs import Bytes, Floats, Ints, Struct
+from sapwood.engine.node.criteria import log
 
 
 class Lanes(Struct):

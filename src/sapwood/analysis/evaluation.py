@@ -10,7 +10,7 @@ from scipy import sparse
 
 from sapwood.analysis.scores import Numbers, class_scores, number_scores, precision_and_recall, ranked_pairs, ratio
 from sapwood.data.table import Table
-from sapwood.engine.problem import safe_scale
+from sapwood.engine.grow.problem import safe_scale
 from sapwood.estimators.scoring import read_like, scoring_weights
 from sapwood.explain.fitted import fitted_ensemble
 from sapwood.explain.numerals import word_rows

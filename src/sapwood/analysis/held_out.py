@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from sapwood.analysis.evaluation import Answered, Evaluation, answer_rows
 from sapwood.data.encode import has_all_columns
-from sapwood.engine.jit import compile_timer
+from sapwood.engine.compiler.jit import compile_timer
 from sapwood.estimators.base import BaseModel
 from sapwood.estimators.folds import Fold, make_folds, training_weights, unit_of_each_row
 from sapwood.estimators.scoring import read_like

@@ -11,7 +11,7 @@ from sapwood.distributed.levels import Levels, growth_bytes
 from sapwood.distributed.passes import Plan
 from sapwood.distributed.table import Reading, Spread, read_spread
 from sapwood.distributed.whole import effect_of_whole, grow_on_whole, join_whole
-from sapwood.engine.problem import Settings, safe_scale
+from sapwood.engine.grow.problem import Settings, safe_scale
 from sapwood.growing.fingerprint import Fingerprint, join
 from sapwood.growing.sampling import count_draws
 from sapwood.growing.training import Training, check_total, with_class_weight

@@ -7,12 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine import tally as tallies
-from sapwood.engine.criteria import SQUARED_ERROR
-from sapwood.engine.problem import Settings
-from sapwood.engine.sorting import make_sorter
-from sapwood.engine.state import LANES, Grower, Problem
-from sapwood.engine.summed import (
+from sapwood.engine.grow.problem import Settings
+from sapwood.engine.grow.summed import (
     AMOUNTS,
     COUNT,
     HIGH,
@@ -25,7 +21,11 @@ from sapwood.engine.summed import (
     order_summed,
     score_cuts,
 )
-from sapwood.engine.workspace import make_categories, make_node
+from sapwood.engine.grow.workspace import make_categories, make_node
+from sapwood.engine.inputs.sorting import make_sorter
+from sapwood.engine.node.criteria import SQUARED_ERROR
+from sapwood.engine.node.state import LANES, Grower, Problem
+from sapwood.engine.split import tally as tallies
 from sapwood.model.building import Side, Test
 
 Sums = NDArray[np.float64]  # of a bin, or bins × those

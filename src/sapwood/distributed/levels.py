@@ -15,8 +15,8 @@ from sapwood.distributed.cluster import Cluster, Future, log
 from sapwood.distributed.judge import Judge, Sums, add_sums, list_stretches
 from sapwood.distributed.passes import Job, Plan, finish_group, pick_rows, tally_part
 from sapwood.distributed.tops import Top, TopNode
-from sapwood.engine.criteria import ENTROPY
-from sapwood.engine.summed import COUNT, HIGH, MINUS_LOW, MOST_SHIFT, N_EDGES, WEIGHT, child_seed
+from sapwood.engine.grow.summed import COUNT, HIGH, MINUS_LOW, MOST_SHIFT, N_EDGES, WEIGHT, child_seed
+from sapwood.engine.node.criteria import ENTROPY
 from sapwood.model.building import graft
 from sapwood.model.tree import Tree
 from sapwood.prune.sequence import prune_at

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from sapwood.data.schema import Kind
 from sapwood.distributed.judge import Candidate, Judge, Stretch, Sums, empty_sums
 from sapwood.distributed.table import Part
-from sapwood.engine.grower import Grown, grow_subtree
-from sapwood.engine.matrix import share_matrix
-from sapwood.engine.problem import Settings
-from sapwood.engine.summed import (
+from sapwood.engine.grow.grower import Grown, grow_subtree
+from sapwood.engine.grow.problem import Settings
+from sapwood.engine.grow.summed import (
     AMOUNTS,
     COUNT,
     HIGH,
@@ -27,6 +26,7 @@ from sapwood.engine.summed import (
     add_rows,
     draw_counts,
 )
+from sapwood.engine.inputs.matrix import share_matrix
 from sapwood.growing.fitting import Growth
 from sapwood.growing.training import Training
 from sapwood.model.ensemble import Ensemble

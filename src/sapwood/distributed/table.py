@@ -15,8 +15,8 @@ from sapwood.data.targets import encode_classes, encode_numbers, read_weights
 from sapwood.distributed.cluster import Cluster, Future
 from sapwood.distributed.partitions import Data, count_rows, work_on_partitions
 from sapwood.distributed.uniting import check_levels, unite_classes, unite_schemas
-from sapwood.engine.matrix import share_matrix
-from sapwood.engine.summed import MOST_SHIFT, N_EDGES, Binning, bin_rows
+from sapwood.engine.grow.summed import MOST_SHIFT, N_EDGES, Binning, bin_rows
+from sapwood.engine.inputs.matrix import share_matrix
 from sapwood.growing.design_effect import design_effect
 from sapwood.growing.fingerprint import Sketch, sketch
 from sapwood.growing.training import Training

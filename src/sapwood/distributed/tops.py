@@ -7,11 +7,21 @@ import numpy as np
 
 from sapwood.distributed.judge import Candidate, Sums
 from sapwood.distributed.passes import Job
-from sapwood.engine.grower import Grown
-from sapwood.engine.problem import Settings
-from sapwood.engine.ranking import Ranks
-from sapwood.engine.state import Grower, Problem
-from sapwood.engine.summed import AMOUNTS, COUNT, HIGH, MINUS_LOW, MOST_SHIFT, SQUARES, WEIGHT, child_seed, list_columns
+from sapwood.engine.grow.grower import Grown
+from sapwood.engine.grow.problem import Settings
+from sapwood.engine.grow.summed import (
+    AMOUNTS,
+    COUNT,
+    HIGH,
+    MINUS_LOW,
+    MOST_SHIFT,
+    SQUARES,
+    WEIGHT,
+    child_seed,
+    list_columns,
+)
+from sapwood.engine.inputs.ranking import Ranks
+from sapwood.engine.node.state import Grower, Problem
 from sapwood.model.building import Builder, Test
 
 

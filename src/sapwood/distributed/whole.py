@@ -12,7 +12,7 @@ import numpy as np
 from sapwood.data.schema import Schema
 from sapwood.distributed.cluster import Future
 from sapwood.distributed.table import Part, Spread
-from sapwood.engine.problem import Settings
+from sapwood.engine.grow.problem import Settings
 from sapwood.growing.design_effect import design_effect
 from sapwood.growing.fitting import Growth
 from sapwood.growing.sampling import Bootstrap, weigher

@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from sapwood.data.encode import encode, recall_levels
 from sapwood.data.source import is_spread
 from sapwood.data.table import Table
-from sapwood.engine.problem import Settings
+from sapwood.engine.grow.problem import Settings
 from sapwood.estimators import parameters
 from sapwood.estimators.base import MAX_SEED, BaseModel, describe_training
 from sapwood.estimators.base_tree import BaseTree

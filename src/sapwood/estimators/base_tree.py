@@ -15,7 +15,7 @@ from sapwood.data.encode import Matrix
 from sapwood.data.identifiers import names_rows
 from sapwood.data.source import is_spread
 from sapwood.data.table import Table
-from sapwood.engine.problem import Settings
+from sapwood.engine.grow.problem import Settings
 from sapwood.estimators import parameters
 from sapwood.estimators.base import MAX_SEED, BaseClassifier, BaseModel, describe_training
 from sapwood.estimators.pruning import fit_pruned, prune_by_counts, prune_fitted, scored_loss

@@ -13,7 +13,7 @@ from sapwood.data.targets import read_weights
 from sapwood.distributed.answers import encode_on_worker, measure_partitions
 from sapwood.distributed.fit import Request, Result, grow_on_cluster
 from sapwood.distributed.table import ONE_OUTPUT, Reading
-from sapwood.engine.problem import safe_scale
+from sapwood.engine.grow.problem import safe_scale
 from sapwood.estimators.pruning import adjusts_p
 from sapwood.estimators.scoring import encode_like, read_like
 from sapwood.model.ensemble import Ensemble

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from sapwood.data.identifiers import columns_to_ignore, names_rows
 from sapwood.data.sparse import SparseRows
-from sapwood.engine.criteria import ERROR, SQUARED_ERROR
-from sapwood.engine.problem import Settings
+from sapwood.engine.grow.problem import Settings
+from sapwood.engine.node.criteria import ERROR, SQUARED_ERROR
 from sapwood.estimators import parameters
 from sapwood.estimators.base import BaseRegressor
 from sapwood.estimators.base_tree import BaseTree, BaseTreeClassifier, OneOutput

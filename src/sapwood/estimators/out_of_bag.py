@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sapwood.data.table import Table
-from sapwood.engine.jit import prepare
-from sapwood.engine.matrix import share_matrix
-from sapwood.engine.out_of_bag import Shuffle, shuffle_columns
-from sapwood.engine.problem import safe_scale
+from sapwood.engine.compiler.jit import prepare
+from sapwood.engine.grow.problem import safe_scale
+from sapwood.engine.inputs.matrix import share_matrix
+from sapwood.engine.predict.out_of_bag import Shuffle, shuffle_columns
 from sapwood.estimators.scoring import accuracy, r_squared, scoring_weights
 from sapwood.growing.sampling import Design
 from sapwood.growing.training import Training

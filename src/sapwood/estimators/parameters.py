@@ -11,7 +11,8 @@ import numpy as np
 from sapwood.data.identifiers import FEW_CATEGORIES, columns_to_ignore, is_identifier, named_counters
 from sapwood.data.schema import Kind
 from sapwood.data.sparse import SparseRows
-from sapwood.engine.criteria import (
+from sapwood.engine.grow.problem import TO_AVERAGE, TO_READ, Settings
+from sapwood.engine.node.criteria import (
     BY_OWN_VALUES,
     CRITERIA,
     ENTROPY,
@@ -19,8 +20,7 @@ from sapwood.engine.criteria import (
     POISSON,
     SQUARED_ERROR,
 )
-from sapwood.engine.merit import BY_ERROR, BY_GAIN, BY_LOG_BRANCHES, BY_RATIO
-from sapwood.engine.problem import TO_AVERAGE, TO_READ, Settings
+from sapwood.engine.node.merit import BY_ERROR, BY_GAIN, BY_LOG_BRANCHES, BY_RATIO
 from sapwood.estimators.sklearn_compat import (
     HasMethods,
     Hidden,

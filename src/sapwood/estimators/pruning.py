@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from sapwood.data.encode import require_columns
 from sapwood.data.source import is_spread
 from sapwood.data.targets import encode_groups
-from sapwood.engine.criteria import ERROR, GINI, SQUARED_ERROR
-from sapwood.engine.problem import Settings, safe_scale
+from sapwood.engine.grow.problem import Settings, safe_scale
+from sapwood.engine.node.criteria import ERROR, GINI, SQUARED_ERROR
 from sapwood.estimators.folds import split_off, training_weights
 from sapwood.estimators.scoring import Reader, read_in_full, read_like
 from sapwood.estimators.selection import Pruned, cross_validate, describe_pruning, hold_out, reduce_error, stop_early

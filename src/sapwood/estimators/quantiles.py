@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.encode import Matrix
-from sapwood.engine.problem import safe_scale
+from sapwood.engine.grow.problem import safe_scale
 from sapwood.estimators.out_of_bag import LeftOut
 from sapwood.growing.training import Training
 from sapwood.model.ensemble import Ensemble

@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 import sapwood
 from sapwood.data.schema import Column, Holds, Kind, Schema
 from sapwood.data.table import Table
-from sapwood.engine.criteria import CRITERIA, FOR_NUMBERS
+from sapwood.engine.node.criteria import CRITERIA, FOR_NUMBERS
 from sapwood.estimators.draws import Draws
 from sapwood.estimators.quantiles import Calibration
 from sapwood.growing.fingerprint import Fingerprint

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sapwood.data.encode import encode, recall_levels
 from sapwood.data.targets import check_weights, encode_classes, encode_numbers, output_names
-from sapwood.engine.problem import safe_scale
+from sapwood.engine.grow.problem import safe_scale
 from sapwood.growing.training import Training, weigh_classes
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.outputs import Outputs

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sapwood.data.encode import Matrix
 from sapwood.data.schema import Kind
 from sapwood.data.table import Table
-from sapwood.engine.criteria import ERROR, GINI, SQUARED_ERROR, TIE
-from sapwood.engine.subtrees import no_worse_as_leaves
+from sapwood.engine.node.criteria import ERROR, GINI, SQUARED_ERROR, TIE
+from sapwood.engine.prune.subtrees import no_worse_as_leaves
 from sapwood.estimators.folds import Fold, Rows, make_folds, training_weights, unit_of_each_row
 from sapwood.growing.fitting import Growth
 from sapwood.growing.training import Training

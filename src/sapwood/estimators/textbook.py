@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from sapwood.engine.criteria import ENTROPY
-from sapwood.engine.problem import Settings
+from sapwood.engine.grow.problem import Settings
+from sapwood.engine.node.criteria import ENTROPY
 from sapwood.estimators import parameters
 from sapwood.estimators.base_tree import BaseTreeClassifier, OneOutput
 from sapwood.estimators.docstrings import fill_docstring

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.table import Table
-from sapwood.engine.grower import Weights
-from sapwood.engine.out_of_bag import Sizes, add_by_size
-from sapwood.engine.problem import safe_scale
-from sapwood.engine.seeds import draw_rows
+from sapwood.engine.grow.grower import Weights
+from sapwood.engine.grow.problem import safe_scale
+from sapwood.engine.inputs.seeds import draw_rows
+from sapwood.engine.predict.out_of_bag import Sizes, add_by_size
 from sapwood.growing.fitting import Growth
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine import nodes as layout
+from sapwood.engine.tree import nodes as layout
 from sapwood.estimators.base import BaseModel
 from sapwood.export.file_habits import habits_of
 from sapwood.export.values import Value, labels_of

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.schema import Schema
-from sapwood.engine import nodes as layout
-from sapwood.engine.criteria import ABSOLUTE_ERROR, POISSON
-from sapwood.engine.grower import Grown, narrowed
-from sapwood.engine.lineage import sum_subtrees
+from sapwood.engine.grow.grower import Grown, narrowed
+from sapwood.engine.node.criteria import ABSOLUTE_ERROR, POISSON
+from sapwood.engine.tree import nodes as layout
+from sapwood.engine.tree.lineage import sum_subtrees
 from sapwood.estimators.parameters import CLASS_CRITERIA, NUMBER_CRITERIA
 from sapwood.model.outputs import Outputs
 from sapwood.model.tree import Tree

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.grower import Grown, grow_branch, plant_rows
-from sapwood.engine.jit import prepare
-from sapwood.engine.planting import clear
-from sapwood.engine.state import Grower, Problem
+from sapwood.engine.compiler.jit import prepare
+from sapwood.engine.grow.grower import Grown, grow_branch, plant_rows
+from sapwood.engine.grow.planting import clear
+from sapwood.engine.node.state import Grower, Problem
 from sapwood.model.building import graft
 from sapwood.runtime.progress import Progress
 from sapwood.runtime.threads import TICK_SECONDS, return_pool, take_pool

@@ -14,16 +14,16 @@ import numpy as np
 
 from sapwood.data.schema import Holds, Kind
 from sapwood.data.sparse import SparseRows
-from sapwood.engine.criteria import ABSOLUTE_ERROR
-from sapwood.engine.grower import Grown, Weights, grow_tree
-from sapwood.engine.growth import grow
-from sapwood.engine.jit import prepare
-from sapwood.engine.matrix import share_matrix
-from sapwood.engine.problem import Settings, allow_sums, make_problem
-from sapwood.engine.ranking import list_distinct, rank_columns
-from sapwood.engine.sparse_ranking import rank_sparse
-from sapwood.engine.state import Grower, Problem
-from sapwood.engine.workspace import return_grower, take_grower
+from sapwood.engine.compiler.jit import prepare
+from sapwood.engine.grow.grower import Grown, Weights, grow_tree
+from sapwood.engine.grow.growth import grow
+from sapwood.engine.grow.problem import Settings, allow_sums, make_problem
+from sapwood.engine.grow.workspace import return_grower, take_grower
+from sapwood.engine.inputs.matrix import share_matrix
+from sapwood.engine.inputs.ranking import list_distinct, rank_columns
+from sapwood.engine.inputs.sparse_ranking import rank_sparse
+from sapwood.engine.node.criteria import ABSOLUTE_ERROR
+from sapwood.engine.node.state import Grower, Problem
 from sapwood.growing.branches import count_pieces, count_work, grow_in_branches
 from sapwood.growing.training import Training
 from sapwood.model.tree import Tree

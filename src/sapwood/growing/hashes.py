@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from sapwood.data.encode import Matrix
 from sapwood.data.scalars import plain_number
 from sapwood.data.schema import Schema
-from sapwood.engine.hashing import Hashing, hash_matrix
-from sapwood.engine.jit import entry_of
-from sapwood.engine.matrix import share_matrix
+from sapwood.engine.compiler.jit import entry_of
+from sapwood.engine.inputs.hashing import Hashing, hash_matrix
+from sapwood.engine.inputs.matrix import share_matrix
 from sapwood.model.outputs import Outputs
 
 Hashes = NDArray[np.uint64]

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.grower import Weights
-from sapwood.engine.problem import safe_scale
-from sapwood.engine.seeds import draw_rows
+from sapwood.engine.grow.grower import Weights
+from sapwood.engine.grow.problem import safe_scale
+from sapwood.engine.inputs.seeds import draw_rows
 from sapwood.growing.training import Training, balancing_factors
 from sapwood.growing.units import Units, find_units
 

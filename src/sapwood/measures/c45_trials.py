@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from sapwood.data.schema import Column, Kind
-from sapwood.engine.c45 import BELOW_AVERAGE, MANY_CATEGORIES, SLACK
-from sapwood.engine.grower import plant_rows
-from sapwood.engine.growth import grow
-from sapwood.engine.problem import Settings
-from sapwood.engine.workspace import enlarge
+from sapwood.engine.grow.grower import plant_rows
+from sapwood.engine.grow.growth import grow
+from sapwood.engine.grow.problem import Settings
+from sapwood.engine.grow.workspace import enlarge
+from sapwood.engine.split.c45 import BELOW_AVERAGE, MANY_CATEGORIES, SLACK
 from sapwood.explain.routes import Values, takes
 from sapwood.growing.fitting import Growth
 from sapwood.growing.training import Training

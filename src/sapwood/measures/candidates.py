@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine.criteria import ENTROPY
-from sapwood.engine.impurity import impurities
+from sapwood.engine.node.criteria import ENTROPY
+from sapwood.engine.node.impurity import impurities
 from sapwood.explain.routes import Values
 from sapwood.model.view import Node
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine.criteria import ENTROPY, ERROR, GINI
-from sapwood.engine.impurity import impurities
+from sapwood.engine.node.criteria import ENTROPY, ERROR, GINI
+from sapwood.engine.node.impurity import impurities
 
 
 def gini(counts: Any) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sapwood.engine.criteria import ABSOLUTE_ERROR, ENTROPY, ERROR, GINI, POISSON, SQUARED_ERROR
+from sapwood.engine.node.criteria import ABSOLUTE_ERROR, ENTROPY, ERROR, GINI, POISSON, SQUARED_ERROR
 from sapwood.explain.numerals import word_fixed, word_number
 from sapwood.explain.wording import word_condition, word_outputs, word_value
 from sapwood.measures.document import Line

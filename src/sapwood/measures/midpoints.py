@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from sapwood.data.schema import Column, Kind
 from sapwood.data.table import Table
-from sapwood.engine.criteria import TIE
-from sapwood.engine.impurity import impurities
+from sapwood.engine.node.criteria import TIE
+from sapwood.engine.node.impurity import impurities
 from sapwood.explain.wording import word_condition, word_encoded, word_text
 from sapwood.growing.training import Training
 from sapwood.measures.candidates import as_counts, gain_ratios, split_informations

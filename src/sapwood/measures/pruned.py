@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sapwood.engine.pessimistic import PRUNE_SLACK
+from sapwood.engine.prune.pessimistic import PRUNE_SLACK
 from sapwood.measures.document import Line
 from sapwood.measures.formulas import word_weight
 from sapwood.measures.regrowth import Regrowth

@@ -9,9 +9,9 @@ import numpy as np
 
 from sapwood.data.schema import Kind
 from sapwood.data.sparse import SparseRows
-from sapwood.engine.criteria import TIE
-from sapwood.engine.merit import BY_RATIO
-from sapwood.engine.problem import Settings
+from sapwood.engine.grow.problem import Settings
+from sapwood.engine.node.criteria import TIE
+from sapwood.engine.node.merit import BY_RATIO
 from sapwood.estimators.folds import split_off, training_weights
 from sapwood.estimators.pruning import read_held_out, scored_loss, training_rows
 from sapwood.estimators.selection import hold_out

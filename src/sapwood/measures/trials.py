@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.schema import Kind
-from sapwood.engine.problem import Settings
+from sapwood.engine.grow.problem import Settings
 from sapwood.explain.routes import Values, branches, send_down
 from sapwood.growing.fitting import Growth
 from sapwood.growing.training import Training

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from sapwood.engine.criteria import TIE
+from sapwood.engine.node.criteria import TIE
 from sapwood.explain.fitted import name_loss
 from sapwood.explain.numerals import word_count
 from sapwood.measures.document import Line

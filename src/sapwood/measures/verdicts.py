@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from sapwood.data.schema import Kind
-from sapwood.engine.c45 import SLACK
-from sapwood.engine.criteria import TIE
+from sapwood.engine.node.criteria import TIE
+from sapwood.engine.split.c45 import SLACK
 from sapwood.explain.wording import word_text
 from sapwood.growing.training import Training
 from sapwood.measures.document import Line

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine.problem import Settings
+from sapwood.engine.grow.problem import Settings
 from sapwood.explain.answers import Answers
 from sapwood.explain.arguments import read_limit
 from sapwood.explain.fitted import fitted_tree

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine import nodes as layout
+from sapwood.engine.tree import nodes as layout
 from sapwood.model.splits import Split, read_split
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree

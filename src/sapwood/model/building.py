@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine import nodes as layout
-from sapwood.engine.grower import Grown, narrowed
-from sapwood.engine.thresholds import midway
+from sapwood.engine.grow.grower import Grown, narrowed
+from sapwood.engine.tree import nodes as layout
+from sapwood.engine.tree.thresholds import midway
 
 
 class Side(NamedTuple):

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from scipy.special import roots_sh_legendre
 
 from sapwood.data.encode import Matrix
-from sapwood.engine.jit import prepare
-from sapwood.engine.lineage import sum_paths
-from sapwood.engine.matrix import share_matrix
-from sapwood.engine.shapley import Game, make_path, play
+from sapwood.engine.compiler.jit import prepare
+from sapwood.engine.inputs.matrix import share_matrix
+from sapwood.engine.predict.shapley import Game, make_path, play
+from sapwood.engine.tree.lineage import sum_paths
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.outputs import Outputs
 from sapwood.model.statistics import Statistics

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from sapwood.engine import nodes as layout
-from sapwood.engine.grower import Grown
+from sapwood.engine.grow.grower import Grown
+from sapwood.engine.tree import nodes as layout
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.class_shares import ClassSweep, impurities_of, sweep_classes
-from sapwood.engine.criteria import SQUARED_ERROR
-from sapwood.engine.lineage import sum_subtrees
-from sapwood.engine.nodes import KIND, MANY_CELLS
-from sapwood.engine.problem import safe_scale
+from sapwood.engine.grow.problem import safe_scale
+from sapwood.engine.node.class_shares import ClassSweep, impurities_of, sweep_classes
+from sapwood.engine.node.criteria import SQUARED_ERROR
+from sapwood.engine.tree.lineage import sum_subtrees
+from sapwood.engine.tree.nodes import KIND, MANY_CELLS
 from sapwood.model.tree import Tree
 
 _ROUNDING = 1e-14  # a smaller gain in the impurity of classes is none

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.schema import Schema
-from sapwood.engine.grower import Grown
-from sapwood.engine.lineage import sum_paths, sum_subtrees
-from sapwood.engine.nodes import COLUMN_SHIFT, KIND, MANY_CELLS, N_KEYS, ONE_CELL, TERMS, WEIGHTED_SUM
+from sapwood.engine.grow.grower import Grown
+from sapwood.engine.tree.lineage import sum_paths, sum_subtrees
+from sapwood.engine.tree.nodes import COLUMN_SHIFT, KIND, MANY_CELLS, N_KEYS, ONE_CELL, TERMS, WEIGHTED_SUM
 from sapwood.model.outputs import Outputs
 
 

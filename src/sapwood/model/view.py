@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.schema import Column, Kind
-from sapwood.engine import nodes as layout
+from sapwood.engine.tree import nodes as layout
 from sapwood.model.condition import Condition, Remainder, Term
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.splits import Split, read_split

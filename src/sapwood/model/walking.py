@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from sapwood.data.encode import Matrix
 from sapwood.data.schema import Kind
 from sapwood.data.sparse import SparseRows
-from sapwood.engine.crowns import TILE, cross_crown, cross_crowns, crown_bytes, make_crowns, make_keys
-from sapwood.engine.jit import entry_of, prepare
-from sapwood.engine.matrix import share_matrix
-from sapwood.engine.sparse_walk import walk_sparse_rows
-from sapwood.engine.walk import make_pending, move_by_tables, walk_divided, walk_row, walk_rows
-from sapwood.engine.walk_state import BLOCK, Block, Crowns, Forest, Walk, make_block
+from sapwood.engine.compiler.jit import entry_of, prepare
+from sapwood.engine.inputs.matrix import share_matrix
+from sapwood.engine.predict.crowns import TILE, cross_crown, cross_crowns, crown_bytes, make_crowns, make_keys
+from sapwood.engine.predict.sparse_walk import walk_sparse_rows
+from sapwood.engine.predict.walk import make_pending, move_by_tables, walk_divided, walk_row, walk_rows
+from sapwood.engine.predict.walk_state import BLOCK, Block, Crowns, Forest, Walk, make_block
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
 from sapwood.runtime.threads import count_threads, map_in_order

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.problem import safe_scale
-from sapwood.engine.subsets import ROW, Goal
+from sapwood.engine.grow.problem import safe_scale
+from sapwood.engine.optimal.subsets import ROW, Goal
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.tree import Tree
 from sapwood.model.view import TreeView

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.subsets import Subset
+from sapwood.engine.optimal.subsets import Subset
 
 _CUTS_AN_ORDERING = 6  # that a search tries, if all goes well
 

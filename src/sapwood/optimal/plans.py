@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.schema import Kind
-from sapwood.engine.problem import safe_scale
+from sapwood.engine.grow.problem import safe_scale
 from sapwood.model.building import Builder, Side, Test
 from sapwood.model.tree import Tree
 from sapwood.model.view import Node

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.criteria import TIE
-from sapwood.engine.frontier import choose_trials, close_search, open_search, record_trials, search_two_levels
-from sapwood.engine.jit import prepare
-from sapwood.engine.stumps import search_one_level
-from sapwood.engine.subsets import CUTS, Goal, Subset, enter, make_desk, make_subset
-from sapwood.engine.thresholds import midway
+from sapwood.engine.compiler.jit import prepare
+from sapwood.engine.node.criteria import TIE
+from sapwood.engine.optimal.frontier import choose_trials, close_search, open_search, record_trials, search_two_levels
+from sapwood.engine.optimal.stumps import search_one_level
+from sapwood.engine.optimal.subsets import CUTS, Goal, Subset, enter, make_desk, make_subset
+from sapwood.engine.tree.thresholds import midway
 from sapwood.optimal.pace import Pace
 
 _ROUNDING = 1e-12  # of a subset's loss as one leaf

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sapwood.engine import nodes as layout
-from sapwood.engine.criteria import SQUARED_ERROR
-from sapwood.engine.grower import Grown, narrowed
-from sapwood.engine.lineage import nearest_above, sum_paths
+from sapwood.engine.grow.grower import Grown, narrowed
+from sapwood.engine.node.criteria import SQUARED_ERROR
+from sapwood.engine.tree import nodes as layout
+from sapwood.engine.tree.lineage import nearest_above, sum_paths
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree, stretches
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.encode import Matrix
-from sapwood.engine.criteria import ENTROPY, ERROR, GINI, SQUARED_ERROR
-from sapwood.engine.problem import safe_scale
-from sapwood.engine.subtrees import Trial, sum_losses
+from sapwood.engine.grow.problem import safe_scale
+from sapwood.engine.node.criteria import ENTROPY, ERROR, GINI, SQUARED_ERROR
+from sapwood.engine.prune.subtrees import Trial, sum_losses
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.c45 import collapse
-from sapwood.engine.dividing import follow_source
-from sapwood.engine.grower import Grown, copy_records, grow_tree, narrowed, plant_rows
-from sapwood.engine.jit import prepare
-from sapwood.engine.nodes import COLUMN_SHIFT
-from sapwood.engine.pessimistic import PRUNE_SLACK, VISIT, Bound, Pruner, estimate_all, visit_all
-from sapwood.engine.state import Grower
-from sapwood.engine.structs import scratch
-from sapwood.engine.subtrees import no_worse_as_leaves
+from sapwood.engine.compiler.jit import prepare
+from sapwood.engine.compiler.structs import scratch
+from sapwood.engine.grow.grower import Grown, copy_records, grow_tree, narrowed, plant_rows
+from sapwood.engine.node.state import Grower
+from sapwood.engine.prune.pessimistic import PRUNE_SLACK, VISIT, Bound, Pruner, estimate_all, visit_all
+from sapwood.engine.prune.subtrees import no_worse_as_leaves
+from sapwood.engine.split.c45 import collapse
+from sapwood.engine.split.dividing import follow_source
+from sapwood.engine.tree.nodes import COLUMN_SHIFT
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.criteria import TIE
-from sapwood.engine.lineage import nearest_above
-from sapwood.engine.subtrees import weakest_links
+from sapwood.engine.node.criteria import TIE
+from sapwood.engine.prune.subtrees import weakest_links
+from sapwood.engine.tree.lineage import nearest_above
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
 from sapwood.prune.cutting import cut_back

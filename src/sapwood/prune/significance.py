@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from scipy import special
 
 from sapwood.data.schema import Kind
-from sapwood.engine.criteria import ENTROPY, SQUARED_ERROR
-from sapwood.engine.lineage import sum_subtrees
-from sapwood.engine.nodes import CATEGORIES, COLUMN_SHIFT, KIND
+from sapwood.engine.node.criteria import ENTROPY, SQUARED_ERROR
+from sapwood.engine.tree.lineage import sum_subtrees
+from sapwood.engine.tree.nodes import CATEGORIES, COLUMN_SHIFT, KIND
 from sapwood.model.statistics import Statistics, as_observed
 from sapwood.model.tree import Tree
 from sapwood.prune.cutting import cut_back

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.grower import Grown
-from sapwood.engine.nodes import CELL, NODE
+from sapwood.engine.grow.grower import Grown
+from sapwood.engine.tree.nodes import CELL, NODE
 from sapwood.runtime.threads import count_threads, map_in_order
 from sapwood.store.checks import Block, Frame, check_block
 from sapwood.store.container import Reader, Writer, compress, require

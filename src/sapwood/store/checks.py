@@ -1,12 +1,12 @@
-"""Check all that the kernels take on trust, for a block of trees at once. `engine/nodes.py` has the layout."""
+"""Check all that the kernels take on trust, for a block of trees at once. `engine/tree/nodes.py` has the layout."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine import nodes as layout
-from sapwood.engine.grower import Grown
+from sapwood.engine.grow.grower import Grown
+from sapwood.engine.tree import nodes as layout
 from sapwood.model.tree import stretches
 from sapwood.store.container import require
 

@@ -1,0 +1,1 @@
+"""Compile and cache kernels, and give them structs and SIMD vectors to work with."""

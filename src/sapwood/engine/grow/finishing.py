@@ -1,0 +1,66 @@
+"""The last steps of a tree's growth: thresholds on values, and its statistics packed for copying."""
+
+import numpy as np
+
+from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.structs import Floats
+from sapwood.engine.compiler.vectors import reinterpret, where
+from sapwood.engine.inputs.seeds import derive, draw_share
+from sapwood.engine.inputs.sorting import INDEX
+from sapwood.engine.node.criteria import SQUARED_ERROR
+from sapwood.engine.node.state import Grower
+from sapwood.engine.tree.nodes import COLUMN_SHIFT, KIND, MISSING_GOES_RIGHT, SAW_MISSING, THRESHOLD, WEIGHTED_SUM
+from sapwood.engine.tree.thresholds import threshold_between
+
+
+@inline
+def _finish_splits(grower: Grower) -> None:
+    """Place the thresholds between values, and send missing values with no learned route down the heavier branch."""
+    matrix, weights, inner, n_inner = grower.problem.ranks.matrix, grower.leaf_weights, grower.sorter.items, 0
+    for index in range(grower.n_nodes - 1, -1, -1):  # listed first, so that the reads of far rows below overlap
+        inner[n_inner] = index
+        n_inner += grower.tree.nodes[index].child > 0
+    for i in range(n_inner):
+        index = inner[i]
+        split = grower.tree.nodes[index]
+        left, right = weights[index + split.child], weights[index + split.child + 1]
+        weights[index] = left + right
+        is_ordered = split.test & KIND == THRESHOLD
+        is_open = (split.test & SAW_MISSING == 0) & (split.test & KIND != WEIGHTED_SUM)
+        split.test |= MISSING_GOES_RIGHT * (is_open & ((right >= left) | (not is_ordered)))
+        if is_ordered:
+            rows, column = reinterpret(split.threshold), split.test >> COLUMN_SHIFT
+            share = draw_share(derive(grower.seed, -1), index) if grower.problem.is_random else 0.5
+            split.threshold, grower.margins[index] = threshold_between(matrix, column, rows >> 32, rows & INDEX, share)
+
+
+@inline
+def _rescale(values: Floats, count: int, first: float, second: float) -> float:
+    """Multiply by `first` and twice by `second`. Return the highest result, or infinity unless all are counts."""
+    most, are_counts = 0.0, True
+    for i in range(count):
+        values[i] = value = values[i] * first * second * second
+        most = where(value > most, value, most)
+        are_counts &= (value == np.floor(value)) & (value >= 0)
+    return most if are_counts else np.inf
+
+
+@kernel
+def finish_tree(grower: Grower) -> None:
+    """Close the gaps in the arrays that only leaves, or only thresholds, have a value in."""
+    problem, rows, weights, losses = grower.problem, grower.leaf_rows, grower.leaf_weights, grower.leaf_losses
+    if problem.by_ranks:
+        _finish_splits(grower)
+    is_regression, n_leaves, n_margins, most_rows = problem.criterion == SQUARED_ERROR, 0, 0, 0
+    for index in range(grower.n_nodes):
+        node = grower.tree.nodes[index]
+        is_leaf = node.child <= 0
+        most_rows = max(most_rows, rows[index] * is_leaf)
+        rows[n_leaves], weights[n_leaves] = rows[index], weights[index]
+        grower.margins[n_margins] = grower.margins[index]
+        if is_regression:
+            losses[n_leaves] = losses[index]
+        n_leaves, n_margins = n_leaves + is_leaf, n_margins + (node.test & KIND == THRESHOLD)
+    grower.n_leaves, grower.n_margins, grower.most_rows = n_leaves, n_margins, most_rows
+    grower.most_weight = _rescale(weights, n_leaves, grower.weight_scale, 1.0)
+    grower.most_loss = _rescale(losses, n_leaves * is_regression, grower.weight_scale, problem.target_scale)

@@ -1,0 +1,79 @@
+"""An encoded table as the kernels read it: float32 or float64 in either order, never copied; or sparse, by rows."""
+
+from typing import Any
+
+import numpy as np
+
+from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.structs import Floats, Ints, Longs, Singles, Struct, tail
+from sapwood.engine.compiler.vectors import prefetch, where
+
+
+class Matrix(Struct):
+    singles: Singles
+    doubles: Floats
+    is_single: bool
+    n_rows: int
+    n_columns: int
+    row_step: int
+    column_step: int
+    is_sparse: bool  # then `doubles` holds the values that are not zero
+    starts: Longs  # of each row among them
+    columns: Ints  # of each of them, ascending within a row
+
+
+def share_matrix(values: Any) -> Matrix:
+    """From an array, or from `SparseRows`."""
+    n_rows, n_columns = values.shape
+    matrix = Matrix(n_rows=n_rows, n_columns=n_columns)
+    if not isinstance(values, np.ndarray):
+        matrix.doubles, matrix.starts = values.values, values.starts
+        matrix.columns, matrix.is_sparse = values.columns, True
+        return matrix
+    matrix.row_step, matrix.column_step = (n_columns, 1) if values.flags.c_contiguous else (1, n_rows)
+    if values.dtype == np.float32:
+        matrix.singles, matrix.is_single = values, True
+    else:
+        matrix.doubles = values
+    return matrix
+
+
+@inline
+def count_below(keys: Any, count: int, value: Any) -> int:
+    """How many of some sorted keys are below a value."""
+    at = 0
+    while count > 1:
+        half = count >> 1
+        at, count = where(keys[at + half] < value, at + half, at), count - half
+    return at + (count > 0 and keys[at] < value)
+
+
+@routine
+def place_of(matrix: Matrix, row: int, column: int) -> int:
+    """Where a sparse matrix keeps a value, or −1 for a zero."""
+    start, stop = matrix.starts[row], matrix.starts[row + 1]
+    at = start + count_below(tail(matrix.columns, start), stop - start, column)
+    return at if at < stop and matrix.columns[at] == column else -1
+
+
+@inline
+def dense_value_at(matrix: Matrix, row: int, column: int) -> float:
+    at = row * matrix.row_step + column * matrix.column_step
+    return matrix.singles[at] if matrix.is_single else matrix.doubles[at]
+
+
+@inline
+def value_at(matrix: Matrix, row: int, column: int) -> float:
+    if matrix.is_sparse:
+        at = place_of(matrix, row, column)
+        return matrix.doubles[at] if at >= 0 else 0.0
+    return dense_value_at(matrix, row, column)
+
+
+@inline
+def prefetch_value(matrix: Matrix, row: int, column: int) -> None:
+    at = row * matrix.row_step + column * matrix.column_step
+    if matrix.is_single:
+        prefetch(matrix.singles, at)
+    else:
+        prefetch(matrix.doubles, at)

@@ -1,0 +1,110 @@
+"""Send a node's entries to its children."""
+
+from typing import Any
+
+from numpy import int64, uint64
+
+from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.structs import Ints, size, tail
+from sapwood.engine.compiler.vectors import first_bit, int32_at, prefetch, reinterpret, where
+from sapwood.engine.inputs.seeds import derive
+from sapwood.engine.inputs.sorting import INDEX
+from sapwood.engine.node.criteria import SQUARED_ERROR
+from sapwood.engine.node.state import AHEAD, Grower, entries_of, push, task_of, values_of
+from sapwood.engine.tree.nodes import CATEGORY_LIST, COLUMN_SHIFT, KIND, MISSING_GOES_RIGHT, SAW_MISSING, THRESHOLD
+
+
+@inline
+def move(grower: Grower, split: Any, is_ordered: bool, keys: Ints, step: int, cut: int) -> int:
+    """Move the node's entries to its free stretch, and return how many go left.
+
+    With a `step`, every such item of `keys` is an entry's key, none of them missing; else the keys are its ranks.
+    The right side fills from the end, so a slot's entries stay together with no count made beforehand.
+    The threshold of an ordered split becomes the rows on either side of the cut, for `finishing.py`.
+    """
+    node, ranks, count = grower.node, grower.problem.ranks, grower.node.count
+    entries, moved = entries_of(grower), tail(grower.entries, node.free)
+    values, moved_values = values_of(grower), tail(grower.values, node.free)
+    has_targets, column = node.criterion == SQUARED_ERROR, ranks.columns[split.test >> COLUMN_SHIFT]
+    packed, row_bytes, mask = tail(ranks.packed, column.offset), ranks.row_bytes, column.mask
+    wrap = 0 if step else split.test & MISSING_GOES_RIGHT  # 1 from each rank makes that of a missing value the highest
+    first_right, below, above, n_left = cut + 1 - wrap, uint64(0), ~uint64(0), 0
+    for i in range(count):
+        row = entries[i].row
+        if step:
+            key = keys[i * step]
+        else:
+            prefetch(packed, entries[i + AHEAD].row * row_bytes)
+            key = (int32_at(packed, row * row_bytes) & mask) - wrap * is_ordered & 2**31 - 1
+        if is_ordered:
+            item = uint64(key - first_right << 32 | row)  # orders the right side's keys, then the left side's
+            below, above = where(item > below, item, below), where(item < above, item, above)
+            left = key < first_right
+        else:
+            left = grower.categories.goes_left[key] != 0
+        place = n_left + where(left, 0, count - 1 - i)
+        moved[place] = entries[i]
+        if has_targets:
+            moved_values[place].target = values[i].target
+        n_left += left
+    if is_ordered:
+        split.threshold = reinterpret(int64(below) << 32 | int64(above) & INDEX)
+    return n_left
+
+
+@inline
+def _mark_left_categories(grower: Grower, split: Any, mark: int) -> None:
+    goes_left = grower.categories.goes_left
+    goes_left[0] = mark & (split.test & (SAW_MISSING | MISSING_GOES_RIGHT) == SAW_MISSING)
+    if split.test & KIND == CATEGORY_LIST:
+        listed = tail(grower.tree.categories, int(split.threshold))
+        for i in range(listed[0]):
+            goes_left[listed[i + 1] + 1] = mark
+    else:
+        codes = int(split.threshold)
+        while codes:
+            goes_left[first_bit(codes) + 1] = mark
+            codes &= codes - 1
+
+
+@inline
+def _partition(grower: Grower, split: Any) -> int:
+    group = grower.group
+    if group.splitting_lane >= 0:
+        step = max(group.width, 1)  # which tells LLVM that it is never 0
+        return move(grower, split, True, tail(group.keys, group.splitting_lane), step, int(split.threshold))
+    if split.test & KIND == THRESHOLD:
+        return move(grower, split, True, group.keys, 0, int(split.threshold))
+    _mark_left_categories(grower, split, 1)
+    n_left = move(grower, split, False, group.keys, 0, 0)
+    _mark_left_categories(grower, split, 0)
+    return n_left
+
+
+@inline
+def write_split(grower: Grower) -> Any:
+    task = task_of(grower)
+    split = grower.tree.nodes[task.node]
+    split.child, split.test, split.threshold = grower.n_nodes - task.node, task.test, task.threshold
+    return split
+
+
+@kernel
+def divide_by_ranks(grower: Grower) -> None:
+    """Make the split that `find_split` found."""
+    stack_children(grower, _partition(grower, write_split(grower)))
+
+
+@inline
+def stack_children(grower: Grower, n_left: int) -> None:
+    task, child, directions = task_of(grower), grower.n_nodes, grower.problem.directions
+    if size(directions):
+        bounds, direction = grower.numbers.bounds, directions[task.test >> COLUMN_SHIFT]
+        for at in range(4):
+            bounds[2 * child + at] = bounds[2 * task.node + (at & 1)]
+        if direction:  # the value between the two sides becomes a bound of each
+            bounds[2 * child + (direction > 0)] = bounds[2 * child + 2 + (direction < 0)] = task.middle
+    grower.n_nodes += 2
+    start, stop, depth, seed, held, free = task.start, task.stop, task.depth + 1, task.seed, task.free, task.held
+    push(grower, child + 1, start + n_left, stop, depth, derive(seed, 1), held + n_left, free + n_left)
+    push(grower, child, start, start + n_left, depth, derive(seed, 0), held, free)

@@ -1,0 +1,391 @@
+"""What the grower knows and where it works.
+
+The search sees *entries*, not rows. An entry adds an amount to a slot: a row's weight to the slot of its class, or its
+weighted distance from the node's mean to the slot of its output. A row has an entry for each output, so nothing below
+knows of several outputs. A node's entries are a stretch of an array, each slot's together.
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.engine.compiler.jit import inline
+from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, record, tail
+from sapwood.engine.inputs.ranking import Ranks
+from sapwood.engine.inputs.sorting import Sorter
+from sapwood.engine.tree.nodes import TreeArrays
+
+LANES = 8  # columns searched at once
+WIDE = 2 * LANES
+AHEAD = WIDE  # how many entries early a row is prefetched; arrays of entries have this much to spare
+BATCH = 128  # entries that are counted into buckets at a time
+MAX_TERMS = 32  # of a weighted sum
+MOMENTS = 4  # what a bucket holds of a regression slot: weight, amount, absolute amount and sum of squares
+
+ENTRY = record(row=np.int32, slot=np.int32, weight=np.float64)
+VALUE = record(target=np.float64, amount=np.float64)  # for classes a view of the entries: the amount is the weight
+SLOT = record(total=np.float64, mean=np.float64, left=np.float64)
+TASK = record(
+    node=np.int32,
+    start=np.int32,
+    stop=np.int32,
+    depth=np.int32,
+    seed=np.int64,
+    held=np.int64,  # where its entries lie; `start` and `stop` only tell which nodes it lies within
+    free=np.int64,  # as long a stretch, for its children's
+    top=np.int64,  # the entries from here on are unused
+    n_shared=np.int32,  # entries that lack its parent's value, and are yet to join it; see `dividing.py`
+    is_last=np.bool_,
+    shared=np.int64,
+    share=np.float64,
+    source=np.int32,  # its node in the tree that is being followed
+    n_branches=np.int32,
+    middle=np.float64,  # under monotonic constraints, between the two sides' values
+    gain=np.float64,  # from here on, the best split so far; NaN until the node is searched
+    threshold=np.float64,  # as in a node, but on ranks
+    test=np.int64,
+)
+KNOWN = record(constant_from=np.int32, constant_to=np.int32, complete_from=np.int32, complete_to=np.int32)
+PIECE = record(start=np.int64, stop=np.int64, cut=np.int64, gain=np.float64, missing=np.int64)
+CANDIDATE = record(column=np.int64, gain=np.float64, information=np.float64, below=np.int64, above=np.int64)
+CATEGORY = record(code=np.int32, place=np.int32, weight=np.float64)
+PAIR = record(category=np.int32, segment=np.int32, amount=np.float64)
+DRAWN = record(index=np.int64, spread=np.float64, unexplained=np.float64)  # a spread is weight × variance
+
+Entries = Annotated[NDArray[Any], ENTRY]
+Values = Annotated[NDArray[Any], VALUE]
+Tasks = Annotated[NDArray[Any], TASK]
+
+
+class Problem(Struct):
+    """The training data and the settings, which all trees share."""
+
+    ranks: Ranks
+    rows: Ints  # the root's entries
+    slots: Ints
+    targets: Floats  # for a regression, divided by the scale
+    target_scale: float
+    n_outputs: int
+    n_slots: int
+    outputs: Ints  # of each slot
+    n_levels: Ints  # of each nominal or boolean column, else 0
+    widest: int  # the most branches of a node
+    longest_table: int
+    n_categories: int  # of the nominal column with the most, counting the missing value
+    criterion: int
+    merit: int
+    max_depth: int
+    max_leaves: int  # 0 for depth-first growth with no limit
+    max_columns: int
+    min_rows_split: int
+    min_rows_leaf: int
+    min_weight_share_leaf: float
+    min_gain_share: float  # the least gain, for each unit of the root's weight
+    shuffle_columns: bool
+    category_penalty: bool
+    most_exact: int  # a column of up to this many categories has no penalty
+    by_ranks: bool  # splits are binary and chosen by gain, so `find_split` serves
+    has_usual_stages: bool  # and no others, on a dense table
+    tries_both_routes: bool  # a column with missing values takes two lanes
+    is_multiway: bool
+    max_branches: int
+    needs_gain: bool
+    min_cases: float  # of C4.5
+    divides_rows: bool  # among all branches, where they lack the value
+    is_random: bool  # each column offers one cut, drawn between its lowest and highest value in the node
+    own_criterion: int  # what `numbers.py` searches by
+    directions: Ints  # in which each column may move the prediction, if any is constrained
+    sum_columns: Ints  # those that weighted sums may use
+    sum_scales: Floats  # by column: powers of two that keep products in range
+    sum_breadth: float  # how many times `max_columns` a node draws for its sums,
+    sum_share: float  # but at most this share of them
+    term_share: float  # of the gain or of what is left, which each further term must add
+    refines_sums: bool
+    plant: int  # from here, the addresses of stages
+    finish: int
+    search: int
+    search_lanes: int
+    search_columns: int
+    divide_columns: int
+    divide: int
+    fetch_shared: int
+    gather_sparse: int
+    draw_cuts: int
+    annotate: int
+    scan_numbers: int
+    order_categories: int
+    keep_categories: int
+    cancelled: bool
+
+
+class Node(Struct):
+    """The node being searched. Its weight, and all sums here, run over entries."""
+
+    criterion: int
+    n_outputs: int
+    merit: int
+    start: int  # these three as in its task
+    held: int
+    free: int
+    count: int
+    weight: float
+    score: float
+    loss: float  # its rows' weight × impurity: no split gains more
+    squared_loss: float  # the same by Gini or squared error, whatever the criterion
+    tolerance: float  # gains this close are tied
+    is_pure: bool
+    n_segments: int  # a segment is the run of entries of one slot that is present
+    segment_slots: Ints
+    segment_stops: Ints
+    slots: Annotated[NDArray[Any], SLOT]
+    min_count: int  # what each side of a cut must hold
+    min_weight: float
+
+
+class Group(Struct):
+    """The columns being searched, one in each lane. A column with missing values takes two, one for each route.
+
+    Few columns make a narrow group. Its `low` and `high` repeat to fill a vector, which then serves several entries
+    or several cuts at once.
+    """
+
+    n_lanes: int
+    width: int  # 2, 4 or `LANES`
+    winner: int
+    splitting_lane: int  # the lane whose keys and best cut still give the node's split, or −1
+    to_beat: float
+    columns: Ints
+    offsets: Ints
+    masks: Ints
+    commonest: Ints
+    nominal: int  # a bit for each lane
+    reordered: int  # nominal, with keys that are places in an order of the categories
+    varying: int
+    with_missing: int
+    missing_left: int
+    keys: Ints  # entries × width; a cut sends left the keys at or below it
+    low: Ints
+    high: Ints
+    trust: Floats  # what the category penalty leaves of a lane's gain
+    cuts: Ints  # rows of `LANES` candidates
+    gains: Floats
+    best_cuts: Ints
+    best_gains: Floats
+    drawn_cuts: Ints
+    middles: Floats
+
+
+class Buckets(Struct):
+    count: int
+    shifts: Ints
+    origins: Ints
+    cells: Ints  # of a batch of entries × width: where each key is counted
+    sums: Floats  # segments × buckets × lanes (× moments); bucket 0 stays empty
+    weights: Floats  # buckets × lanes, like the rest; summed from the left, like the counts
+    counts: Ints
+    bounds: Floats
+
+
+class Scan(Struct):
+    """A value for each entry of a sorted run."""
+
+    before: Floats
+    after: Floats
+    gains: Floats  # and on the way there, the totals of the slots
+    weights: Floats
+    keys: Ints
+
+
+class Categories(Struct):
+    counts: Ints  # of each lane's categories
+    room: int
+    present: Annotated[NDArray[Any], CATEGORY]  # lanes × room, in order of code
+    pairs: Annotated[NDArray[Any], PAIR]  # each category's amount in each segment
+    n_pairs: int
+    in_segment: Floats  # codes × (count, weight, squared weights, amount), all 0 between uses
+    in_node: Floats
+    lookup: Ints  # by code
+    goes_left: Ints  # by rank, 0 between uses
+    scores: Floats
+    keys: Longs
+    direction: Floats
+    subsets: Floats
+
+
+class Test(Struct):
+    """What a column's best test achieves."""
+
+    n_branches: int  # that hold rows; 0 if the column has no test
+    gain: float
+    error_gain: float
+    information: float  # weight × split information
+
+
+class Survey(Struct):
+    """For the searches that take one column at a time."""
+
+    part: Node  # some of the node's entries
+    test: Test
+    best: Test
+    n_known: int  # of the sorted entries; the rest lack the value
+    run: Longs
+    merits: Floats
+    maxima: Floats  # by output
+    pieces: Annotated[NDArray[Any], PIECE]
+    branch_weights: Floats  # by branch, like the next four
+    branch_counts: Ints
+    branch_sums: Floats  # 0 between uses
+    branch_terms: Floats
+    branch_maxima: Floats
+    branches: Ints  # by entry
+    candidates: Annotated[NDArray[Any], CANDIDATE]
+    source: TreeArrays  # the tree that is being followed
+
+
+class Medians(Struct):
+    """A node's targets in ascending order, output by output; and a linked list of one output's, from 1."""
+
+    targets: Floats
+    weights: Floats
+    places: Ints  # by entry
+    keys: Longs
+    earlier: Ints
+    later: Ints
+    block_sums: Floats  # weights and weighted targets, in turn
+    is_uneven: bool
+
+
+class Numbers(Struct):
+    """For `numbers.py`."""
+
+    medians: Medians
+    lefts: Floats  # by cut, like the next three: the sum, or the absolute error, of that side
+    rights: Floats
+    left_values: Floats
+    right_values: Floats
+    counts: Ints  # of the rows on the left
+    values: Floats  # nodes × slots
+    losses: Floats  # nodes × (weight × impurity, weight × squared error)
+    bounds: Floats  # nodes × (lowest, highest) value allowed
+
+
+class SparseRoom(Struct):
+    places: Longs  # by row: stamp << 32 | its last entry, in the node that had that stamp
+    links: Ints  # by entry: the same row's entry before it, or −1
+    stamp: int
+    stamped_node: int
+    n_stored: int  # in that node's entries
+    counts: Longs  # by column, 0 between uses
+    present: Ints
+    items: Longs
+    run: Longs
+
+
+class Mixer(Struct):
+    """For weighted sums of columns. A sum's terms are the first of the drawn columns in `order`."""
+
+    row_loss: float
+    n_drawn: int
+    columns: Annotated[NDArray[Any], DRAWN]
+    order: Ints
+    stride: int
+    values: Floats  # (drawn + 1) × stride: the entries' values, scaled and centred
+    sums: Floats  # drawn × segments
+    factors: Floats  # terms × drawn
+    contrast: Floats  # by segment
+    system: Floats  # (terms + 1)²
+    solution: Floats
+    mix: Floats  # terms × lanes of weights
+    n_terms: Ints  # of each lane, ascending
+    first_blank: int  # the first term that any entry lacks
+    projected: Floats  # entries × lanes
+    weights: Floats  # by entry, like the next seven
+    amounts: Floats
+    product: Floats
+    wishes: Floats
+    stakes: Floats
+    heights: Floats
+    first_blanks: Ints  # the first term that the entry lacks
+    goes_left: Ints  # from here, the best sum so far
+    best: Floats
+    n_best: int
+    gain: float
+    worth: float  # the gain less the price of the terms
+
+
+class Grower(Struct):
+    """One thread's scratch space, and the tree that it is growing."""
+
+    problem: Problem
+    search: int  # the problem's, unless it is following a tree
+    row_weights: Floats
+    n_draws: int
+    weight_scale: float  # what the weights were divided by
+    entries: Entries
+    values: Values
+    node: Node
+    group: Group
+    buckets: Buckets
+    scan: Scan
+    sorter: Sorter
+    categories: Categories
+    survey: Survey
+    numbers: Numbers
+    sparse: SparseRoom
+    mixer: Mixer
+    max_depth: int  # the problem's, or less
+    seed: int
+    column_order: Ints
+    swaps: Ints
+    known: Annotated[NDArray[Any], KNOWN]  # the last stretches where each column was constant, and lacked no value
+    stack: Tasks
+    n_stacked: int
+    heap: Tasks  # searched nodes that wait their turn in best-first growth, from index 1
+    n_waiting: int
+    min_gain: float
+    weight: float  # of all entries
+    settled_weight: float  # of those that have reached their leaves
+    unit: float  # the weight that counts as one row
+    tree: TreeArrays
+    n_nodes: int
+    n_cells: int
+    n_leaves: int
+    n_listed: int
+    n_tabled: int
+    leaf_rows: Ints  # by node, until `finish_tree` closes the gaps
+    leaf_weights: Floats
+    leaf_losses: Floats
+    margins: Ints
+    n_margins: int  # from here, what `finish_tree` found
+    most_rows: int
+    most_weight: float
+    most_loss: float
+
+
+@inline
+def entries_of(grower: Grower) -> Entries:
+    """The entries of the node being searched."""
+    return tail(grower.entries, grower.node.held)
+
+
+@inline
+def values_of(grower: Grower) -> Values:
+    """Those entries' targets and amounts."""
+    return tail(grower.values, grower.node.held)
+
+
+@inline
+def task_of(grower: Grower) -> Any:
+    """The task of the node being searched. Stacking another overwrites it."""
+    return grower.stack[grower.n_stacked]
+
+
+@inline
+def push(grower: Grower, node: int, start: int, stop: int, depth: int, seed: int, held: int, free: int) -> Any:
+    """Stack a node to be searched, and return its task."""
+    task = task_of(grower)
+    task.node, task.start, task.stop, task.depth, task.seed, task.gain = node, start, stop, depth, seed, np.nan
+    task.held, task.free, task.n_shared = held, free, 0
+    grower.n_stacked += 1
+    return task

@@ -1,0 +1,1 @@
+"""Search for the tree of least loss, by branch and bound."""

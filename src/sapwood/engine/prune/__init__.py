@@ -1,0 +1,1 @@
+"""Make the passes of pruning that NumPy cannot make."""

@@ -1,0 +1,141 @@
+"""The passes of pruning that NumPy cannot make. Each takes every node's parent, and none recurses."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.structs import Floats, Longs, Struct, size
+from sapwood.engine.inputs.matrix import count_below
+from sapwood.engine.node.criteria import TIE
+
+
+class _Links(Struct):
+    parents: Longs
+    gains: Floats  # these three of each node's group: it and the splits below that go only when it does
+    costs: Floats
+    alphas: Floats
+    heaps: Longs  # the top of a skew heap of the groups below each node, highest alpha first; 0 for none
+    lefts: Longs
+    rights: Longs
+
+
+@inline
+def _merged(links: _Links, one: int, other: int) -> int:
+    lefts, rights, last = links.lefts, links.rights, 0  # the root is in no heap, so its `lefts` can hold the result
+    while one and other:
+        if links.alphas[other] > links.alphas[one]:
+            one, other = other, one
+        lefts[last], last, following = one, one, rights[one]
+        rights[one], one = lefts[one], following
+    lefts[last] = one + other
+    return lefts[0]
+
+
+@kernel
+def _find_alphas(links: _Links) -> None:
+    gains, costs, alphas, heaps = links.gains, links.costs, links.alphas, links.heaps
+    for node in range(size(alphas) - 1, -1, -1):
+        if costs[node]:
+            top = heaps[node]
+            while top and alphas[top] * costs[node] >= gains[node] * (1 - TIE):
+                gains[node], costs[node] = gains[node] + gains[top], costs[node] + costs[top]
+                alphas[top] = np.inf
+                top = _merged(links, links.lefts[top], links.rights[top])
+            alphas[node], links.lefts[node] = gains[node] / costs[node], top
+            if node:
+                heaps[links.parents[node]] = _merged(links, heaps[links.parents[node]], node)
+    for node in range(1, size(alphas)):
+        alphas[node] = min(alphas[node], alphas[links.parents[node]])
+
+
+def weakest_links(parents: NDArray[np.int64], gains: NDArray[Any], costs: NDArray[Any]) -> NDArray[np.float64]:
+    """For each split, the price of a leaf from which it no longer pays, given its gain and the leaves it adds.
+
+    A leaf has −inf. Bottom up, a split absorbs the groups below it that would outlast it. That is O(n log n).
+    """
+    links = _Links(parents=parents, gains=gains.astype(np.float64), costs=costs.astype(np.float64))
+    links.alphas = np.full(len(parents), -np.inf)
+    links.heaps, links.lefts, links.rights = np.zeros((3, len(parents)), np.int64)
+    _find_alphas(links)
+    return links.alphas
+
+
+class _Replacement(Struct):
+    parents: Longs
+    as_leaf: Floats
+    as_tree: Floats
+    slack: float
+
+
+@kernel
+def _replace(state: _Replacement) -> None:
+    for node in range(size(state.parents) - 1, 0, -1):
+        as_leaf, as_tree = state.as_leaf[node], state.as_tree[node]
+        state.as_tree[state.parents[node]] += as_leaf if as_leaf <= as_tree * (1 + TIE) + state.slack else as_tree
+
+
+def no_worse_as_leaves(
+    parents: NDArray[np.int64], is_leaf: NDArray[np.bool_], as_leaf: NDArray[np.float64], slack: float
+) -> NDArray[np.bool_]:
+    """Bottom up, the nodes whose loss as a leaf is within `slack` of that of what is left of their subtree."""
+    state = _Replacement(parents=parents, as_leaf=as_leaf, as_tree=np.where(is_leaf, np.inf, 0), slack=slack)
+    _replace(state)
+    return as_leaf <= state.as_tree * (1 + TIE) + slack
+
+
+class Trial(Struct):
+    """Held-out rows, and what each node would lose on them as a leaf."""
+
+    parents: Longs
+    values: Floats  # nodes × slots of means or shares; left empty where that would be too many
+    choices: Longs  # to count errors: nodes × outputs of the slots predicted
+    squares: Floats  # for the Brier score: each node's sum of squared shares
+    # In place of `values`: the leaves' cells, sorted by slot × nodes + the leaf's number in preorder.
+    keys: Longs
+    running: Floats  # the weight of the cells before each
+    spans: Longs  # nodes × where the node's subtree starts and stops in preorder
+    node_weights: Floats
+    leaves: Longs  # by row, like the weights and the batches
+    weights: Floats
+    batches: Longs
+    slots: Longs  # rows × outputs, −1 for an unknown class; or else
+    targets: Floats
+    sums: Floats  # nodes × (Σ w·loss, Σ w²·loss, Σ w²·loss², and then Σ w·loss of each batch)
+    n_outputs: int
+
+
+@inline
+def _share(trial: Trial, node: int, slot: int) -> float:
+    n_nodes, n_cells = size(trial.parents), size(trial.keys)
+    if not n_cells:
+        return trial.values[node * (size(trial.values) // n_nodes) + slot]
+    first = count_below(trial.keys, n_cells, slot * n_nodes + trial.spans[2 * node])
+    stop = count_below(trial.keys, n_cells, slot * n_nodes + trial.spans[2 * node + 1])
+    return min((trial.running[stop] - trial.running[first]) / trial.node_weights[node], 1.0)
+
+
+@kernel
+def sum_losses(trial: Trial, start: int, stop: int) -> None:
+    """Add each of a stretch of rows to the sums of every node on its path."""
+    n_outputs, width, sums = trial.n_outputs, size(trial.sums) // size(trial.parents), trial.sums
+    for row in range(start, stop):
+        node, weight = trial.leaves[row], trial.weights[row]
+        while node >= 0:
+            loss = trial.squares[node] if size(trial.squares) else 0.0
+            for output in range(n_outputs):
+                if size(trial.targets):
+                    loss += (trial.targets[row * n_outputs + output] - trial.values[node * n_outputs + output]) ** 2
+                elif size(trial.choices):
+                    loss += trial.slots[row * n_outputs + output] != trial.choices[node * n_outputs + output]
+                else:
+                    slot = trial.slots[row * n_outputs + output]
+                    loss += 1 - 2 * _share(trial, node, slot) if slot >= 0 else 1.0
+            loss = weight * max(loss, 0.0) / n_outputs
+            sums[width * node] += loss
+            sums[width * node + 1] += loss * weight
+            sums[width * node + 2] += loss * loss
+            if size(trial.batches):
+                sums[width * node + 3 + trial.batches[row]] += loss
+            node = trial.parents[node] if node else -1

@@ -1,0 +1,1 @@
+"""Find a node's best split, for every kind of column and test."""

@@ -1,0 +1,1 @@
+"""Search where each side's own value matters: absolute error, Poisson deviance and monotonic bounds."""

@@ -1,0 +1,116 @@
+"""Weighted medians, and the absolute error about them, of every prefix of some entries.
+
+A node's targets are sorted once. Entries then leave a linked list one by one, and the median moves a step or so.
+Where weights are so uneven that it must move far, sums over √n blocks find it.
+"""
+
+import math
+
+from sapwood.engine.compiler.jit import routine
+from sapwood.engine.compiler.structs import Floats, Longs, size, tail
+from sapwood.engine.compiler.vectors import where
+from sapwood.engine.inputs.sorting import INDEX, sort_by_keys, sortable
+from sapwood.engine.node.state import Grower, Medians, entries_of, values_of
+
+_UNEVEN = 64  # weights that differ by more could make the median move far
+
+
+@routine
+def sort_targets(grower: Grower, start: int, count: int, at: int) -> tuple[float, float]:
+    """Sort one output's entries into the places after `at`, less their median. Return it and their error."""
+    medians, entries, values = grower.numbers.medians, tail(entries_of(grower), start), tail(values_of(grower), start)
+    targets, weights = tail(medians.targets, at), tail(medians.weights, at)
+    for i in range(count):
+        medians.keys[i] = sortable(values[i].target)
+    sort_by_keys(grower.sorter, medians.keys, count)
+    total, least, most = 0.0, entries[0].weight, 0.0
+    for place in range(1, count + 1):
+        i = grower.sorter.items[place - 1] & INDEX
+        medians.places[start + i], targets[place], weights[place] = place, values[i].target, entries[i].weight
+        total, least, most = total + weights[place], min(least, weights[place]), max(most, weights[place])
+    medians.is_uneven, weights[0], weights[count + 1] = most > _UNEVEN * least, 0.0, 0.0
+    middle, reached, error = 1, weights[1], 0.0
+    while reached < total / 2 and middle < count:
+        middle += 1
+        reached += weights[middle]
+    median = (
+        targets[middle] / 2 + targets[middle + 1] / 2 if reached == total / 2 and middle < count else targets[middle]
+    )
+    for place in range(1, count + 1):
+        targets[place] -= median
+        error += weights[place] * abs(targets[place])
+    return median, error
+
+
+@routine
+def _is_far(medians: Medians, weights: Floats, place: int, count: int, gap: float) -> bool:
+    """Whether the median lies many steps from a place, given the weight between them."""
+    forwards = gap > 0
+    for _ in range(_UNEVEN):
+        if forwards:
+            gap, place = gap - weights[place], medians.later[place]
+        else:
+            place = medians.earlier[place]
+            gap += weights[place]
+        if (gap > 0) != forwards or not 0 < place <= count:
+            return False
+    return True
+
+
+@routine
+def _find_by_blocks(medians: Medians, count: int, shift: int, half: float) -> tuple[int, float, float]:
+    """A listed place at or just before the median, with the weight and the sum before it; 0 if none is near."""
+    block, weight, total = 0, 0.0, 0.0
+    while block < count >> shift and weight + medians.block_sums[2 * block] < half:
+        weight, total = weight + medians.block_sums[2 * block], total + medians.block_sums[2 * block + 1]
+        block = block + 1
+    for place in range(max(block << shift, 1), min(block + 1 << shift, count + 1)):
+        if medians.later[medians.earlier[place]] == place:
+            return place, weight, total
+    return 0, 0.0, 0.0
+
+
+@routine
+def prefix_errors(
+    grower: Grower, start: int, at: int, items: Longs, count: int, step: int, errors: Floats, values: Floats
+) -> None:
+    """For the cut after each sorted item, the error and the median of its left side (`step` −1) or right side (+1)."""
+    medians, shift = grower.numbers.medians, int(math.log2(count)) // 2 + 1
+    targets, weights, places = tail(medians.targets, at), tail(medians.weights, at), tail(medians.places, start)
+    earlier, later, blocks, is_uneven = medians.earlier, medians.later, medians.block_sums, medians.is_uneven
+    whole_weight = whole_sum = weight = total = 0.0  # the last two before the median
+    for place in range(count + 2):
+        earlier[place], later[place] = place - 1, place + 1
+    for block in range(2 * (count >> shift) + 2 if is_uneven else 0):
+        blocks[block] = 0.0
+    for place in range(1, count + 1):
+        whole_weight, whole_sum = whole_weight + weights[place], whole_sum + weights[place] * targets[place]
+        if is_uneven:
+            blocks[2 * (place >> shift)] += weights[place]
+            blocks[2 * (place >> shift) + 1] += weights[place] * targets[place]
+    middle, i = 1, 0 if step > 0 else count - 1
+    for _ in range(count - 1):
+        place = places[items[i] & INDEX]
+        own, amount = weights[place], weights[place] * targets[place]
+        whole_weight, whole_sum = whole_weight - own, whole_sum - amount
+        weight, total = weight - where(place < middle, own, 0.0), total - where(place < middle, amount, 0.0)
+        later[earlier[place]], earlier[later[place]] = later[place], earlier[place]
+        middle, half = where(place == middle, later[place], middle), whole_weight / 2
+        if is_uneven:
+            blocks[2 * (place >> shift)] -= own
+            blocks[2 * (place >> shift) + 1] -= amount
+            if _is_far(medians, weights, middle, count, half - weight):
+                found, found_weight, found_total = _find_by_blocks(medians, count, shift, half)
+                if found:
+                    middle, weight, total = found, found_weight, found_total
+        while weight + weights[middle] < half and later[middle] <= count:
+            weight, total, middle = weight + weights[middle], total + weights[middle] * targets[middle], later[middle]
+        while (weight >= half or middle > count) and earlier[middle]:
+            middle = earlier[middle]
+            weight, total = weight - weights[middle], total - weights[middle] * targets[middle]
+        cut = i if step > 0 else i - 1
+        errors[cut] = (whole_sum - 2 * total) - targets[middle] * (whole_weight - 2 * weight)
+        if size(values):
+            is_between = weight + weights[middle] == half and later[middle] <= count
+            values[cut] = (targets[middle] + targets[later[middle]]) / 2 if is_between else targets[middle]
+        i += step

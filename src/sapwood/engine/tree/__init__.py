@@ -1,0 +1,1 @@
+"""Lay out a tree in memory, and make passes over its nodes."""
