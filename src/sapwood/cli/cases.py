@@ -104,6 +104,16 @@ def check_weights(cells: Cells, weights: pl.Series, is_whole_table: bool = True)
     return weights.cast(pl.Float64).to_numpy()
 
 
+def _offer_to_keep(batch: Batch, targets: Mapping[str, pl.Series]) -> str:
+    """Name a word such as NA that was taken for no target, since among other labels it may be one."""
+    for name, values in targets.items():
+        cells = batch.columns[name].filter(values.is_null()).cast(pl.String).str.strip_chars()
+        words = set(cells.unique()) if values.dtype == pl.String else set()
+        if word := next((word for word in MISSING if word in words and word[0].isalpha()), None):
+            return f" They say {word!r}: if that is a class, pass --keep-missing {word}."
+    return ""
+
+
 def rows_with_targets(batch: Batch, targets: Mapping[str, pl.Series]) -> pl.Series:
     kept = pl.repeat(True, len(batch), eager=True)
     for name, values in targets.items():
@@ -115,22 +125,7 @@ def rows_with_targets(batch: Batch, targets: Mapping[str, pl.Series]) -> pl.Seri
     if n_blank := len(kept) - kept.sum():
         where = f"{batch.origin.unit} {batch.places.filter(~kept)[0]}"
         rows = f"1 row with no target ({where})" if n_blank == 1 else f"{n_blank:,} rows with no target (from {where})"
-        words = (
-            batch.columns[name].filter(~kept).cast(pl.String).str.strip_chars()
-            for name, each in targets.items()
-            if each.dtype == pl.String
-        )
-        word = next(
-            (
-                word
-                for each in words
-                for word in each.unique(maintain_order=True)
-                if word and word[0].isalpha() and word in MISSING
-            ),
-            "",
-        )
-        hint = f" They say {word!r}: if that is a class, pass --keep-missing {word}." if word else ""
-        batch.origin.notes.append(f"Left out {rows}.{hint}")
+        batch.origin.notes.append(f"Left out {rows}.{_offer_to_keep(batch, targets)}")
     return kept
 
 
@@ -187,6 +182,7 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
     target, weight, counts, group = (named.get(role, "") for role in ("target", "weight", "counts", "group"))
     spellings = learn_spellings(batch, (name for name in batch.columns if name not in dropped))
     spellings[target] = _spell_target(batch.cells(target), spellings[target], task)
+    origin.ordered.discard(target)  # classes have no order
     for name in weight, counts:
         if name and spellings[name].holds is not Holds.NUMBERS:
             spellings[name] = Spelling(Holds.NUMBERS)
@@ -195,11 +191,6 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
     found = (converter := Converter(origin, for_model=False)).convert(batch, spellings)
     origin.notes += converter.notes.values()
     values = {name: each for name, (each, _) in found.items()}
-    if values[target].dtype == pl.Enum:  # classes have no order
-        values[target], found[target] = (
-            values[target].cast(pl.String),
-            (values[target], replace(found[target][1], is_ordered=False)),
-        )
     spellings = {name: spelling for name, (_, spelling) in found.items()}
     roles = assign_roles(values, roles, used | {time}, origin.notes)
     cells = {name: batch.columns[name].cast(pl.String) for name in sorted(dropped) if is_subject_name(name)}

@@ -64,9 +64,7 @@ class Column:
     holds: Holds = Holds.NUMBERS
     whole_days: bool = False  # a date column with no time of day in any training row
     level_rows: tuple[int, ...] = field(default=(), compare=False, repr=False)  # in training, if that is known
-    years: tuple[int, int] | None = field(
-        default=None, compare=False, repr=False
-    )  # of the first and last training date
+    years: tuple[int, int] | None = field(default=None, compare=False, repr=False)  # its dates' first and last
 
     @property
     def is_categorical(self) -> bool:

@@ -98,9 +98,8 @@ def _add_shares(trial: Trial, statistics: Statistics) -> None:
     keys = cells.slots * n_nodes + statistics.tree.preorder[cells.owners]
     order = np.argsort(keys)
     trial.keys, trial.running = keys[order], np.append(0, np.cumsum(cells.weights[order]))
-    like = np.where(
-        statistics.weights > 0, np.arange(n_nodes), statistics.parents
-    )  # an empty leaf answers as its parent
+    # An empty leaf answers as its parent.
+    like = np.where(statistics.weights > 0, np.arange(n_nodes), statistics.parents)
     trial.spans, trial.node_weights = statistics.spans[like], statistics.weights[like]
 
 

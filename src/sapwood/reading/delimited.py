@@ -58,6 +58,13 @@ def _sniff(lines: list[str], origin: Origin) -> str:
     return separator or ","
 
 
+def _find_quote(block: str, separator: str) -> str:
+    """It is the apostrophe if no cell starts with a double quote, and cells that start with one end with one."""
+    start, end = f"(?m)(?:^|{re.escape(separator)}) *", f"(?= *(?:{re.escape(separator)}|$))"
+    n_closed = len(re.findall(rf"{start}'(?:[^'\\\n]|\\.|'')*'{end}", block))
+    return "'" if n_closed > 0.9 * len(re.findall(start + "'", block)) and not re.search(start + '"', block) else '"'
+
+
 def read_delimited(blocks: Iterator[str], origin: Origin) -> Iterator[Batch]:
     first = next(blocks, "\n")
     separator = origin.options.separator or _sniff([line for line in first.split("\n") if line.strip()] or [""], origin)
@@ -66,13 +73,8 @@ def read_delimited(blocks: Iterator[str], origin: Origin) -> Iterator[Batch]:
         blocks = (
             pl.Series([each]).str.replace_all(r"[ \t]+", " ").str.replace_all(r"(?m)^ | $", "")[0] for each in blocks
         )
-    cell_start, cell_end = f"(?m)(?:^|{re.escape(separator)}) *", f" *(?:{re.escape(separator)}|$)"
-    quoted, opened = (
-        len(re.findall(cell_start + each, first)) for each in (rf"'(?:[^'\\\n]|\\.|'')*'(?={cell_end})", "'")
-    )
-    quote = "'" if quoted > 0.9 * opened and not re.search(cell_start + '"', first) else '"'
+    quote = origin.quote = _find_quote(first, separator)
     is_irregular = quote == "'" or (separator != " " and bool(re.search(f'{re.escape(separator)} +"', first)))
-    origin.quote = quote
     csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_BYTES))
     lines, escape = _Lines(blocks), "\\" if quote == "'" and "\\'" in first else None
     parser = csv.reader(

@@ -28,13 +28,13 @@ def _describe(cells: Cells, values: pl.Series, spelling: Spelling) -> dict[str, 
     """How to read a column again, and what an export needs to know of its cells."""
     text = cells.values if cells.values.dtype == pl.String else values.clear(len(values)).cast(pl.String)
     words = text.filter(values.is_null()).unique().drop_nulls().str.strip_chars().unique().sort()
-    facts: dict[str, Any] = {
+    facts = {
         "unit": spelling.unit,
         "convention": spelling.convention,
         "year_first": spelling.years.are_first,
+        "scales": spelling.scales,
+        "missing_words": [word for word in words if word],
     }
-    facts["scales"] = spelling.scales
-    facts["missing_words"] = [word for word in words if word]
     if spelling.holds is Holds.TEXT:
         return facts | {
             "has_labels": cells.name in cells.origin.labels,

@@ -16,7 +16,7 @@ _NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
 _CENTS = re.compile(r",-?\d+,\d\d$")  # a decimal comma without quotes gives one field more, too
 _MADE_NAME = re.compile(r"(?i)column_\d+")
 _ORANGE_TYPES = {"c", "continuous", "d", "discrete", "s", "string", "text", "t", "time"}
-_ORANGE_ROLES = re.compile(r"((c|class|i|ignore|m|meta|w|weight|\S+=\S*)( +|$))*")
+_ORANGE_ROLES = re.compile(r"((c|class|i|ignore|m|meta|w|weight|[^\s=]+=\S*)( +|$))*")
 
 
 def _key(name: str) -> str:
@@ -80,6 +80,13 @@ def _without_declarations(names: list[str], below: list[Record], origin: Origin)
     return below[2:]
 
 
+def _has_row_names(n_names: int, below: list[Record], origin: Origin) -> bool:
+    """R writes each row's name as a first field, for which the header has none."""
+    rows = [cells for _, cells in below if cells]
+    has_cents = origin.separator == "," and all(_CENTS.search(",".join(cells)) for cells in rows)
+    return set(map(len, rows)) == {n_names + 1} and any(cells[-1].strip() for cells in rows) and not has_cents
+
+
 def take_header(records: Iterator[Record], origin: Origin) -> tuple[list[str], list[Record]]:
     """The names, and the records below them that were taken to find them.
 
@@ -106,12 +113,7 @@ def take_header(records: Iterator[Record], origin: Origin) -> tuple[list[str], l
     if row != filled[0]:
         origin.notes.append(f"The column names are in {origin.unit} {head[row][0]}; what is above them was skipped.")
     names, below = head[row][1], _without_declarations(head[row][1], head[row + 1 :], origin)
-    has_cents = origin.separator == "," and all(_CENTS.search(",".join(cells)) for _, cells in below if cells)
-    if (
-        1 < len(names) == reaches[row] == usual - 1
-        and {len(cells) for _, cells in below if cells} == {usual}
-        and not has_cents
-    ):
+    if 1 < len(names) == reaches[row] and _has_row_names(len(names), below, origin):
         origin.notes.append("The header has one name fewer than the rows have fields, so the first names the rows.")
         return tidy_names(["", *names], origin), below
     is_aligned = all(len(cells) <= len(names) for _, cells in below)  # then the last columns may have no names
