@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from sapwood.analysis.evaluation import Answered, Evaluation, answer_rows
 from sapwood.data.encode import has_all_columns
+from sapwood.data.recall import recall
 from sapwood.engine.compiler.jit import compile_timer
 from sapwood.estimators.base import BaseModel
 from sapwood.estimators.folds import Fold, make_folds, training_weights, unit_of_each_row
@@ -36,9 +37,8 @@ class HeldOutScore(NamedTuple):
 
 def recorded_score(model: Any, key: str) -> Any:
     """What `as_record` gave in the model's fit, or None. A user may have set `source_` to anything."""
-    source = getattr(model, "source_", None)
-    record = source.get(key) if isinstance(source, dict) else None
-    return record if isinstance(record, dict) and {"method", "rows", "scores", "baseline"} <= set(record) else None
+    record = recall(getattr(model, "source_", None), key, dict)
+    return record if {"method", "rows", "scores", "baseline"} <= set(record) else None
 
 
 class Trial(NamedTuple):

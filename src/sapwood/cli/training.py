@@ -67,9 +67,12 @@ def as_importances(cases: Cases) -> Cases:
     return cases if (unit := importance_unit(cases)) == 1 else replace(cases, weights=cases.weights / unit)
 
 
+def _weighted_for(model: Any, cases: Cases) -> Cases:
+    return as_importances(cases) if counts_weights(model) else cases
+
+
 def fit_cases(model: Any, cases: Cases) -> None:
-    weights = (as_importances(cases) if counts_weights(model) else cases).weights
-    model.fit(cases.X, cases.y, weights, groups=cases.groups)
+    model.fit(cases.X, cases.y, _weighted_for(model, cases).weights, groups=cases.groups)
 
 
 def date_to_hold_out(cases: Cases) -> pl.Series | None:
@@ -86,7 +89,7 @@ def date_to_hold_out(cases: Cases) -> pl.Series | None:
 
 class _Scorer:
     def __init__(self, model: Any, cases: Cases) -> None:
-        self._model, self._cases = model, as_importances(cases) if counts_weights(model) else cases
+        self._model, self._cases = model, _weighted_for(model, cases)
 
     @cached_property
     def _folding(self) -> Folding:

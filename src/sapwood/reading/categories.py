@@ -68,14 +68,12 @@ def match_levels(cells: Cells, text: pl.Series, levels: pl.Series) -> tuple[pl.S
     is_open, note = found.is_null() & ~_is_missing(clean, cells), ""
     if is_open.any():
         cased, own = _cased(clean), _cased(levels)
-        folded = look_up(cased.str.to_lowercase(), own.str.to_lowercase())
-        if own.str.to_lowercase().n_unique() < own.n_unique():  # case carries meaning in this column's codes
+        folded = look_up(cased.str.to_lowercase(), own_folded := own.str.to_lowercase())
+        if own_folded.n_unique() < own.n_unique():  # case carries meaning in this column's codes
             folded = folded.zip_with(~_may_be_codes(cased), folded.clear(len(folded)))
         alike = look_up(cased, own).fill_null(folded)
-        found = alike.fill_null(clean).zip_with(is_open, found)
-        if len(
-            pairs := sorted(zip(*(each.filter(is_open & alike.is_not_null()) for each in (clean, alike)), strict=True))
-        ):
+        found, is_changed = alike.fill_null(clean).zip_with(is_open, found), is_open & alike.is_not_null()
+        if pairs := sorted(zip(clean.filter(is_changed), alike.filter(is_changed), strict=True)):
             more = f" (one of {len(pairs):,} such spellings)" if len(pairs) > 1 else ""
             note = f"In column {cells.name!r}, {pairs[0][0]!r:.60} was read as {pairs[0][1]!r:.60}{more}."
     return text.replace(others, found), note

@@ -156,9 +156,8 @@ class Converter:
         text, merged = match_levels(cells, text, levels)
         if note := f"{merged}{' --text keeps them apart.' * bool(merged and not self._for_model)} {apart}".strip():
             self.notes.setdefault(cells.name, note)
-        return text.cast(pl.Enum(levels), strict=False) if spelling.is_ordered else text, replace(
-            spelling, levels=levels
-        )
+        text = text.cast(pl.Enum(levels), strict=False) if spelling.is_ordered else text
+        return text, replace(spelling, levels=levels)
 
     def _plain_numbers(self, values: pl.Series) -> tuple[pl.Series, pl.Series] | None:
         """The usual column, at the cost of one cast: the text without its missing cells, and the numbers."""
