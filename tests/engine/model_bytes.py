@@ -50,6 +50,13 @@ def models(kind):
             sapwood.DecisionTreeClassifier(oblique=True, max_depth=5),
             sapwood.OptimalTreeClassifier(max_depth=2),
         )
+    if kind == "mixed":
+        yield from (sapwood.DecisionTreeClassifier(pruning=each) for each in ("reduced_error", "chi2", "pessimistic"))
+        yield from (sapwood.DecisionTreeRegressor(early_stopping=True), sapwood.DecisionTreeRegressor(ccp_alpha=0.002))
+        yield sapwood.DecisionTreeRegressor(monotonic_cst=[1, 0, 0, 0, -1])
+        yield sapwood.DecisionTreeRegressor(branching="multiway", pruning="chi2")
+        yield sapwood.RandomForestClassifier(tune="oob", voting="hard", class_weight="balanced_subsample", **forest)
+        yield sapwood.OptimalTreeRegressor(max_depth=2)
 
 
 def digest(model, X):
@@ -67,3 +74,9 @@ if __name__ == "__main__":
             for weights in None, 1 + np.arange(N_ROWS) % 7 / 4:
                 name = " ".join(repr(model).split())
                 print(digest(model.fit(X, y, weights), X), kind, "plain" if weights is None else "weighted", name)
+    rows = np.tile(np.arange(N_ROWS), 12)  # enough for one tree to grow on several threads
+    X = {name: column[rows] for name, column in inputs["mixed"].items()}
+    noisy = signal[rows] + np.random.default_rng(1).normal(size=len(rows))
+    for name, y in ("large", np.digitize(noisy, [-1, 1])), ("two outputs", np.column_stack([noisy > 0, noisy > 1])):
+        for model in sapwood.DecisionTreeClassifier(), sapwood.DecisionTreeRegressor():
+            print(digest(model.fit(X, y), X), name, model)
