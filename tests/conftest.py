@@ -5,6 +5,8 @@ import pytest
 
 from sapwood.engine.grow import workspace
 
+pytest_plugins = ["support.fitted_trees"]
+
 
 @pytest.fixture(autouse=True, scope="session")
 def _hear_ctrl_c():

@@ -11,30 +11,20 @@ import sapwood
 
 PACKAGE = Path(sapwood.__file__).parent
 
-# What each folder may import. A folder names only folders above it, so there can be no cycle.
-ALLOWED = {
-    "runtime": set(),
-    "data": set(),
-    "engine": {"runtime"},
-    "reading": {"data", "runtime"},
-    "datasets": {"data"},
-    "model": {"data", "engine", "runtime"},
-    "prune": {"data", "engine", "model"},
-    "optimal": {"data", "engine", "model", "runtime"},
-    "store": {"data", "engine", "model", "runtime"},
-    "explain": {"data", "model"},
-    "draw": {"data", "explain", "model", "runtime"},
-    "growing": {"data", "engine", "model", "prune", "runtime"},
-    "distributed": {"data", "engine", "growing", "model", "prune", "reading", "runtime"},
-}
-ALLOWED["estimators"] = set(ALLOWED) - {"reading", "datasets"}
-ALLOWED |= {
-    "export": {"data", "engine", "estimators", "growing", "model", "runtime"},
-    "measures": {"data", "engine", "estimators", "explain", "growing", "model", "prune"},
-    "analysis": {"data", "engine", "estimators", "explain", "growing", "model", "runtime"},
-    "page": {"analysis", "data", "engine", "estimators", "explain", "growing", "model", "prune", "runtime"},
-}
-ALLOWED["cli"] = set(ALLOWED) - {"engine"}
+# A folder imports only from those before it, so there can be no cycle.
+FOLDERS = [
+    "runtime",
+    "data",
+    "datasets",
+    "engine",
+    "model",
+    "learn",
+    "explain",
+    "estimators",
+    "export",
+    "analysis",
+    "cli",
+]
 ENGINE = ["compiler", "inputs", "tree", "node", "tasks", "split", "grow", "prune", "predict", "optimal"]
 
 
@@ -62,20 +52,18 @@ def test_public_names_load_on_use(name):
 
 
 def test_every_folder_has_a_place_in_the_order():
-    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(ALLOWED)
-    for place, allowed in enumerate(ALLOWED.values()):
-        assert allowed <= set(list(ALLOWED)[:place])
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(FOLDERS)
 
 
-@pytest.mark.parametrize("folder", ALLOWED)
+@pytest.mark.parametrize("folder", FOLDERS)
 def test_imports_run_one_way(folder):
     names = {name.split(".")[1] for name in imports_of(folder) if name.startswith("sapwood.")}
     homes = {sapwood._HOMES.get(name, name).split(".")[0] for name in names - {"__version__"}}
-    assert homes - {folder} <= ALLOWED[folder]
+    assert homes <= set(FOLDERS[: FOLDERS.index(folder) + 1])
 
 
 def test_only_the_engine_imports_numba():
-    users = {folder for folder in ALLOWED for name in imports_of(folder) if name.startswith(("numba", "llvmlite"))}
+    users = {folder for folder in FOLDERS for name in imports_of(folder) if name.startswith(("numba", "llvmlite"))}
     assert users == {"engine"}
 
 

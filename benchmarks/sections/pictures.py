@@ -11,7 +11,7 @@ from sklearn.datasets import make_classification
 from benchmarks.report import column, ratio, table, target
 from benchmarks.timing import best_time
 from sapwood import DecisionTreeClassifier
-from sapwood.draw.svg import export_svg
+from sapwood.explain.draw.svg import export_svg
 
 WORKLOADS = {"1000-leaves": 1000}
 

@@ -10,7 +10,7 @@ import sapwood
 from benchmarks import synthetic
 from benchmarks.report import column, table, target
 from benchmarks.timing import best_time
-from sapwood.page.report import report
+from sapwood.analysis.report.page import report
 
 ROWS = 100_000
 WORKLOADS = {

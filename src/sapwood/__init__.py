@@ -7,12 +7,13 @@ if TYPE_CHECKING:
     from sapwood import datasets
     from sapwood.analysis.compare import compare
     from sapwood.analysis.evaluation import evaluate
+    from sapwood.analysis.measures.columns import gain_ratio, information_gain, mutual_information
+    from sapwood.analysis.measures.counts import classification_error, entropy, gini
+    from sapwood.analysis.measures.split_table import split_table
+    from sapwood.analysis.report.page import report
+    from sapwood.analysis.steps.worked_steps import worked_steps
+    from sapwood.data.files.tables import read_table
     from sapwood.data.table import Table
-    from sapwood.draw.boundary import plot_boundary
-    from sapwood.draw.graphviz import export_graphviz
-    from sapwood.draw.plot_tree import plot_tree
-    from sapwood.draw.plots import plot_importances, plot_oob_curve, plot_pruning
-    from sapwood.draw.svg import export_svg
     from sapwood.estimators.forest import (
         ExtraTreesClassifier,
         ExtraTreesRegressor,
@@ -28,20 +29,19 @@ if TYPE_CHECKING:
         ExtraTreeClassifier,
         ExtraTreeRegressor,
     )
-    from sapwood.explain.ask import ask
-    from sapwood.explain.text import export_text
-    from sapwood.export.from_sklearn import from_sklearn
+    from sapwood.explain.draw.boundary import plot_boundary
+    from sapwood.explain.draw.graphviz import export_graphviz
+    from sapwood.explain.draw.plot_tree import plot_tree
+    from sapwood.explain.draw.plots import plot_importances, plot_oob_curve, plot_pruning
+    from sapwood.explain.draw.svg import export_svg
+    from sapwood.explain.text.ask import ask
+    from sapwood.explain.text.indented import export_text
     from sapwood.export.json import export_json
-    from sapwood.export.onnx import export_onnx
-    from sapwood.export.python import export_python
-    from sapwood.export.sql import export_sql
-    from sapwood.export.to_sklearn import to_sklearn
-    from sapwood.measures.columns import gain_ratio, information_gain, mutual_information
-    from sapwood.measures.counts import classification_error, entropy, gini
-    from sapwood.measures.split_table import split_table
-    from sapwood.measures.worked_steps import worked_steps
-    from sapwood.page.report import report
-    from sapwood.reading.tables import read_table
+    from sapwood.export.onnx.model import export_onnx
+    from sapwood.export.python.module import export_python
+    from sapwood.export.sklearn.from_sklearn import from_sklearn
+    from sapwood.export.sklearn.to_sklearn import to_sklearn
+    from sapwood.export.sql.expression import export_sql
 
 __version__ = "0.1.0"
 __all__ = [
@@ -93,11 +93,11 @@ __all__ = [
 # A name loads its module, and so NumPy, Numba and scikit-learn, when it is first used.
 _MODULES = {
     "data.table": "Table",
-    "draw.boundary": "plot_boundary",
-    "draw.graphviz": "export_graphviz",
-    "draw.plot_tree": "plot_tree",
-    "draw.svg": "export_svg",
-    "draw.plots": "plot_importances plot_oob_curve plot_pruning",
+    "explain.draw.boundary": "plot_boundary",
+    "explain.draw.graphviz": "export_graphviz",
+    "explain.draw.plot_tree": "plot_tree",
+    "explain.draw.svg": "export_svg",
+    "explain.draw.plots": "plot_importances plot_oob_curve plot_pruning",
     "estimators.forest": "ExtraTreesClassifier ExtraTreesRegressor RandomForestClassifier RandomForestRegressor",
     "estimators.optimal": "OptimalTreeClassifier OptimalTreeRegressor",
     "estimators.saving": "load",
@@ -105,20 +105,20 @@ _MODULES = {
     "estimators.tree": "DecisionTreeClassifier DecisionTreeRegressor ExtraTreeClassifier ExtraTreeRegressor",
     "analysis.compare": "compare",
     "analysis.evaluation": "evaluate",
-    "explain.ask": "ask",
-    "explain.text": "export_text",
-    "export.from_sklearn": "from_sklearn",
+    "explain.text.ask": "ask",
+    "explain.text.indented": "export_text",
+    "export.sklearn.from_sklearn": "from_sklearn",
     "export.json": "export_json",
-    "export.onnx": "export_onnx",
-    "export.python": "export_python",
-    "export.sql": "export_sql",
-    "export.to_sklearn": "to_sklearn",
-    "measures.columns": "gain_ratio information_gain mutual_information",
-    "measures.counts": "classification_error entropy gini",
-    "measures.split_table": "split_table",
-    "measures.worked_steps": "worked_steps",
-    "page.report": "report",
-    "reading.tables": "read_table",
+    "export.onnx.model": "export_onnx",
+    "export.python.module": "export_python",
+    "export.sql.expression": "export_sql",
+    "export.sklearn.to_sklearn": "to_sklearn",
+    "analysis.measures.columns": "gain_ratio information_gain mutual_information",
+    "analysis.measures.counts": "classification_error entropy gini",
+    "analysis.measures.split_table": "split_table",
+    "analysis.steps.worked_steps": "worked_steps",
+    "analysis.report.page": "report",
+    "data.files.tables": "read_table",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 

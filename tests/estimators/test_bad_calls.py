@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 import pytest
-from models import answers, each_classifier, each_estimator, each_forest, each_regressor, make, make_data
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
+from support.models import answers, each_classifier, each_estimator, each_forest, each_regressor, make, make_data
 
 from sapwood import RandomForestClassifier
 

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.ensemble
-from models import answers, assert_same_trees, each_forest, make, make_data, trees_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chisquare
 from sklearn.base import clone
 from sklearn.metrics import r2_score
+from support.models import answers, assert_same_trees, each_forest, make, make_data, trees_of
 
 from sapwood import DecisionTreeClassifier, RandomForestClassifier, RandomForestRegressor
 

@@ -7,7 +7,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from models import (
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from support.models import (
     FORESTS,
     STRUCTURE,
     answers,
@@ -22,8 +24,6 @@ from models import (
     make_exact,
     trees_of,
 )
-from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import clone
 
 from sapwood import RandomForestClassifier, RandomForestRegressor
 

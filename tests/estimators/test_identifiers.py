@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_val_score
 import sapwood
 from sapwood import DecisionTreeClassifier, RandomForestClassifier
 from sapwood.datasets import load_tennis, load_titanic
-from sapwood.store.container import Reader
+from sapwood.model.file.container import Reader
 
 pytestmark = pytest.mark.filterwarnings("error")
 

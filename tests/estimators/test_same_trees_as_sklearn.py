@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import sklearn.tree
-from models import STATISTICS, each_tree, make_data
 from numpy.testing import assert_allclose, assert_array_equal
+from support.models import STATISTICS, each_tree, make_data
 
 from sapwood import DecisionTreeClassifier, DecisionTreeRegressor
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import sklearn
-from models import CLASSIFIERS, FORESTS, TEXTBOOK, TREES, each_estimator, each_tree, make, make_data
 from numpy.testing import assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import AdaBoostClassifier, BaggingRegressor
@@ -12,6 +11,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from support.models import CLASSIFIERS, FORESTS, TEXTBOOK, TREES, each_estimator, each_tree, make, make_data
 
 import sapwood
 from sapwood import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier

@@ -8,7 +8,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from models import (
+from numpy.testing import assert_allclose, assert_array_equal
+from support.models import (
     CLASSIFIERS,
     answers,
     assert_same_trees,
@@ -20,7 +21,6 @@ from models import (
     make_exact,
     trees_of,
 )
-from numpy.testing import assert_allclose, assert_array_equal
 
 from sapwood import DecisionTreeClassifier
 

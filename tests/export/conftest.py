@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from export_targets import DuckDB, Json, Onnx, PostgreSQL, Python, SQLite
+from support.export_targets import DuckDB, Json, Onnx, PostgreSQL, Python, SQLite
 
 
 def postgres_programs():

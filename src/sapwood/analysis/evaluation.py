@@ -11,11 +11,11 @@ from scipy import sparse
 from sapwood.analysis.scores import Numbers, class_scores, number_scores, precision_and_recall, ranked_pairs, ratio
 from sapwood.data.table import Table
 from sapwood.engine.grow.problem import safe_scale
-from sapwood.estimators.scoring import read_like, scoring_weights
 from sapwood.explain.fitted import fitted_ensemble
-from sapwood.explain.numerals import word_rows
-from sapwood.explain.wording import word_value
-from sapwood.growing.training import Training
+from sapwood.explain.text.numerals import word_rows
+from sapwood.explain.text.wording import word_value
+from sapwood.learn.dataset import Dataset
+from sapwood.learn.metrics import read_like, scoring_weights
 from sapwood.model.outputs import SparseMeans
 
 _BINS = 10
@@ -30,11 +30,11 @@ class Answered(NamedTuple):
 
     def shares_of(self, codes: NDArray[Any]) -> Numbers:
         """The probability that each row gives to its one of `codes`."""
-        table, places = self.answers
-        return np.where(codes >= 0, table[places, np.maximum(codes, 0)], 0.0)
+        table, indices = self.answers
+        return np.where(codes >= 0, table[indices, np.maximum(codes, 0)], 0.0)
 
 
-def answer_rows(model: Any, rows: Training, kept: Any = None) -> list[Answered]:
+def answer_rows(model: Any, rows: Dataset, kept: Any = None) -> list[Answered]:
     """For each output, a fitted model's answers for the rows that have a weight, or for those `kept`."""
     kept = scoring_weights(rows) > 0 if kept is None else kept
     ensemble, matrix = model._model(), rows.matrix if kept.dtype == bool and kept.all() else rows.matrix[kept]
@@ -42,7 +42,7 @@ def answer_rows(model: Any, rows: Training, kept: Any = None) -> list[Answered]:
     return _by_output(rows, kept, means)
 
 
-def answered_out_of_bag(rows: Training, means: Numbers) -> list[Answered] | None:
+def answered_out_of_bag(rows: Dataset, means: Numbers) -> list[Answered] | None:
     """The same, from rows × slots of means that are NaN for a row that every tree drew. None if all are."""
     if not (kept := (scoring_weights(rows) > 0) & ~np.isnan(means[:, 0])).any():
         return None
@@ -51,7 +51,7 @@ def answered_out_of_bag(rows: Training, means: Numbers) -> list[Answered] | None
     return _by_output(rows, kept, SparseMeans(sparse.csr_array(means[kept]), np.arange(kept.sum())))
 
 
-def _by_output(rows: Training, kept: Any, means: Any) -> list[Answered]:
+def _by_output(rows: Dataset, kept: Any, means: Any) -> list[Answered]:
     outputs, targets, weights = rows.outputs, rows.targets[kept], scoring_weights(rows)[kept]
     if outputs.classes is None:
         return [Answered(truth, answers, weights) for truth, answers in zip(targets.T, means.T, strict=True)]
@@ -118,10 +118,10 @@ class Evaluation:
             raise AttributeError(f"{table} is for classes, and this model predicts numbers. Read calibration.")
         return self.classes.tolist()
 
-    def count_pairs(self, places: NDArray[Any]) -> Numbers:
-        """The weight of each actual and predicted class, where `places` gives each code, and last −1, its line."""
-        size = int(places.max()) + 1
-        counts = np.bincount(places[self.truth] * size + places[self.predicted], self.weights, size**2)
+    def count_pairs(self, indices: NDArray[Any]) -> Numbers:
+        """The weight of each actual and predicted class, where `indices` gives each code, and last −1, its line."""
+        size = int(indices.max()) + 1
+        counts = np.bincount(indices[self.truth] * size + indices[self.predicted], self.weights, size**2)
         return counts.astype(np.float64).reshape(size, size)
 
     @cached_property

@@ -12,10 +12,10 @@ from sapwood.data.encode import has_all_columns
 from sapwood.data.recall import recall
 from sapwood.engine.compiler.jit import compile_timer
 from sapwood.estimators.base import BaseModel
-from sapwood.estimators.folds import Fold, make_folds, training_weights, unit_of_each_row
-from sapwood.estimators.scoring import read_like
-from sapwood.growing.training import Training, read_training
-from sapwood.growing.units import Units, find_units
+from sapwood.learn.dataset import Dataset, read_dataset
+from sapwood.learn.folds import Fold, make_folds, training_weights, unit_of_each_row
+from sapwood.learn.metrics import read_like
+from sapwood.learn.units import Units, find_units
 from sapwood.runtime.progress import Progress
 
 _FOLDS = 5
@@ -53,7 +53,7 @@ class Folding:
     def __init__(self, model: BaseModel, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         self._data, self.training = (
             (X, y, sample_weight),
-            read_training(model, X, y, sample_weight, None, groups=groups),
+            read_dataset(model, X, y, sample_weight, None, groups=groups),
         )
         self.units: Units | None = find_units(self.training)
         self._unit_of = unit_of_each_row(self.training, self.units)
@@ -133,7 +133,7 @@ def start_of_latest(times: NDArray[np.float64], share: float = 1 / _FOLDS) -> fl
     return float(distinct[1 + abs(later - share).argmin()]) if len(later) else None
 
 
-def share_seen(model: Any, X: Any, rows: Training) -> float | None:
+def share_seen(model: Any, X: Any, rows: Dataset) -> float | None:
     """About what share of some rows the model learned from; None if it cannot tell. `rows` is `X`, read in full."""
     fingerprint = vars(model).get("_fingerprint")
     return fingerprint.made().share_seen(rows) if fingerprint and has_all_columns(X, rows.schema) else None

@@ -43,8 +43,8 @@ def ranked_pairs(codes: NDArray[Any], means: SparseMeans, weights: Numbers) -> N
     A tie counts as half. An unknown class has the code −1.
     """
     table, known = means.table.tocsc(), codes >= 0
-    of_answers = np.bincount(means.places, weights, table.shape[0])
-    by_class = sparse.csc_array((weights[known], (means.places[known], codes[known])), table.shape)
+    of_answers = np.bincount(means.indices, weights, table.shape[0])
+    by_class = sparse.csc_array((weights[known], (means.indices[known], codes[known])), table.shape)
     pairs, scratch = np.zeros((2, table.shape[1])), np.zeros(table.shape[0])
     sizes = np.bincount(codes[known], minlength=table.shape[1])
     for code in np.flatnonzero((sizes > 0) & (sizes < len(codes))):

@@ -6,14 +6,17 @@ from typing import Annotated
 import typer
 
 from sapwood import __version__
+from sapwood.cli.ask import ask
+from sapwood.cli.compare import compare
 from sapwood.cli.demo import demo
 from sapwood.cli.evaluate import evaluate
 from sapwood.cli.export import export
-from sapwood.cli.failures import guarded
 from sapwood.cli.fit import fit
 from sapwood.cli.predict import predict
-from sapwood.cli.show import ask, show
-from sapwood.cli.study import compare, rank, steps
+from sapwood.cli.rank import rank
+from sapwood.cli.show import show
+from sapwood.cli.steps import steps
+from sapwood.cli.support.failures import guarded
 
 app = typer.Typer(
     name="sapwood",

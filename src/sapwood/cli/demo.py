@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sapwood.cli.output import say
+from sapwood.cli.support.output import say
 
 _TITLE = "Who survived the Titanic? A Sapwood demo"
 _CREDIT = "Data by Frank E. Harrell Jr. and Thomas Cason, from the Encyclopedia Titanica."
@@ -51,9 +51,9 @@ def demo(
     from sklearn.model_selection import train_test_split
 
     from sapwood import DecisionTreeClassifier, RandomForestClassifier, evaluate
+    from sapwood.analysis.report.page import report
     from sapwood.datasets import load_titanic
-    from sapwood.explain.outline import outline
-    from sapwood.page.report import report
+    from sapwood.explain.text.outline import outline
 
     path = _choose_path(path)
     X, y = load_titanic(return_X_y=True)

@@ -5,15 +5,15 @@ from typing import Annotated, Any
 import typer
 
 import sapwood
-from sapwood.cli import flags
-from sapwood.cli.models import load_model
-from sapwood.cli.output import say, say_json, say_scores, say_table, tell
-from sapwood.cli.paths import check_outputs
+from sapwood.cli.support import flags
+from sapwood.cli.support.models import load_model
+from sapwood.cli.support.output import say, say_json, say_scores, say_table, tell
+from sapwood.cli.support.paths import check_outputs
 from sapwood.runtime.kinds import PAGE
 
 
 def _say_output(result: dict[str, Any], n_rows: int) -> None:
-    from sapwood.explain.wording import word_value
+    from sapwood.explain.text.wording import word_value
 
     usual = "commonest class" if "classes" in result else "mean"
     say(f"Scores for {result['target']!r} on {n_rows:,} rows. The baseline always answers their {usual}.\n")
@@ -60,7 +60,7 @@ def evaluate(
     check_outputs({"--report": (report, PAGE)}, path, data)
     options = flags.read_options(reading)
 
-    from sapwood.cli.known import read_known, score_known
+    from sapwood.cli.support.scoring import read_known, score_known
 
     model = load_model(path)
     known = read_known(model, data, options, target, {"weight": weight, "counts": counts})

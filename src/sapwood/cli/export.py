@@ -6,10 +6,10 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from sapwood.cli import flags
-from sapwood.cli.models import load_model
-from sapwood.cli.output import tell
-from sapwood.cli.paths import check_outputs
+from sapwood.cli.support import flags
+from sapwood.cli.support.models import load_model
+from sapwood.cli.support.output import tell
+from sapwood.cli.support.paths import check_outputs
 from sapwood.runtime import kinds
 from sapwood.runtime.kinds import Kind
 
@@ -22,14 +22,14 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    ".txt": Format("sapwood.cli.pictures:as_text", kinds.OUTLINE, "max_depth", is_of_one_tree=True),
-    ".dot": Format("sapwood.cli.pictures:as_dot", kinds.DOT, "max_depth", is_of_one_tree=True),
+    ".txt": Format("sapwood.cli.support.pictures:as_text", kinds.OUTLINE, "max_depth", is_of_one_tree=True),
+    ".dot": Format("sapwood.cli.support.pictures:as_dot", kinds.DOT, "max_depth", is_of_one_tree=True),
     ".svg": Format("sapwood:export_svg", kinds.SVG, "max_depth", is_of_one_tree=True),
-    ".png": Format("sapwood.cli.pictures:as_png", kinds.PNG, "max_depth", is_of_one_tree=True),
-    ".html": Format("sapwood.cli.pictures:as_html", kinds.PAGE, "max_depth", is_of_one_tree=True),
-    ".sql": Format("sapwood.export.sql:export_sql", kinds.SQL, "dialect"),
-    ".py": Format("sapwood.export.python:export_python", kinds.PYTHON),
-    ".onnx": Format("sapwood.export.onnx:serialize_onnx", kinds.ONNX),
+    ".png": Format("sapwood.cli.support.pictures:as_png", kinds.PNG, "max_depth", is_of_one_tree=True),
+    ".html": Format("sapwood.cli.support.pictures:as_html", kinds.PAGE, "max_depth", is_of_one_tree=True),
+    ".sql": Format("sapwood.export.sql.expression:export_sql", kinds.SQL, "dialect"),
+    ".py": Format("sapwood.export.python.module:export_python", kinds.PYTHON),
+    ".onnx": Format("sapwood.export.onnx.model:serialize_onnx", kinds.ONNX),
     ".json": Format("sapwood.export.json:export_json", kinds.JSON),
 }
 
@@ -49,8 +49,8 @@ def export(
       sapwood export model.sapwood --out tree.svg
       sapwood export model.sapwood --out model.sql --dialect postgresql
     """
-    from sapwood.export.dialects import DIALECTS
     from sapwood.export.file_habits import PREFACE
+    from sapwood.export.sql.dialects import DIALECTS
     from sapwood.runtime.files import replace_file
 
     suffix = out.suffix.lower()

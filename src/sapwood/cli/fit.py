@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from sapwood.cli import flags
-from sapwood.cli.algorithms import ALGORITHMS, SETTINGS, AlgorithmName, check_settings
 from sapwood.cli.export import FORMATS
-from sapwood.cli.models import describe_model, say_held_out, say_model, say_why_one_leaf
-from sapwood.cli.output import say, say_json, tell, unless_closed
-from sapwood.cli.paths import check_outputs
+from sapwood.cli.support import flags
+from sapwood.cli.support.algorithms import ALGORITHMS, SETTINGS, AlgorithmName, check_settings
+from sapwood.cli.support.models import describe_model, say_held_out, say_model, say_why_one_leaf
+from sapwood.cli.support.output import say, say_json, tell, unless_closed
+from sapwood.cli.support.paths import check_outputs
 from sapwood.runtime.kinds import MODEL, PAGE, plain_suffix
 
 _MOST_LEAVES_SHOWN, _TOP_LEVELS = 60, 3
@@ -90,22 +90,22 @@ def fit(
     check_settings(algorithm, settings)
     has_files = bool(out or report)
 
-    from sapwood.cli.cases import read_cases
-    from sapwood.cli.training import fit_and_score, prepare
+    from sapwood.cli.support.dataset import read_cases
+    from sapwood.cli.support.training import fit_and_score, prepare
 
     if scheduler:
-        from sapwood.cli.spread import SpreadCases, settings_for_cluster
-        from sapwood.distributed.cluster import connect
-        from sapwood.distributed.pieces import list_files
+        from sapwood.cli.support.cluster import ClusterCases, settings_for_cluster
+        from sapwood.data.files.chunks import list_files
+        from sapwood.learn.dask.cluster import connect
 
         files = list_files(data)
         check_outputs(outputs, *files)
         settings = settings_for_cluster(algorithm, settings)
         with connect(scheduler):
-            spread = SpreadCases(data, files, target, columns, reading)
-            cases = spread.sample
+            on_cluster = ClusterCases(data, files, target, columns, reading)
+            cases = on_cluster.sample
             model = prepare(algorithm, settings, cases)
-            scored, held_out = spread.fit_and_score(model)
+            scored, held_out = on_cluster.fit_and_score(model)
         if not as_json:
             _say_cases(cases, "task" in columns, has_files)  # only now is every row counted
     else:
@@ -119,7 +119,7 @@ def fit(
     if out:
         model.save(out)
     if report:
-        from sapwood.page.report import write_report
+        from sapwood.analysis.report.page import write_report
 
         if held_out:
             write_report(model, (held_out.X, held_out.y, held_out.weights), report, held_out=True)

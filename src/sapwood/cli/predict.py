@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sapwood.cli import flags
-from sapwood.cli.models import load_model
-from sapwood.cli.output import tell
-from sapwood.cli.paths import check_outputs
+from sapwood.cli.support import flags
+from sapwood.cli.support.models import load_model
+from sapwood.cli.support.output import tell
+from sapwood.cli.support.paths import check_outputs
 from sapwood.runtime.kinds import ANSWERS, PACKED, plain_suffix
 
 if TYPE_CHECKING:
-    from sapwood.cli.writing import Writer
+    from sapwood.cli.support.writing import Writer
     from sapwood.data.unseen import Unseen
 
 _SEPARATORS = {".tsv": "\t", ".jsonl": None, ".ndjson": None}
@@ -51,7 +51,7 @@ def _choose_format(out: Path | None, as_json: bool) -> str:
 
 
 def _open_writer(out: Path | None, suffix: str, verbatim: bool, stack: ExitStack) -> "Writer":
-    from sapwood.cli.writing import ParquetWriter, RowWriter, WorkbookWriter
+    from sapwood.cli.support.writing import ParquetWriter, RowWriter, WorkbookWriter
 
     file = _open_output(out, stack)
     if suffix not in _BINARY:
@@ -138,10 +138,10 @@ def predict(
     check_outputs({"--out": (out, ANSWERS)}, path, data)
     suffix, options = _choose_format(out, as_json), flags.read_options(reading)
 
+    from sapwood.data.files.fitted import ModelReader
+    from sapwood.data.files.formats import open_batches
+    from sapwood.data.files.headers import find_columns
     from sapwood.data.unseen import Unseen
-    from sapwood.reading.fitted import ModelReader
-    from sapwood.reading.formats import open_batches
-    from sapwood.reading.headers import find_columns
     from sapwood.runtime.progress import Progress
 
     model = load_model(path).set_params(n_jobs=jobs)

@@ -1,14 +1,13 @@
-"""`sapwood show` and `sapwood ask`."""
+"""`sapwood show`."""
 
 from typing import Annotated
 
 import typer
 
-import sapwood
-from sapwood.cli import flags
-from sapwood.cli.models import describe_model, load_model, say_held_out, say_model, source_of
-from sapwood.cli.output import as_records, say, say_json
-from sapwood.cli.paths import check_outputs
+from sapwood.cli.support import flags
+from sapwood.cli.support.models import describe_model, load_model, say_held_out, say_model, source_of
+from sapwood.cli.support.output import as_records, say, say_json
+from sapwood.cli.support.paths import check_outputs
 
 
 def show(
@@ -36,13 +35,3 @@ def show(
         target = source_of(model).get("target")
         say_model(model, type(model).__name__ + (f" for {target!r}" if target else ""), max_depth)
         say_held_out(model)
-
-
-def ask(path: flags.Model, tree: flags.TreeNumber = None) -> None:
-    """Twenty questions: ask only what a tree needs, then answer.
-
-    Examples:
-      sapwood ask model.sapwood
-    """
-    check_outputs({}, path)
-    sapwood.ask(load_model(path, tree, needs_tree=True))

@@ -57,7 +57,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.values if self.index is None else self.index)
 
-    def spread(self, results: Array) -> Array:
+    def expand(self, results: Array) -> Array:
         """Turn a result for each value into one for each row, NaN where it is missing."""
         return results if self.index is None else np.append(results, np.float32("nan"))[self.index]
 
@@ -94,7 +94,7 @@ class Cells:
     def example(self, unlike: Holds = Holds.NOTHING) -> str:
         """Name the first row whose value does not belong among `unlike`, or else the first that has a value."""
         odd = [not unlike.accepts(family) for family in self.families] if self.families else self.values == self.values
-        row = int(np.argmax(self.spread(np.array(odd)) == 1))
+        row = int(np.argmax(self.expand(np.array(odd)) == 1))
         value = self.values[row if self.index is None else self.index[row]]
         return f"row {row} is {value!r}" if isinstance(value, str) else f"row {row} is {value}"
 

@@ -76,9 +76,9 @@ def recall_levels(X: Any, schema: Schema, declared: bool = False, rows: Array | 
     if not any(column.is_forgotten for column in schema.columns):
         return schema
     source, columns = _open(_dense(read_sparse(X))), list(schema.columns)
-    for index, place in enumerate(_find_columns(source, schema) or range(len(columns))):
-        if place is not None and (column := columns[index]).is_forgotten:
-            cells = read_column(source.column(place), f"Column {column.name!r}")
+    for index, position in enumerate(_find_columns(source, schema) or range(len(columns))):
+        if position is not None and (column := columns[index]).is_forgotten:
+            cells = read_column(source.column(position), f"Column {column.name!r}")
             is_nominal = column.kind is Kind.NOMINAL or not cells.ordered
             learned, _ = _learn(_learn_column(column.name, cells, is_nominal, ""), cells, declared, rows)
             if learned.levels and column.holds.accepts(learned.holds):
@@ -275,7 +275,7 @@ def _match_columns(
         )
     if order and None in order:
         is_needed = np.ones(len(order), bool) if tested is None else tested()
-        if absent := [schema.names[i] for i, place in enumerate(order) if place is None and is_needed[i]]:
+        if absent := [schema.names[i] for i, index in enumerate(order) if index is None and is_needed[i]]:
             raise ValueError(
                 f"X lacks columns that the model was fitted on: {_some(absent)}. It has {_some(source.names)}. "
                 "Add or rename them; a column of None stands for unknown values."
@@ -300,13 +300,13 @@ def _encode_column(cells: Cells, column: Column, warn: Warn | None = None) -> Ar
             f"({cells.example(unlike=column.holds)}). Convert it to {column.holds}, with None where a value is missing."
         )
     if not column.levels:
-        return np.full(len(cells), np.nan, np.float32) if column.is_forgotten else cells.spread(cells.numbers())
+        return np.full(len(cells), np.nan, np.float32) if column.is_forgotten else cells.expand(cells.numbers())
     cells, known = cells.distinct(), column.codes
     levels, exact = cells.levels(), np.float32 if len(known) <= 2**24 else np.float64
     codes = np.array([known.get(level, np.nan) for level in levels], dtype=exact)
     if warn and not all(map(known.__contains__, levels)):
         _warn_of_unseen(column, cells, levels, codes, warn)
-    return cells.spread(codes)
+    return cells.expand(codes)
 
 
 def _float_type(*dtypes: np.dtype[Any]) -> type[np.floating[Any]]:

@@ -40,8 +40,8 @@ def columns_to_ignore(
     schema: Schema, is_unwanted: Callable[[Column], bool], more: tuple[int, ...] = ()
 ) -> tuple[int, ...]:
     """The places of the unwanted columns and some `more`, unless they are all that there is."""
-    places = () if schema.numeric else tuple(i for i, column in enumerate(schema.columns) if is_unwanted(column))
-    return places + more if len(places + more) < len(schema.columns) else ()
+    indices = () if schema.numeric else tuple(i for i, column in enumerate(schema.columns) if is_unwanted(column))
+    return indices + more if len(indices + more) < len(schema.columns) else ()
 
 
 def is_subject_name(name: str) -> bool:

@@ -41,7 +41,7 @@ class Partitions(NamedTuple):
         return len(self.delayed)
 
 
-def is_spread(data: Any) -> bool:
+def is_dask(data: Any) -> bool:
     """Whether it is a Dask collection."""
     return hasattr(type(data), "npartitions")
 
@@ -50,7 +50,7 @@ def open_table(data: Any, what: str = "X", *, allow_1d: bool = False) -> Source:
     """Open the argument called `what`; with `allow_1d`, a lone column counts as a table."""
     if isinstance(data, np.ndarray):
         return _from_array(data, what, allow_1d)
-    if is_spread(data):
+    if is_dask(data):
         raise TypeError(
             f"{what} is a Dask collection. Only fit, predict, predict_proba, score and "
             f'prune("reduced_error") take one, with X as one too. Pass {what}.compute(), or a sample of it.'

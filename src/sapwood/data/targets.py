@@ -49,7 +49,7 @@ def encode_groups(groups: Any, n_rows: int) -> Array:
     cells = cells.distinct()
     keys = cells.numbers() if cells.holds is Holds.NUMBERS else np.array(cells.levels(), str)
     order = np.argsort(np.argsort(keys, kind="stable"))  # the same whichever library holds them
-    return _require_finite(cells.spread(order), "groups")
+    return _require_finite(cells.expand(order), "groups")
 
 
 def _has_fractions(y: Any) -> bool:
@@ -108,7 +108,7 @@ def _read(data: Any, what: str, n_rows: int) -> list[Cells]:
 def _finite(cells: Cells, remedy: str) -> NDArray[np.float64]:
     if not cells.holds.numeric:
         raise ValueError(f"{cells.label} must be numbers, but {cells.example(unlike=Holds.NUMBERS)}. {remedy}")
-    return _require_finite(cells.spread(cells.numbers()).astype(np.float64, copy=False), cells.label)
+    return _require_finite(cells.expand(cells.numbers()).astype(np.float64, copy=False), cells.label)
 
 
 def _require_finite(numbers: Array, label: str) -> Array:
@@ -144,4 +144,4 @@ def _classes(cells: Cells, as_strings: bool) -> tuple[Array, Array]:
     if values.dtype == object and (as_strings or cells.holds is not Holds.TEXT):
         values = np.array(values.tolist())
     classes, codes = np.unique(values, return_inverse=True)
-    return classes, _require_finite(cells.spread(codes), cells.label)
+    return classes, _require_finite(cells.expand(codes), cells.label)

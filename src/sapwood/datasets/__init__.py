@@ -38,7 +38,7 @@ def load_titanic(*, return_X_y: bool = False) -> Table | tuple[Table, NDArray[np
 
 
 def load_tennis(*, return_X_y: bool = False) -> Any:
-    """The 14 days of J. R. Quinlan's "Induction of Decision Trees" (1986), and whether to `play` on each.
+    """The 14 days of J. R. Quinlan's "Induction of Decision Trees" (1986), and whether to `add_tree_shap` on each.
 
     >>> load_tennis()[:2]
     outlook  temperature  humidity  windy  play

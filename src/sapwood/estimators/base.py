@@ -12,14 +12,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, Regre
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood.data.encode import Matrix, encode
-from sapwood.data.source import is_spread
+from sapwood.data.source import is_dask
 from sapwood.estimators.saving import save
-from sapwood.estimators.scoring import score_predictions
 from sapwood.estimators.sklearn_compat import validate_parameter_constraints
 from sapwood.explain.arguments import as_rows
-from sapwood.explain.reasons import Explanations
-from sapwood.explain.votes import explain_votes
-from sapwood.growing.training import Training, describe_model
+from sapwood.explain.text.reasons import Explanations
+from sapwood.explain.text.votes import explain_votes
+from sapwood.learn.dataset import Dataset, describe_model
+from sapwood.learn.metrics import score_predictions
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.shapley import by_output, expected_values, shapley_values
 from sapwood.model.statistics import Statistics, as_shares
@@ -93,8 +93,8 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
         return False
 
     def _mean(self, X: Any) -> NDArray[np.float64]:
-        if type(X) is not np.ndarray and is_spread(X):
-            from sapwood.distributed.answers import lazy_mean
+        if type(X) is not np.ndarray and is_dask(X):
+            from sapwood.learn.dask.answers import lazy_mean
 
             return lazy_mean(self._model(), self._votes(), X)
         model, matrix = self._encode(X)
@@ -112,16 +112,16 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
         -------
         ndarray of shape (rows,), or (rows, outputs) for several outputs
         """
-        if is_spread(X):
-            from sapwood.distributed.answers import lazy_answers
+        if is_dask(X):
+            from sapwood.learn.dask.answers import lazy_answers
 
             return lazy_answers(self._model(), self._mean(X))
         model, matrix = self._encode(X)
         return model.predict(matrix, self.n_jobs, self._votes())
 
     def _score(self, X: Any, y: Any, sample_weight: Any) -> float:
-        if is_spread(X):
-            from sapwood.estimators.on_cluster import score
+        if is_dask(X):
+            from sapwood.learn.dask.scoring import score
 
             return score(self._model(), self._votes(), (X, y, sample_weight))
         return score_predictions(self._model().outputs, self.predict(X), y, sample_weight)
@@ -233,7 +233,7 @@ class BaseRegressor(RegressorMixin, BaseModel):
         return self._score(X, y, sample_weight)
 
 
-def describe_training(training: Training) -> dict[str, Any]:
+def describe_training(training: Dataset) -> dict[str, Any]:
     return describe_model(training.schema, training.outputs) | {
         "_class_factors": training.class_factors,
         "_fitted_on_float32": training.schema.numeric and getattr(training.matrix, "dtype", None) == np.float32,

@@ -13,22 +13,22 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from sapwood.data.encode import encode, recall_levels
-from sapwood.data.source import is_spread
+from sapwood.data.source import is_dask
 from sapwood.data.table import Table
 from sapwood.engine.grow.problem import Settings
 from sapwood.estimators import parameters
 from sapwood.estimators.base import MAX_SEED, BaseModel, describe_training
 from sapwood.estimators.base_tree import BaseTree
-from sapwood.estimators.draws import Draws, Rows, draws_of, find_places, keep_order, left_out_rows
 from sapwood.estimators.members import follow_edits
-from sapwood.estimators.out_of_bag import permutation_importances, predict_out_of_bag, score_out_of_bag
-from sapwood.estimators.quantiles import calibrate
-from sapwood.estimators.scoring import read_in_full
-from sapwood.estimators.tuning import tune
-from sapwood.growing.fingerprint import take_fingerprint
-from sapwood.growing.fitting import Growth
-from sapwood.growing.sampling import Bootstrap, factors_within, weigher
-from sapwood.growing.training import Training, read_training
+from sapwood.learn.dataset import Dataset, read_dataset
+from sapwood.learn.fingerprint import take_fingerprint
+from sapwood.learn.forest.draws import Draws, Rows, draws_of, find_indices, keep_order, left_out_rows
+from sapwood.learn.forest.out_of_bag import permutation_importances, predict_out_of_bag, score_out_of_bag
+from sapwood.learn.forest.quantiles import calibrate
+from sapwood.learn.forest.tuning import tune
+from sapwood.learn.metrics import read_in_full
+from sapwood.learn.sampling import Bootstrap, factors_within, weigher
+from sapwood.learn.trainer import Trainer
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.tree import Tree, needed_schema
 
@@ -63,13 +63,13 @@ class BaseForest(BaseModel):
         """
         self._validate_params()
         parameters.check_bootstrap(self)
-        if is_spread(X):
+        if is_dask(X):
             if groups is not None:
                 raise ValueError("groups is not supported on a cluster, where no row is out of bag. Leave it out.")
             return self._fit_on_cluster((X, y, sample_weight))
         class_weight = getattr(self, "class_weight", None)
         balance_each = self.bootstrap and class_weight == "balanced_subsample"
-        training = read_training(self, X, y, sample_weight, None if balance_each else class_weight, groups=groups)
+        training = read_dataset(self, X, y, sample_weight, None if balance_each else class_weight, groups=groups)
         kept = list(self.estimators_) if self.warm_start and "estimators_" in vars(self) else []
         if len(kept) == self.n_estimators:
             warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=2)
@@ -97,15 +97,15 @@ class BaseForest(BaseModel):
                 )
             del fitted["_fingerprint"]  # it would know only the last fit's rows
         random, n_new = check_random_state(self.random_state), int(self.n_estimators) - len(kept)
-        weigh_rows, growth = weigher(training, bootstrap, balance_each), Growth(training, settings, self.n_jobs)
+        weigh_rows, trainer = weigher(training, bootstrap, balance_each), Trainer(training, settings, self.n_jobs)
         if self.tune and kept and "best_params_" in vars(self):
             fitted |= {name: vars(self)[name] for name in ("best_params_", "tuning_table_")}
-            growth.problem.max_columns, tuned_size = self.best_params_.values()
-            growth.problem.min_rows_split = max(tuned_size, 2 * growth.problem.min_rows_leaf)
+            trainer.problem.max_columns, tuned_size = self.best_params_.values()
+            trainer.problem.min_rows_split = max(tuned_size, 2 * trainer.problem.min_rows_leaf)
         elif self.tune:
-            fitted |= tune(growth, int(deepcopy(random).randint(MAX_SEED)), int(self.n_estimators), weigh_rows)
+            fitted |= tune(trainer, int(deepcopy(random).randint(MAX_SEED)), int(self.n_estimators), weigh_rows)
         seeds = islice(self._seeds(random), len(kept), None)
-        grown = growth.forest(seeds, n_new, weigh_rows, int(self.verbose))
+        grown = trainer.forest(seeds, n_new, weigh_rows, int(self.verbose))
         if bootstrap and balance_each:
             grown = [(seed, replace(t, class_factors=factors_within(training, bootstrap, seed))) for seed, t in grown]
 
@@ -149,7 +149,7 @@ class BaseForest(BaseModel):
     def _fit_on_cluster(self, data: tuple[Any, Any, Any]) -> Self:
         from sapwood.estimators.on_cluster import grow
 
-        def settle(outline: Training) -> tuple[Settings, list[int]]:
+        def settle(outline: Dataset) -> tuple[Settings, list[int]]:
             seeds = self._seeds(check_random_state(self.random_state))
             return parameters.growth_settings(self, outline, in_forest=True), list(seeds)
 
@@ -159,7 +159,7 @@ class BaseForest(BaseModel):
         self._commit(described | fitted | {"_order": None, "_n_rows": len(outline.matrix), "_fingerprint": fingerprint})
         return self
 
-    def _continue_with(self, training: Training, X: Any, n_kept: int) -> Training:
+    def _continue_with(self, training: Dataset, X: Any, n_kept: int) -> Dataset:
         """The training rows as the fitted trees read them."""
         if self.n_estimators < n_kept:
             raise ValueError(
@@ -176,7 +176,7 @@ class BaseForest(BaseModel):
         schema = recall_levels(X, model.schema, rows=np.flatnonzero(training.row_weights))
         return replace(training, schema=schema, matrix=encode(X, schema))
 
-    def _out_of_bag(self, training: Training, trees: list[BaseTree]) -> dict[str, Any]:
+    def _out_of_bag(self, training: Dataset, trees: list[BaseTree]) -> dict[str, Any]:
         if not (self.oob_score or self.quantiles):
             return {}
         means, curve = predict_out_of_bag(training, left_out_rows(trees), self._votes(), self.n_jobs)
@@ -212,15 +212,15 @@ class BaseForest(BaseModel):
             raise ValueError(
                 f"X has {len(rows.matrix):,} rows. Pass the {self._n_rows:,} that the forest was fitted on."
             )
-        if (places := self._find_places(rows)) is None:
+        if (indices := self._find_indices(rows)) is None:
             raise ValueError(
                 "X or y differs from what the forest was fitted on. Pass the same rows, in the same order."
             )
-        rows = replace(rows, matrix=rows.matrix[own := np.argsort(places)], targets=rows.targets[own])
+        rows = replace(rows, matrix=rows.matrix[own := np.argsort(indices)], targets=rows.targets[own])
         return permutation_importances(rows, model, bootstraps[-1].design, left_out_rows(self.estimators_), self.n_jobs)
 
-    def _find_places(self, rows: Training) -> Rows | None:
-        return find_places(self.estimators_, rows, self._order)
+    def _find_indices(self, rows: Dataset) -> Rows | None:
+        return find_indices(self.estimators_, rows, self._order)
 
     @property
     def estimator(self) -> BaseTree:
@@ -273,14 +273,14 @@ class BaseForest(BaseModel):
         return sparse.hstack(paths, format="csr"), np.cumsum([0] + [path.shape[1] for path in paths])
 
 
-def _grew_on(trees: list[BaseTree], training: Training, draws: Draws) -> bool:
+def _grew_on(trees: list[BaseTree], training: Dataset, draws: Draws) -> bool:
     """Whether the trees grew on these rows, in this order, and with these weights and groups."""
     earlier = {id(each): each for each in draws_of(trees) or ()}
-    return find_places(trees, training, None) is not None and all(map(draws.has_units_of, earlier.values()))
+    return find_indices(trees, training, None) is not None and all(map(draws.has_units_of, earlier.values()))
 
 
-def answers_left_out(forest: BaseForest, rows: Training) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
+def answers_left_out(forest: BaseForest, rows: Dataset) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
     """As `predict_out_of_bag`; None unless these are the rows that the forest was fitted on."""
-    if (places := forest._find_places(rows)) is None:
+    if (indices := forest._find_indices(rows)) is None:
         return None
-    return predict_out_of_bag(rows, left_out_rows(forest.estimators_, places), forest._votes(), forest.n_jobs)
+    return predict_out_of_bag(rows, left_out_rows(forest.estimators_, indices), forest._votes(), forest.n_jobs)

@@ -13,23 +13,23 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from sapwood.data.encode import Matrix
 from sapwood.data.identifiers import names_rows
-from sapwood.data.source import is_spread
+from sapwood.data.source import is_dask
 from sapwood.data.table import Table
 from sapwood.engine.grow.problem import Settings
 from sapwood.estimators import parameters
 from sapwood.estimators.base import MAX_SEED, BaseClassifier, BaseModel, describe_training
-from sapwood.estimators.pruning import fit_pruned, prune_by_counts, prune_fitted, scored_loss
-from sapwood.estimators.selection import describe_pruning
-from sapwood.explain.reasons import Explanations, explain_paths
-from sapwood.explain.rules import rules
-from sapwood.growing.fingerprint import take_fingerprint
-from sapwood.growing.fitting import Growth
-from sapwood.growing.training import Training, read_training
+from sapwood.explain.text.reasons import Explanations, explain_paths
+from sapwood.explain.text.rules import rules
+from sapwood.learn.dataset import Dataset, read_dataset
+from sapwood.learn.fingerprint import take_fingerprint
+from sapwood.learn.pruning.methods import fit_pruned, prune_by_counts, prune_fitted, scored_loss
+from sapwood.learn.pruning.selection import describe_pruning
+from sapwood.learn.pruning.sequence import prune_at, pruning_path
+from sapwood.learn.trainer import Trainer
 from sapwood.model.binary import to_binary
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.tree import Tree, needed_schema
 from sapwood.model.view import TreeView
-from sapwood.prune.sequence import prune_at, pruning_path
 from sapwood.runtime.warning import warn
 
 _NOT_METADATA = {"check_input": UNUSED}
@@ -81,7 +81,7 @@ class BaseTree(BaseModel):
             Without groups, copies of a row do.
         """
         self._validate_params()
-        if is_spread(X):
+        if is_dask(X):
             if any(part is not None for part in (X_val, y_val, sample_weight_val, groups)):
                 raise ValueError(
                     'X_val and groups are not supported on a cluster. Fit, then call prune("reduced_error").'
@@ -99,7 +99,7 @@ class BaseTree(BaseModel):
             raise ValueError('X_val and y_val would go unused. Set pruning="reduced_error" or early_stopping=True.')
         if self.pruning or self.early_stopping:
             tree, described["pruning_table_"] = fit_pruned(
-                self, training, settings, partial(self._growth, fitted=described), validation
+                self, training, settings, partial(self._trainer, fitted=described), validation
             )
         else:
             tree = self._grow(training, settings, described)
@@ -119,11 +119,11 @@ class BaseTree(BaseModel):
             tree, described["pruning_table_"] = pruned, table
         return self._adopt(tree, described, settings.max_columns)
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Dataset:
         class_weight = getattr(self, "class_weight", None)
-        return read_training(self, X, y, sample_weight, class_weight, self._keeps_declared_categories, groups)
+        return read_dataset(self, X, y, sample_weight, class_weight, self._keeps_declared_categories, groups)
 
-    def _settings(self, training: Training) -> Settings:
+    def _settings(self, training: Dataset) -> Settings:
         return parameters.growth_settings(self, training, in_forest=False)
 
     def _seed(self, settings: Settings) -> int:
@@ -132,12 +132,12 @@ class BaseTree(BaseModel):
             seed = check_random_state(seed).randint(MAX_SEED) if settings.shuffle_columns else 0
         return int(seed)
 
-    def _growth(self, training: Training, settings: Settings, fitted: dict[str, Any]) -> Growth:
+    def _trainer(self, training: Dataset, settings: Settings, fitted: dict[str, Any]) -> Trainer:
         """What grows the trees of a fit. It may add to the `fitted` attributes."""
-        return Growth(training, settings, self.n_jobs)
+        return Trainer(training, settings, self.n_jobs)
 
-    def _grow(self, training: Training, settings: Settings, fitted: dict[str, Any] | None = None) -> Tree:
-        return self._growth(training, settings, fitted or {}).alone(self._seed(settings))
+    def _grow(self, training: Dataset, settings: Settings, fitted: dict[str, Any] | None = None) -> Tree:
+        return self._trainer(training, settings, fitted or {}).alone(self._seed(settings))
 
     def _adopt(self, tree: Tree, described: dict[str, Any], max_columns: int) -> Self:
         was_fitted = "tree_" in vars(self)
@@ -275,7 +275,7 @@ class BaseTree(BaseModel):
         """In a notebook, a fitted tree shows its picture, unless scikit-learn's `display` is set to "text"."""
         if "tree_" not in vars(self) or get_config()["display"] != "diagram":
             return super()._repr_mimebundle_(**kwargs)
-        from sapwood.draw.svg import svg_for_notebook
+        from sapwood.explain.draw.svg import svg_for_notebook
 
         # As HTML, the picture keeps its hover text; the image is for viewers that show no HTML.
         picture = svg_for_notebook(self)
@@ -305,7 +305,7 @@ def _warn_of_identifiers(tree: Tree) -> None:
 class OneOutput(BaseTree):
     """For the algorithms that are defined for a single output."""
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Dataset:
         training = super()._read(X, y, sample_weight, groups)
         if training.outputs.count > 1:
             other = "DecisionTreeClassifier" if training.outputs.classes else "DecisionTreeRegressor"

@@ -10,13 +10,13 @@ from sapwood.estimators import parameters
 from sapwood.estimators.base import BaseClassifier, BaseRegressor, with_defaults
 from sapwood.estimators.base_forest import BaseForest
 from sapwood.estimators.docstrings import fill_docstring
-from sapwood.estimators.quantiles import predict_quantiles
 from sapwood.estimators.tree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
+from sapwood.learn.forest.quantiles import predict_quantiles
 
 
 @fill_docstring

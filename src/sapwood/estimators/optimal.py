@@ -13,18 +13,18 @@ from sapwood.data.identifiers import columns_to_ignore, names_rows
 from sapwood.data.sparse import SparseRows
 from sapwood.engine.grow.problem import Settings
 from sapwood.engine.node.criteria import ERROR, SQUARED_ERROR
+from sapwood.engine.optimal.search import compile_search
 from sapwood.estimators import parameters
 from sapwood.estimators.base import BaseRegressor
 from sapwood.estimators.base_tree import BaseTree, BaseTreeClassifier, OneOutput
 from sapwood.estimators.docstrings import fill_docstring
-from sapwood.growing.fitting import Growth
-from sapwood.growing.training import Training
+from sapwood.learn.dataset import Dataset
+from sapwood.learn.optimal.optimum import Limits, Weighted, find_optimum
+from sapwood.learn.pruning.losses import Loss
+from sapwood.learn.pruning.sequence import prune_at
+from sapwood.learn.trainer import Trainer
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
-from sapwood.optimal.optimum import Limits, Weighted, find_optimum
-from sapwood.optimal.search import compile_search
-from sapwood.prune.losses import Loss
-from sapwood.prune.sequence import prune_at
 from sapwood.runtime.threads import Input, Output, count_threads
 
 
@@ -32,10 +32,10 @@ def _training_loss(tree: Tree) -> float:
     return Loss(ERROR if tree.outputs.classes else SQUARED_ERROR).in_training(Statistics(tree))
 
 
-class _OptimalGrowth(Growth):
+class _OptimalTrainer(Trainer):
     """Improves each greedy tree until it is optimal. Its trees share the time, and the first one's proof is noted."""
 
-    def __init__(self, estimator: Any, training: Training, settings: Settings, fitted: dict[str, Any]) -> None:
+    def __init__(self, estimator: Any, training: Dataset, settings: Settings, fitted: dict[str, Any]) -> None:
         super().__init__(training, replace(settings, ccp_alpha=0.0), estimator.n_jobs)
         compile_search()
         self._fitted, self._ccp_alpha, self._n_trees_left = fitted, settings.ccp_alpha, 1
@@ -82,7 +82,7 @@ class BaseOptimalTree(OneOutput, BaseTree):
     lower_bound_: float
     _optimal_leaves: int  # how many the tree had when it was proved optimal, or 0
 
-    def _settings(self, training: Training) -> Settings:
+    def _settings(self, training: Dataset) -> Settings:
         if isinstance(training.matrix, SparseRows):
             raise ValueError(f"{type(self).__name__} cannot take a large sparse X. Pass X.toarray(), or fewer columns.")
         return Settings(
@@ -94,8 +94,8 @@ class BaseOptimalTree(OneOutput, BaseTree):
             ignored=columns_to_ignore(training.schema, names_rows),  # one subset of names would fit any target
         )
 
-    def _growth(self, training: Training, settings: Settings, fitted: dict[str, Any]) -> Growth:
-        return _OptimalGrowth(self, training, settings, fitted)
+    def _trainer(self, training: Dataset, settings: Settings, fitted: dict[str, Any]) -> Trainer:
+        return _OptimalTrainer(self, training, settings, fitted)
 
     @property
     def is_optimal_(self) -> bool:

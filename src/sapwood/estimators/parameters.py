@@ -20,7 +20,7 @@ from sapwood.engine.node.criteria import (
     POISSON,
     SQUARED_ERROR,
 )
-from sapwood.engine.node.merit import BY_ERROR, BY_GAIN, BY_LOG_BRANCHES, BY_RATIO
+from sapwood.engine.node.selection import BY_ERROR, BY_GAIN, BY_LOG_BRANCHES, BY_RATIO
 from sapwood.estimators.sklearn_compat import (
     HasMethods,
     Hidden,
@@ -29,7 +29,7 @@ from sapwood.estimators.sklearn_compat import (
     RealNotInt,
     StrOptions,
 )
-from sapwood.growing.training import Training
+from sapwood.learn.dataset import Dataset
 
 _NAMED = CRITERIA | {"log_loss": ENTROPY, "gain_ratio": ENTROPY, "friedman_mse": SQUARED_ERROR}
 CLASS_CRITERIA = {name: code for name, code in _NAMED.items() if code not in FOR_NUMBERS}
@@ -126,13 +126,13 @@ def _count_columns(max_features: Any, n_columns: int) -> int:
     return n_columns if max_features is None else max(int(max_features * n_columns), 1)
 
 
-def merit_of(criterion: str, split_information: str, is_multiway: bool) -> int:
+def selection_rule(criterion: str, split_information: str, is_multiway: bool) -> int:
     if criterion != "gain_ratio":
         return BY_ERROR if criterion == "error" else BY_GAIN
     return BY_RATIO if split_information == "entropy" else BY_LOG_BRANCHES if is_multiway else BY_GAIN
 
 
-def _directions(monotonic_cst: Any, training: Training) -> tuple[int, ...]:
+def _monotonic(monotonic_cst: Any, training: Dataset) -> tuple[int, ...]:
     if monotonic_cst is None:
         return ()
     columns, outputs, given = training.schema.columns, training.outputs, np.asarray(monotonic_cst)
@@ -156,15 +156,15 @@ def _directions(monotonic_cst: Any, training: Training) -> tuple[int, ...]:
     return tuple(map(int, given)) if given.any() and (outputs.classes is None or outputs.sizes[0] == 2) else ()
 
 
-def check_together(settings: Settings, training: Training) -> Settings:
+def check_together(settings: Settings, training: Dataset) -> Settings:
     """Refuse the combinations that scikit-learn lacks too."""
     ours: dict[str, Any] = {
         'branching="multiway", or C4.5': settings.is_multiway,
-        'criterion="error" or "gain_ratio"': settings.merit != BY_GAIN,
+        'criterion="error" or "gain_ratio"': settings.selection != BY_GAIN,
     }
     theirs: dict[str, Any] = {
         'splitter="random"': settings.is_random,
-        "monotonic_cst": settings.directions,
+        "monotonic_cst": settings.monotonic,
         'criterion="absolute_error" or "poisson"': settings.criterion in BY_OWN_VALUES,
         "a large sparse X": isinstance(training.matrix, SparseRows),
     }
@@ -185,7 +185,7 @@ def check_together(settings: Settings, training: Training) -> Settings:
     return settings
 
 
-def _most_exact(training: Training) -> int:
+def _most_exact(training: Dataset) -> int:
     """The most categories of a column that an unpruned CART tree searches with no penalty; 0 if that covers all.
 
     A lone column has no rival, so nothing is gained by doubting it.
@@ -196,7 +196,7 @@ def _most_exact(training: Training) -> int:
     return most if is_needed else 0
 
 
-def growth_settings(estimator: Any, training: Training, in_forest: bool) -> Settings:
+def growth_settings(estimator: Any, training: Dataset, in_forest: bool) -> Settings:
     n_rows, n_columns = training.n_weighted_rows, training.matrix.shape[1]
     is_random = estimator.splitter == "random"
     is_pruned = not in_forest and bool(estimator.pruning or estimator.early_stopping)
@@ -207,7 +207,7 @@ def growth_settings(estimator: Any, training: Training, in_forest: bool) -> Sett
     counters = named_counters(training.schema, training.matrix) if has_penalty and training.groups is None else ()
     settings = Settings(
         criterion=_NAMED[estimator.criterion],
-        merit=merit_of(estimator.criterion, getattr(estimator, "split_information", ""), is_multiway),
+        selection=selection_rule(estimator.criterion, getattr(estimator, "split_information", ""), is_multiway),
         is_multiway=is_multiway,
         max_branches=int(estimator.max_branches) if is_multiway else 2,
         max_depth=estimator.max_depth and int(estimator.max_depth),
@@ -224,7 +224,7 @@ def growth_settings(estimator: Any, training: Training, in_forest: bool) -> Sett
         ccp_alpha=float(estimator.ccp_alpha),
         is_random=is_random,
         sums=(TO_AVERAGE if in_forest else TO_READ) if estimator.oblique else None,
-        directions=_directions(estimator.monotonic_cst, training),
+        monotonic=_monotonic(estimator.monotonic_cst, training),
     )
     return check_together(settings, training)
 

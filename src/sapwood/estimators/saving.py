@@ -13,19 +13,19 @@ import sapwood
 from sapwood.data.schema import Column, Holds, Kind, Schema
 from sapwood.data.table import Table
 from sapwood.engine.node.criteria import CRITERIA, FOR_NUMBERS
-from sapwood.estimators.draws import Draws
-from sapwood.estimators.quantiles import Calibration
-from sapwood.growing.fingerprint import Fingerprint
-from sapwood.growing.sampling import Bootstrap, Design
-from sapwood.growing.training import describe_model
+from sapwood.learn.dataset import describe_model
+from sapwood.learn.fingerprint import Fingerprint
+from sapwood.learn.forest.draws import Draws
+from sapwood.learn.forest.quantiles import Calibration
+from sapwood.learn.sampling import Bootstrap, Design
 from sapwood.model.ensemble import Ensemble
+from sapwood.model.file.blocks import read_blocks, write_blocks
+from sapwood.model.file.checks import Frame
+from sapwood.model.file.container import DamagedError, Reader, Writer, require
+from sapwood.model.file.migration import migrate
+from sapwood.model.file.values import Unsaved, ValueReader, ValueWriter
 from sapwood.model.outputs import Outputs
 from sapwood.model.tree import Tree, needed_schema
-from sapwood.store.blocks import read_blocks, write_blocks
-from sapwood.store.checks import Frame
-from sapwood.store.container import DamagedError, Reader, Writer, require
-from sapwood.store.migration import migrate
-from sapwood.store.values import Unsaved, ValueReader, ValueWriter
 
 # The fitted attributes that the trees and columns do not imply, with their types.
 _ATTRIBUTES: dict[str, Any] = {

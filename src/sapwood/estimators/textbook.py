@@ -8,7 +8,7 @@ from sapwood.engine.node.criteria import ENTROPY
 from sapwood.estimators import parameters
 from sapwood.estimators.base_tree import BaseTreeClassifier, OneOutput
 from sapwood.estimators.docstrings import fill_docstring
-from sapwood.growing.training import Training
+from sapwood.learn.dataset import Dataset
 
 
 @fill_docstring
@@ -153,7 +153,7 @@ class ID3Classifier(BaseTreeClassifier):
     ) -> None:
         self._keep_arguments(locals())
 
-    def _settings(self, training: Training) -> Settings:
+    def _settings(self, training: Dataset) -> Settings:
         return replace(super()._settings(training), needs_gain=True)
 
 
@@ -230,10 +230,10 @@ class C45Classifier(OneOutput, BaseTreeClassifier):
     ) -> None:
         self._keep_arguments(locals())
 
-    def _settings(self, training: Training) -> Settings:
+    def _settings(self, training: Dataset) -> Settings:
         settings = Settings(
             criterion=ENTROPY,
-            merit=parameters.merit_of(self.criterion, self.split_information, is_multiway=True),
+            selection=parameters.selection_rule(self.criterion, self.split_information, is_multiway=True),
             max_columns=training.matrix.shape[1],
             max_depth=self.max_depth and int(self.max_depth),
             is_multiway=True,

@@ -1,1 +1,1 @@
-"""Fitted trees in words. Everything here reads a model through its `Node` and `Condition` views."""
+"""Fitted trees in words and pictures. Everything here reads a model through its `Node` and `Condition` views."""

@@ -7,11 +7,9 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
 from sapwood.data.encode import Matrix
+from sapwood.learn.pruning.losses import is_pruned_by_brier
 from sapwood.model.ensemble import Ensemble
-from sapwood.model.outputs import Outputs
 from sapwood.model.view import TreeView
-
-_RARE, _STRAY = 0.7, 0.02  # of an even share of the weight. A stray class beside two others is beyond finding
 
 
 def fitted_tree(model: Any, caller: str) -> TreeView:
@@ -38,19 +36,6 @@ def fitted_ensemble(model: Any, caller: str) -> Ensemble:
 def mean_answers(model: Any, matrix: Matrix) -> NDArray[np.float64]:
     """Rows × slots of a fitted model's probabilities or numbers, for rows that are already encoded."""
     return model._model().mean(matrix, model.n_jobs, model._votes())
-
-
-def is_pruned_by_brier(model: Any, outputs: Outputs, class_weights: NDArray[np.float64]) -> bool:
-    """Where a class is rare, few splits change the answer, so counting errors would prune away those that find it."""
-    if (loss := getattr(model, "pruning_loss", "error")) != "auto" or model.pruning == "reduced_error":
-        return loss == "brier"
-    return any(has_rare_class(own) for (own,) in outputs.split(class_weights[None]))
-
-
-def has_rare_class(weights: NDArray[Any]) -> bool:
-    ranked = np.sort(weights[weights > 0])[::-1]
-    counted = ranked[: max(np.count_nonzero(ranked >= _STRAY * ranked.mean()), 2)]
-    return bool(counted[-1] < _RARE * counted.mean())
 
 
 def name_loss(model: Any) -> str:

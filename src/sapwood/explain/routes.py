@@ -18,7 +18,7 @@ def values_of(condition: Condition, matrix: NDArray[Any], rows: Any = slice(None
     if not condition.terms:
         return matrix[rows, condition.index].astype(np.float64)
     with np.errstate(over="ignore", invalid="ignore"):
-        return reduce(np.add, (matrix[rows, place].astype(np.float64) * weight for place, _, weight in condition.terms))
+        return reduce(np.add, (matrix[rows, index].astype(np.float64) * weight for index, _, weight in condition.terms))
 
 
 def takes(condition: Condition, values: Values) -> NDArray[np.bool_]:

@@ -13,7 +13,7 @@ _TIMES = Holds.DATES, Holds.ZONED_DATES, Holds.TIMES, Holds.DURATIONS
 
 
 def key_of(text: str, folds_case: bool) -> str:
-    """What the spellings of a category share. The tests hold it to `reading/categories.py`."""
+    """What the spellings of a category share. The tests hold it to `data/files/categories.py`."""
     text = re.sub(r"([^.])\.$", r"\1", " ".join(unicodedata.normalize("NFKC", text).split()))
     return text.lower() if folds_case else text
 

@@ -63,7 +63,7 @@ def _level(key: Any) -> Any:
 def _tested(model: Portable, reading: Reading) -> dict[str, Any]:
     if isinstance(reading, int):
         return {"column": model.values[reading].index}
-    return {"terms": [[model.values[place].index, weight] for place, weight in reading]}
+    return {"terms": [[model.values[index].index, weight] for index, weight in reading]}
 
 
 def _nodes(model: Portable, tree: PortableTree) -> list[dict[str, Any]]:
@@ -80,7 +80,7 @@ def _nodes(model: Portable, tree: PortableTree) -> list[dict[str, Any]]:
         node |= _tested(model, test.value)
         node["children"] = numbers[test.children.start : test.children.stop]
         if model.divides_rows:
-            node["shares"] = tree.shares[test.children].tolist()
+            node["shares"] = tree.statistics.branch_shares[test.children].tolist()
         else:
             node["missing"] = test.missing
         if test.branches is None:

@@ -67,18 +67,18 @@ class Test(NamedTuple):
 class PortableTree:
     """Arrays follow the order of the nodes in memory: the root is 0, and children lie side by side."""
 
-    def __init__(self, tree: Tree, place_of_column: NDArray[np.int64], votes: bool) -> None:
+    def __init__(self, tree: Tree, index_of_column: NDArray[np.int64], votes: bool) -> None:
         nodes = tree.arrays.nodes
         self.tree, self.statistics = tree, Statistics(tree)
         self.is_leaf = self.statistics.is_leaf
         self.first_child = np.arange(len(nodes)) + np.maximum(nodes["child"], 0)  # a leaf is its own
-        self.value = np.where(self.is_leaf, 0, place_of_column[nodes["test"] >> layout.COLUMN_SHIFT])
+        self.value = np.where(self.is_leaf, 0, index_of_column[nodes["test"] >> layout.COLUMN_SHIFT])
         # The next three describe a binary tree in full, but for its tests on categories and sums.
         self.has_threshold = tree.arrays.has_threshold()
         self.threshold = nodes["threshold"]
         self.missing_goes_right = (nodes["test"] & layout.MISSING_GOES_RIGHT != 0) & ~self.is_leaf
         self.answers, self.answer_of = _distinct_answers(tree, votes)
-        self._places = place_of_column.tolist()
+        self._indices = index_of_column.tolist()
 
     def other_tests(self) -> Iterator[tuple[int, Test]]:
         """The nodes whose test is not one threshold."""
@@ -86,7 +86,7 @@ class PortableTree:
             split, first = read_split(self.tree.arrays, node, 0), int(self.first_child[node])
             children = range(first, first + split.n_branches)
             branches = None if split.limits else split.branches
-            terms = tuple((self._places[column], weight) for column, weight in split.terms)
+            terms = tuple((self._indices[column], weight) for column, weight in split.terms)
             yield node, Test(terms or int(self.value[node]), children, split.missing_branch, split.limits, branches)
 
     def tests(self) -> dict[int, Test]:
@@ -99,12 +99,6 @@ class PortableTree:
             for node, value, first, missing, limit in rows
         }
         return tests | dict(self.other_tests())
-
-    @cached_property
-    def shares(self) -> NDArray[np.float64]:
-        """How much of a divided row goes from its parent to each node."""
-        weights, parents = self.statistics.weights, self.statistics.parents
-        return np.divide(weights, weights[parents], out=np.zeros(len(weights)), where=weights > 0)
 
     @cached_property
     def ordered_leaves(self) -> NDArray[np.int64]:
@@ -149,8 +143,8 @@ class Portable:
         self.values = [Value(index, self.schema.columns[index]) for index in np.flatnonzero(is_tested).tolist()]
         self.habits = habits_of(model, [value.column for value in self.values])
         trees = map(to_binary, ensemble.trees) if binary and not self.divides_rows else ensemble.trees
-        places = np.cumsum(is_tested) - 1
-        self.trees = [PortableTree(tree, places, self.votes) for tree in trees]
+        indices = np.cumsum(is_tested) - 1
+        self.trees = [PortableTree(tree, indices, self.votes) for tree in trees]
         self.n_nodes = sum(len(tree.is_leaf) for tree in self.trees)
         self.is_one_leaf_a_row = len(self.trees) == 1 and not self.divides_rows
         if sum(float(abs(tree.answers).max()) for tree in self.trees) == np.inf:

@@ -20,7 +20,7 @@ def to_binary(tree: Tree) -> Tree:
     nodes, leaves, new_margins, listed = list[Any](), list[int](), list[int](), list[int]()
     # An old node, and if it is partly converted, its test with each branch's codes and the branches that remain.
     queue: list[tuple[int, tuple[Split, list[list[int]], int, int] | None]] = [(0, None)]
-    for place, (node, part) in enumerate(queue):
+    for index, (node, part) in enumerate(queue):
         if old[node][1] <= 0:
             nodes.append(old[node])
             leaves.append(node)
@@ -40,7 +40,7 @@ def to_binary(tree: Tree) -> Tree:
             left = sorted(code for branch in codes[start:middle] for code in branch)
             threshold, test = len(listed), test | layout.CATEGORY_LIST
             listed += [len(left), *left]
-        nodes.append((threshold, len(queue) - place, test))
+        nodes.append((threshold, len(queue) - index, test))
         for low, high in (start, middle), (middle, stop):
             queue.append((first + low, None) if high - low == 1 else (node, (split, codes, low, high)))
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.grow.grower import Grown, narrowed
+from sapwood.engine.grow.interface import TreeArrays, narrowed
 from sapwood.engine.tree import nodes as layout
 from sapwood.engine.tree.thresholds import midway
 
@@ -72,9 +72,9 @@ class Builder:
             self._categories += [len(left.known), *map(int, left.known)]
         self._nodes.append((threshold, first_child - len(self._nodes), bits))
 
-    def finish(self) -> Grown:
+    def finish(self) -> TreeArrays:
         counts, weights, losses = np.array(self._leaves).T.copy()
-        return Grown(
+        return TreeArrays(
             np.array(self._nodes, layout.NODE),
             np.array(self._cells, layout.CELL),
             np.array(self._categories, np.int32),
@@ -86,11 +86,11 @@ class Builder:
         )
 
 
-def graft(top: Grown, subtrees: Mapping[int, Grown]) -> Grown:
+def graft(top: TreeArrays, subtrees: Mapping[int, TreeArrays]) -> TreeArrays:
     """Put binary trees with no tables in the places of some leaves."""
     parts = [top, *subtrees.values()]
     sizes = np.array([len(part.nodes) for part in parts])
-    joined = Grown(*map(np.concatenate, zip(*parts, strict=True)))
+    joined = TreeArrays(*map(np.concatenate, zip(*parts, strict=True)))
     nodes, kinds = joined.nodes, joined.nodes["test"] & layout.KIND
     for name, kind, field, sign in (
         ("cells", layout.MANY_CELLS, "child", -1),
@@ -102,9 +102,9 @@ def graft(top: Grown, subtrees: Mapping[int, Grown]) -> Grown:
     roots, order = sizes.cumsum()[:-1], np.arange(len(nodes))
     order[list(subtrees)] = roots
     order = np.delete(order, roots)
-    places, inner = np.arange(len(nodes)), np.flatnonzero(nodes["child"] > 0)
-    places[order] = np.arange(len(order))
-    nodes["child"][inner] = places[inner + nodes["child"][inner]] - places[inner]
+    indices, inner = np.arange(len(nodes)), np.flatnonzero(nodes["child"] > 0)
+    indices[order] = np.arange(len(order))
+    nodes["child"][inner] = indices[inner + nodes["child"][inner]] - indices[inner]
 
     def moved(values: NDArray[Any], has_one: NDArray[np.bool_]) -> NDArray[Any]:
         return values[(np.cumsum(has_one) - 1)[order[has_one[order]]]] if len(values) else values

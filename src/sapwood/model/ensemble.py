@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sapwood.data.encode import Matrix, encode
+from sapwood.data.schema import Kind
+from sapwood.engine.predict.predictor import Predictor
 from sapwood.model.outputs import SparseMeans
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
-from sapwood.model.walking import Walker
 from sapwood.runtime.warning import warn
 
 _TINY_SCALE = 2.0**-64
-_MIN_WALKS_TO_STAGE, _MIN_TREES_TO_STAGE = 2**19, 16
+_MIN_PATHS_TO_STAGE, _MIN_TREES_TO_STAGE = 2**19, 16
 _STAGE_ENDS = 0.55, 0.65, 0.8, 1.0  # as shares of the trees
 _MEANS_A_BLOCK = 2**21
 _MAJORITY = 0.5 + 1e-6  # with room for rounding
@@ -37,8 +38,10 @@ class Ensemble:
         return Ensemble, (self.trees,)
 
     @cached_property
-    def _walker(self) -> Walker:
-        return Walker(self.trees)
+    def _predictor(self) -> Predictor:
+        shares = Statistics(self.trees[0]).branch_shares if self.trees[0].divides_rows else None
+        is_nominal = [column.kind is Kind.NOMINAL for column in self.schema.columns]
+        return Predictor([tree.arrays for tree in self.trees], self.outputs.of_slots, is_nominal, shares)
 
     @cached_property
     def _is_tested(self) -> NDArray[np.bool_]:
@@ -60,16 +63,16 @@ class Ensemble:
         may_divide = self.trees[0].divides_rows and isinstance(matrix, np.ndarray)
         if may_divide and np.isnan(matrix.min(initial=0)):
             has_blank = np.isnan(matrix).any(axis=1)
-            self._walker.walk(matrix, n_jobs, rows=np.flatnonzero(~has_blank), sums=sums, scale=scale)
-            self._walker.walk_divided(matrix, n_jobs, np.flatnonzero(has_blank), sums=sums, scale=scale)
+            self._predictor.traverse(matrix, n_jobs, rows=np.flatnonzero(~has_blank), sums=sums, scale=scale)
+            self._predictor.traverse_divided(matrix, n_jobs, np.flatnonzero(has_blank), sums=sums, scale=scale)
         else:
-            self._walker.walk(matrix, n_jobs, sums=sums, votes=votes, scale=scale, averages=len(self.trees) > 1)
+            self._predictor.traverse(matrix, n_jobs, sums=sums, votes=votes, scale=scale, averages=len(self.trees) > 1)
         return sums
 
     def mean(self, matrix: Matrix, n_jobs: int | None, votes: bool = False) -> NDArray[np.float64]:
         """Rows × slots: the mean of the trees' answers, or of their votes."""
         is_one_row = len(matrix) == 1 and type(matrix) is np.ndarray and not self.trees[0].divides_rows
-        if is_one_row and (means := self._walker.mean_of_row(matrix, votes)) is not None:
+        if is_one_row and (means := self._predictor.mean_of_row(matrix, votes)) is not None:
             return means
         means = self._add_answers(matrix, n_jobs, votes, 1.0)
         if self.outputs.classes is None and (overflowed := np.isinf(means)).any():
@@ -80,12 +83,12 @@ class Ensemble:
     def leading(self, matrix: Matrix, n_jobs: int | None, votes: bool = False) -> NDArray[np.float64]:
         """As `mean`, except that a row skips the remaining trees once a class has a majority of them all."""
         n_trees, outputs = len(self.trees), self.outputs
-        is_large = n_trees >= _MIN_TREES_TO_STAGE and len(matrix) * n_trees >= _MIN_WALKS_TO_STAGE
+        is_large = n_trees >= _MIN_TREES_TO_STAGE and len(matrix) * n_trees >= _MIN_PATHS_TO_STAGE
         if not (is_large and outputs.classes and outputs.count == 1):
             return self.mean(matrix, n_jobs, votes)
         sums, rows = np.zeros((len(matrix), len(outputs.of_slots))), np.arange(len(matrix))
         for start, stop in pairwise([0, *(round(share * n_trees) for share in _STAGE_ENDS)]):
-            self._walker.walk(matrix, n_jobs, range(start, stop), rows=rows, sums=sums, votes=votes, scale=1.0)
+            self._predictor.traverse(matrix, n_jobs, range(start, stop), rows=rows, sums=sums, votes=votes, scale=1.0)
             has_majority = sums.take(rows, axis=0) > _MAJORITY * n_trees
             rows = rows[has_majority @ np.ones(sums.shape[1], np.uint8) == 0]  # faster than `any`
         return np.divide(sums, n_trees, out=sums)
@@ -99,8 +102,8 @@ class Ensemble:
     def sparse_mean(self, matrix: Matrix, n_jobs: int | None, votes: bool = False) -> SparseMeans:
         """As `mean`, for classes, in memory that follows the classes that each row can be given."""
         if len(self.trees) == 1 and not (self.trees[0].divides_rows or votes):
-            reached, places = np.unique(self.stored_leaves(matrix, n_jobs)[:, 0], return_inverse=True)
-            return SparseMeans(self._leaf_shares[reached], places)
+            reached, indices = np.unique(self.stored_leaves(matrix, n_jobs)[:, 0], return_inverse=True)
+            return SparseMeans(self._leaf_shares[reached], indices)
         parts = [sparse.csr_array(self.mean(block, n_jobs, votes)) for block in self._blocks(matrix)]
         return SparseMeans(sparse.vstack(parts, format="csr"), np.arange(len(matrix)))
 
@@ -136,18 +139,18 @@ class Ensemble:
         scale: float,
     ) -> None:
         """Add the trees' answers for some rows, times `scale`, to rows × slots."""
-        self._walker.walk(matrix, n_jobs, rows=rows, sums=sums, votes=votes, scale=scale)
+        self._predictor.traverse(matrix, n_jobs, rows=rows, sums=sums, votes=votes, scale=scale)
 
     def leaves_of(self, matrix: Matrix, rows: NDArray[np.int64], n_jobs: int | None) -> NDArray[np.int64]:
         """Where in memory a single tree has the leaves of some rows."""
         leaves = np.empty(len(matrix), np.int64)
-        self._walker.walk(matrix, n_jobs, rows=rows, leaves=leaves)
+        self._predictor.traverse(matrix, n_jobs, rows=rows, leaves=leaves)
         return leaves[rows]
 
     def stored_leaves(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.int64]:
         """Rows × trees: where in memory each row's leaf lies."""
         leaves = np.empty((len(matrix), len(self.trees)), np.int64, order="F")
-        self._walker.walk(matrix, n_jobs, leaves=leaves)
+        self._predictor.traverse(matrix, n_jobs, leaves=leaves)
         return leaves
 
     def leaves(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.int64]:
@@ -166,9 +169,9 @@ def _paths(tree: Tree, leaves: NDArray[np.int64]) -> Any:
     stored = np.argsort(tree.preorder)
     parents, depths = tree.preorder[tree.parents()][stored], tree.depths()[stored]
     starts = np.concatenate([[0], np.cumsum(depths[leaves] + 1)])
-    visited, nodes, places = np.empty(starts[-1], np.int32), leaves, starts[1:] - 1
+    visited, nodes, indices = np.empty(starts[-1], np.int32), leaves, starts[1:] - 1
     while len(nodes):
-        visited[places] = nodes
+        visited[indices] = nodes
         below_root = nodes > 0
-        nodes, places = parents[nodes[below_root]].astype(np.int64), places[below_root] - 1
+        nodes, indices = parents[nodes[below_root]].astype(np.int64), indices[below_root] - 1
     return sparse.csr_matrix((np.ones(len(visited), np.int64), visited, starts), shape=(len(leaves), len(parents)))

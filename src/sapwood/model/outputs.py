@@ -74,10 +74,10 @@ class SparseMeans(NamedTuple):
     """Rows × slots of class shares. Rows that share a leaf share a line of the table."""
 
     table: Any  # a sparse array of answers × slots
-    places: NDArray[np.int64]  # of each row's answer
+    indices: NDArray[np.int64]  # of each row's answer
 
     def split(self, outputs: Outputs) -> list["SparseMeans"]:
-        return [SparseMeans(table, self.places) for table in outputs.split(self.table)]
+        return [SparseMeans(table, self.indices) for table in outputs.split(self.table)]
 
     def likeliest(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """Each row's first class of the largest share, and that share. SciPy's `argmax` loops in Python."""
@@ -85,4 +85,4 @@ class SparseMeans(NamedTuple):
         most = np.maximum.reduceat(table.data, starts)
         is_most = table.data == most.repeat(np.diff(table.indptr))
         codes = np.minimum.reduceat(np.where(is_most, table.indices, table.shape[1]), starts)
-        return codes.astype(np.int64)[self.places], most[self.places]
+        return codes.astype(np.int64)[self.indices], most[self.indices]

@@ -9,9 +9,9 @@ from scipy.special import roots_sh_legendre
 
 from sapwood.data.encode import Matrix
 from sapwood.engine.compiler.jit import prepare
-from sapwood.engine.inputs.matrix import share_matrix
-from sapwood.engine.predict.shapley import Game, make_path, play
-from sapwood.engine.tree.lineage import sum_paths
+from sapwood.engine.inputs.matrix import matrix_struct
+from sapwood.engine.predict.tree_shap import ShapTree, add_tree_shap, make_path
+from sapwood.engine.tree.passes import sum_paths
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.outputs import Outputs
 from sapwood.model.statistics import Statistics
@@ -54,18 +54,18 @@ def shapley_values(model: Ensemble, matrix: Matrix, votes: bool, n_jobs: int | N
             f"The SHAP values of {n_rows:,} rows would take {n_bytes / 1e9:,.1f} GB. Pass fewer rows at a time."
         )
     results, step = np.zeros((n_rows, matrix.shape[1], n_slots)), -(-n_rows // (8 * n_threads)) * 8
-    prepare(play)
+    prepare(add_tree_shap)
 
-    def play_from(game: Game, depth: int, start: int) -> None:
-        play(game, make_path(game, depth), start, min(start + step, n_rows))
+    def add_from(game: ShapTree, depth: int, start: int) -> None:
+        add_tree_shap(game, make_path(game, depth), start, min(start + step, n_rows))
 
     with Progress("Explaining") as progress:
         for done, tree in enumerate(model.trees):
-            statistics, arrays = Statistics(tree), tree.arrays.share()
-            arrays.shares = statistics.weights / statistics.weights[statistics.parents]
+            statistics, arrays = Statistics(tree), tree.arrays.as_struct()
+            arrays.shares = statistics.branch_shares
             depth = int(sum_paths(statistics.parents, np.ones(len(arrays.shares))).max())
             points, weights = _quadrature(min(depth, matrix.shape[1]) // 2 + 1)
-            game = Game(
+            game = ShapTree(
                 tree=arrays,
                 values=_leaf_answers(statistics, votes) / len(model.trees),
                 n_slots=n_slots,
@@ -73,12 +73,12 @@ def shapley_values(model: Ensemble, matrix: Matrix, votes: bool, n_jobs: int | N
                 point_weights=weights,
                 n_points=len(points),
                 divides_rows=tree.divides_rows,
-                matrix=share_matrix(matrix),
+                matrix=matrix_struct(matrix),
                 results=results,
             )
             threads = n_threads if len(arrays.shares) * n_rows > _BRIEF else 0
             try:
-                list(map_in_order(partial(play_from, game, depth), range(0, n_rows, step), threads))
+                list(map_in_order(partial(add_from, game, depth), range(0, n_rows, step), threads))
             finally:
                 game.cancelled = True
             progress.show((done + 1) / len(model.trees))

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from sapwood.engine.grow.grower import Grown
+from sapwood.engine.grow.interface import TreeArrays
 from sapwood.engine.tree import nodes as layout
 
 
@@ -30,7 +30,7 @@ def _power(exponent: int) -> float:
     return math.ldexp(1, min(exponent - 1023, 1023)) if exponent else 0.0
 
 
-def read_split(arrays: Grown, node: int, margin: int) -> Split:
+def read_split(arrays: TreeArrays, node: int, margin: int) -> Split:
     """`margin` is the node's own, which only a single threshold needs."""
     threshold, _, test = arrays.nodes[node].item()
     kind, n_branches, missing_branch = test & layout.KIND, 2, test & layout.MISSING_GOES_RIGHT

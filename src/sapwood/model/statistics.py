@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from sapwood.engine.grow.problem import safe_scale
 from sapwood.engine.node.class_shares import ClassSweep, impurities_of, sweep_classes
 from sapwood.engine.node.criteria import SQUARED_ERROR
-from sapwood.engine.tree.lineage import sum_subtrees
 from sapwood.engine.tree.nodes import KIND, MANY_CELLS
+from sapwood.engine.tree.passes import sum_subtrees
 from sapwood.model.tree import Tree
 
 _ROUNDING = 1e-14  # a smaller gain in the impurity of classes is none
@@ -25,8 +25,8 @@ class Cells(NamedTuple):
     shares: NDArray[np.float64]  # to the bit as prediction adds them up
     weights: NDArray[np.float64]
 
-    def take(self, places: Any) -> "Cells":
-        return Cells(*(each[places] for each in self))
+    def take(self, indices: Any) -> "Cells":
+        return Cells(*(each[indices] for each in self))
 
 
 class Statistics:
@@ -57,6 +57,11 @@ class Statistics:
     @cached_property
     def shares(self) -> NDArray[np.float64]:
         return self.weights / self.weights[0]
+
+    @cached_property
+    def branch_shares(self) -> NDArray[np.float64]:
+        """Each node's share of its parent's weight."""
+        return _per_weight(self.weights.copy(), self.weights[self.parents])
 
     @cached_property
     def counts(self) -> NDArray[np.float64]:

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.schema import Schema
-from sapwood.engine.grow.grower import Grown
-from sapwood.engine.tree.lineage import sum_paths, sum_subtrees
+from sapwood.engine.grow.interface import TreeArrays
 from sapwood.engine.tree.nodes import COLUMN_SHIFT, KIND, MANY_CELLS, N_KEYS, ONE_CELL, TERMS, WEIGHTED_SUM
+from sapwood.engine.tree.passes import sum_paths, sum_subtrees
 from sapwood.model.outputs import Outputs
 
 
@@ -20,7 +20,7 @@ from sapwood.model.outputs import Outputs
 class Tree:
     """Holds only the nodes and the leaves' statistics. Arrays here follow the order of the nodes in memory."""
 
-    arrays: Grown
+    arrays: TreeArrays
     schema: Schema
     outputs: Outputs
     criterion: int

@@ -18,15 +18,15 @@ def free_if_short(needed: float) -> int | None:
     return None
 
 
-def _room_in_groups(own_bytes: int) -> Iterator[int]:
+def _free_in_groups(own_bytes: int) -> Iterator[int]:
     """What is left under the limit of each control group that holds this process, from its own up to the root."""
     for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else []:
-        _, controllers, place = line.split(":", 2)
+        _, controllers, index = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
         root, limit_name, use_name, cache_name = _VERSION_1 if controllers else _VERSION_2
         # A container may see its own group as the root, and then the folders below that do not exist.
-        for group in (own := Path(place.lstrip("/"))), *own.parents:
+        for group in (own := Path(index.lstrip("/"))), *own.parents:
             folder, used = _GROUPS / root / group, own_bytes
             with suppress(OSError, ValueError):
                 used = int((folder / use_name).read_text())
@@ -40,7 +40,7 @@ def available_bytes() -> int:
 
     process = psutil.Process()
     used = process.memory_info()
-    room = [psutil.virtual_memory().available, *_room_in_groups(used.rss)]
+    free = [psutil.virtual_memory().available, *_free_in_groups(used.rss)]
     if hasattr(psutil, "RLIMIT_AS") and (addresses := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        room.append(addresses - used.vms)
-    return max(min(room), 0)
+        free.append(addresses - used.vms)
+    return max(min(free), 0)

@@ -65,14 +65,14 @@ _check_addresses()
 
 
 def uncleared(length: int, dtype: Any) -> NDArray[Any]:
-    """As `scratch`, but with any contents, so that it can reuse freed memory. A fresh page is slow to get."""
+    """As `zeroed`, but with any contents, so that it can reuse freed memory. A fresh page is slow to get."""
     if (n_bytes := length * np.dtype(dtype).itemsize) >= _HUGE_BYTES:
-        return scratch(length, dtype)
+        return zeroed(length, dtype)
     memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
     return np.ndarray(length, dtype, memory, -address_of(memory) % _CACHE_LINE)
 
 
-def scratch(length: int, dtype: Any) -> NDArray[Any]:
+def zeroed(length: int, dtype: Any) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no vector straddles two, and take memory only where they are used."""
     n_bytes = length * np.dtype(dtype).itemsize
     if n_bytes >= _MAPPED_BYTES:  # NumPy would clear it all, or ask for huge pages

@@ -3,26 +3,26 @@
 import numpy as np
 
 from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.simd import reinterpret, where
 from sapwood.engine.compiler.structs import Floats
-from sapwood.engine.compiler.vectors import reinterpret, where
-from sapwood.engine.inputs.seeds import derive, draw_share
+from sapwood.engine.inputs.random import derive, draw_share
 from sapwood.engine.inputs.sorting import INDEX
 from sapwood.engine.node.criteria import SQUARED_ERROR
-from sapwood.engine.node.state import Grower
+from sapwood.engine.node.state import Workspace
 from sapwood.engine.tree.nodes import COLUMN_SHIFT, KIND, MISSING_GOES_RIGHT, SAW_MISSING, THRESHOLD, WEIGHTED_SUM
 from sapwood.engine.tree.thresholds import threshold_between
 
 
 @inline
-def _finish_splits(grower: Grower) -> None:
+def _finish_splits(workspace: Workspace) -> None:
     """Place the thresholds between values, and send missing values with no learned route down the heavier branch."""
-    matrix, weights, inner, n_inner = grower.problem.ranks.matrix, grower.leaf_weights, grower.sorter.items, 0
-    for index in range(grower.n_nodes - 1, -1, -1):  # listed first, so that the reads of far rows below overlap
+    matrix, weights, inner, n_inner = workspace.problem.ranks.matrix, workspace.leaf_weights, workspace.sorter.items, 0
+    for index in range(workspace.n_nodes - 1, -1, -1):  # listed first, so that the reads of far rows below overlap
         inner[n_inner] = index
-        n_inner += grower.tree.nodes[index].child > 0
+        n_inner += workspace.tree.nodes[index].child > 0
     for i in range(n_inner):
         index = inner[i]
-        split = grower.tree.nodes[index]
+        split = workspace.tree.nodes[index]
         left, right = weights[index + split.child], weights[index + split.child + 1]
         weights[index] = left + right
         is_ordered = split.test & KIND == THRESHOLD
@@ -30,8 +30,10 @@ def _finish_splits(grower: Grower) -> None:
         split.test |= MISSING_GOES_RIGHT * (is_open & ((right >= left) | (not is_ordered)))
         if is_ordered:
             rows, column = reinterpret(split.threshold), split.test >> COLUMN_SHIFT
-            share = draw_share(derive(grower.seed, -1), index) if grower.problem.is_random else 0.5
-            split.threshold, grower.margins[index] = threshold_between(matrix, column, rows >> 32, rows & INDEX, share)
+            share = draw_share(derive(workspace.seed, -1), index) if workspace.problem.is_random else 0.5
+            split.threshold, workspace.margins[index] = threshold_between(
+                matrix, column, rows >> 32, rows & INDEX, share
+            )
 
 
 @inline
@@ -46,21 +48,26 @@ def _rescale(values: Floats, count: int, first: float, second: float) -> float:
 
 
 @kernel
-def finish_tree(grower: Grower) -> None:
+def finish_tree(workspace: Workspace) -> None:
     """Close the gaps in the arrays that only leaves, or only thresholds, have a value in."""
-    problem, rows, weights, losses = grower.problem, grower.leaf_rows, grower.leaf_weights, grower.leaf_losses
+    problem, rows, weights, losses = (
+        workspace.problem,
+        workspace.leaf_rows,
+        workspace.leaf_weights,
+        workspace.leaf_losses,
+    )
     if problem.by_ranks:
-        _finish_splits(grower)
+        _finish_splits(workspace)
     is_regression, n_leaves, n_margins, most_rows = problem.criterion == SQUARED_ERROR, 0, 0, 0
-    for index in range(grower.n_nodes):
-        node = grower.tree.nodes[index]
+    for index in range(workspace.n_nodes):
+        node = workspace.tree.nodes[index]
         is_leaf = node.child <= 0
         most_rows = max(most_rows, rows[index] * is_leaf)
         rows[n_leaves], weights[n_leaves] = rows[index], weights[index]
-        grower.margins[n_margins] = grower.margins[index]
+        workspace.margins[n_margins] = workspace.margins[index]
         if is_regression:
             losses[n_leaves] = losses[index]
         n_leaves, n_margins = n_leaves + is_leaf, n_margins + (node.test & KIND == THRESHOLD)
-    grower.n_leaves, grower.n_margins, grower.most_rows = n_leaves, n_margins, most_rows
-    grower.most_weight = _rescale(weights, n_leaves, grower.weight_scale, 1.0)
-    grower.most_loss = _rescale(losses, n_leaves * is_regression, grower.weight_scale, problem.target_scale)
+    workspace.n_leaves, workspace.n_margins, workspace.most_rows = n_leaves, n_margins, most_rows
+    workspace.most_weight = _rescale(weights, n_leaves, workspace.weight_scale, 1.0)
+    workspace.most_loss = _rescale(losses, n_leaves * is_regression, workspace.weight_scale, problem.target_scale)

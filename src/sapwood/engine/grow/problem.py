@@ -9,21 +9,21 @@ from numpy.typing import NDArray
 
 from sapwood.engine.compiler.jit import prepare
 from sapwood.engine.grow.finishing import finish_tree
-from sapwood.engine.grow.planting import plant
-from sapwood.engine.inputs.ranking import Ranks
+from sapwood.engine.grow.root import init_root
+from sapwood.engine.inputs.ranks import Ranks
 from sapwood.engine.node.criteria import BY_OWN_VALUES, DESCRIBED_BY, ENTROPY, FOR_NUMBERS, SQUARED_ERROR
-from sapwood.engine.node.merit import BY_GAIN
 from sapwood.engine.node.partition import divide_by_ranks
+from sapwood.engine.node.selection import BY_GAIN
 from sapwood.engine.node.state import MAX_TERMS, Problem
+from sapwood.engine.split.best import find_split, search_lanes
 from sapwood.engine.split.c45 import choose_as_c45
-from sapwood.engine.split.categories import keep_categories, order_categories
+from sapwood.engine.split.categorical import keep_categories, order_categories
 from sapwood.engine.split.dividing import divide_by_values, fetch_shared
 from sapwood.engine.split.oblique import divide_oblique, find_oblique_split
-from sapwood.engine.split.random_cuts import draw_cuts
-from sapwood.engine.split.search import find_split, search_lanes
+from sapwood.engine.split.per_column import search_each_column
+from sapwood.engine.split.random import draw_cuts
 from sapwood.engine.split.sparse import divide_sparse, find_sparse_split, gather_sparse
-from sapwood.engine.split.survey import survey_columns
-from sapwood.engine.tasks.numbers import annotate, scan_numbers
+from sapwood.engine.tasks.own_values import relabel, score_columns
 from sapwood.engine.tree.nodes import CATEGORIES, WEIGHTED_SUM, table_length
 
 MAX_ENTRIES = 2**30 - 1  # rows × outputs: node numbers are 32 bits
@@ -46,7 +46,7 @@ TO_READ, TO_AVERAGE = Sums(1.0, 1.0, 0.005, True), Sums(2.0, 0.5, 0.0, False)
 class Settings:
     criterion: int
     max_columns: int
-    merit: int = BY_GAIN
+    selection: int = BY_GAIN
     max_depth: int | None = None
     max_leaves: int | None = None
     min_rows_split: int = 2
@@ -60,7 +60,7 @@ class Settings:
     is_multiway: bool = False
     max_branches: int = 2
     is_random: bool = False
-    directions: tuple[int, ...] = ()  # monotonic constraints, by column
+    monotonic: tuple[int, ...] = ()  # monotonic constraints, by column
     sums: Sums | None = None
     needs_gain: bool = False  # a gain of zero makes a leaf
     min_cases: float = 0.0  # if set, splits are chosen as in C4.5, and rows that lack a value are divided
@@ -101,8 +101,8 @@ def make_problem(
         criterion=DESCRIBED_BY.get(settings.criterion, settings.criterion),
         own_criterion=settings.criterion,
         is_random=settings.is_random,
-        directions=np.array(settings.directions, np.int32),
-        merit=settings.merit,
+        monotonic=np.array(settings.monotonic, np.int32),
+        selection=settings.selection,
         is_multiway=settings.is_multiway,
         max_branches=max_branches,
         needs_gain=settings.needs_gain,
@@ -153,24 +153,24 @@ def allow_sums(problem: Problem, sums: Sums, spans: NDArray[np.float64]) -> None
 
 
 def _prepare_stages(problem: Problem, has_nominal: bool) -> None:
-    problem.plant, problem.finish = prepare(plant), prepare(finish_tree)
+    problem.init_root, problem.finish = prepare(init_root), prepare(finish_tree)
     if has_nominal and not problem.is_multiway:
         problem.order_categories, problem.keep_categories = prepare(order_categories), prepare(keep_categories)
-    problem.by_ranks = problem.merit == BY_GAIN and not (problem.is_multiway or problem.needs_gain)
+    problem.by_ranks = problem.selection == BY_GAIN and not (problem.is_multiway or problem.needs_gain)
     if problem.by_ranks:
         is_sparse = problem.ranks.matrix.is_sparse
-        if problem.own_criterion in BY_OWN_VALUES or len(problem.directions):
-            problem.annotate, problem.scan_numbers = prepare(annotate), prepare(scan_numbers)
+        if problem.own_criterion in BY_OWN_VALUES or len(problem.monotonic):
+            problem.relabel, problem.score_columns = prepare(relabel), prepare(score_columns)
             problem.gather_sparse = prepare(gather_sparse) if is_sparse else 0
-        if is_sparse and not problem.annotate:
+        if is_sparse and not problem.relabel:
             problem.search = prepare(find_sparse_split)
         else:
             problem.search, problem.search_lanes = prepare(find_split), prepare(search_lanes)
         problem.divide = prepare(divide_sparse if is_sparse else divide_by_ranks)
         problem.draw_cuts = prepare(draw_cuts) if problem.is_random else 0
         problem.tries_both_routes = problem.ranks.has_missing
-        problem.has_usual_stages = not (is_sparse or problem.annotate)
+        problem.has_usual_stages = not (is_sparse or problem.relabel)
     else:
-        problem.search = prepare(choose_as_c45 if problem.min_cases else survey_columns)
+        problem.search = prepare(choose_as_c45 if problem.min_cases else search_each_column)
         problem.divide = prepare(divide_by_values)
         problem.fetch_shared = prepare(fetch_shared) if problem.divides_rows else 0

@@ -5,10 +5,10 @@ from numpy import int64, uint64
 from numpy.typing import NDArray
 
 from sapwood.engine.compiler.jit import entry_of, inline, kernel
+from sapwood.engine.compiler.simd import reinterpret
 from sapwood.engine.compiler.structs import Ints, Longs, Struct, size
-from sapwood.engine.compiler.vectors import reinterpret
 from sapwood.engine.inputs.matrix import Matrix, dense_value_at
-from sapwood.engine.inputs.seeds import derive
+from sapwood.engine.inputs.random import derive
 
 _MISSING = int(np.float64(np.nan).view(np.int64))
 _ROWS_A_BLOCK = 512

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.simd import prefetch, where
 from sapwood.engine.compiler.structs import Floats, Ints, Longs, Singles, Struct, tail
-from sapwood.engine.compiler.vectors import prefetch, where
 
 
 class Matrix(Struct):
@@ -22,7 +22,7 @@ class Matrix(Struct):
     columns: Ints  # of each of them, ascending within a row
 
 
-def share_matrix(values: Any) -> Matrix:
+def matrix_struct(values: Any) -> Matrix:
     """From an array, or from `SparseRows`."""
     n_rows, n_columns = values.shape
     matrix = Matrix(n_rows=n_rows, n_columns=n_columns)
@@ -49,7 +49,7 @@ def count_below(keys: Any, count: int, value: Any) -> int:
 
 
 @routine
-def place_of(matrix: Matrix, row: int, column: int) -> int:
+def index_of(matrix: Matrix, row: int, column: int) -> int:
     """Where a sparse matrix keeps a value, or −1 for a zero."""
     start, stop = matrix.starts[row], matrix.starts[row + 1]
     at = start + count_below(tail(matrix.columns, start), stop - start, column)
@@ -65,7 +65,7 @@ def dense_value_at(matrix: Matrix, row: int, column: int) -> float:
 @inline
 def value_at(matrix: Matrix, row: int, column: int) -> float:
     if matrix.is_sparse:
-        at = place_of(matrix, row, column)
+        at = index_of(matrix, row, column)
         return matrix.doubles[at] if at >= 0 else 0.0
     return dense_value_at(matrix, row, column)
 

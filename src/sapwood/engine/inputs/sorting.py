@@ -3,8 +3,8 @@
 import numpy as np
 
 from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.simd import Vector, bit_length, load, reinterpret, store, where
 from sapwood.engine.compiler.structs import Ints, Longs, Struct, tail
-from sapwood.engine.compiler.vectors import Vector, bit_length, load, reinterpret, store, where
 
 INDEX = 2**32 - 1
 _FEW = 96
@@ -19,8 +19,8 @@ class Sorter(Struct):
 
 
 def make_sorter(capacity: int) -> Sorter:
-    room = max(capacity, _FEW) + _AT_ONCE
-    items, spare = np.empty(room, np.int64), np.empty(room + _FEW, np.int64)
+    capacity = max(capacity, _FEW) + _AT_ONCE
+    items, spare = np.empty(capacity, np.int64), np.empty(capacity + _FEW, np.int64)
     return Sorter(items=items, spare=spare, counts=np.empty(2**_DIGIT_BITS, np.int32))
 
 
@@ -31,10 +31,10 @@ def sort_items(sorter: Sorter, items: Longs, count: int, key_bits: int) -> None:
     if count <= _FEW:  # an item's place is the number of items below it: no branch to mispredict
         for first in range(0, count, _AT_ONCE):
             placed = load(items, first, _AT_ONCE)
-            place = placed & 0
+            index = placed & 0
             for i in range(count):
-                place = where(placed > items[i], place + 1, place)
-            store(target, _FEW + first, place)
+                index = where(placed > items[i], index + 1, index)
+            store(target, _FEW + first, index)
         for i in range(count):
             target[target[_FEW + i]] = items[i]
         source = target

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from sapwood.engine.compiler.jit import inline
-from sapwood.engine.compiler.vectors import Vector, full, lane, maximum, minimum, reinterpret, where
+from sapwood.engine.compiler.simd import Vector, full, lane, maximum, minimum, reinterpret, where
 from sapwood.engine.node.state import Node
 
 # Nodes are described by one of the first three. `merit.py` adds the fourth to Gini, and `numbers.py` has the last two.
@@ -75,10 +75,10 @@ def impurity_of(criterion: int, terms: float, most: float) -> float:
 
 
 @inline
-def set_scores(node: Node, weight: float, squares: float, terms: float, spread: float) -> None:
+def set_scores(node: Node, weight: float, squares: float, terms: float, squared_deviations: float) -> None:
     """From the sums of s² and of the terms over its slots, and of weight × residual² over a regression's entries."""
     node.weight, node.score = weight, one_score(node.criterion, terms, weight)
-    purest = (spread if node.criterion == SQUARED_ERROR else weight) / node.n_outputs
+    purest = (squared_deviations if node.criterion == SQUARED_ERROR else weight) / node.n_outputs
     node.squared_loss = purest - squares / weight
     if node.criterion == ENTROPY:
         purest = -weight * math.log(node.n_outputs)
@@ -86,13 +86,13 @@ def set_scores(node: Node, weight: float, squares: float, terms: float, spread: 
 
 
 @inline
-def score_totals(node: Node, weight: float, spread: float) -> None:
+def score_totals(node: Node, weight: float, squared_deviations: float) -> None:
     """The same from the totals of its segments."""
     squares = terms = 0.0
     for segment in range(node.n_segments):
         total = node.slots[node.segment_slots[segment]].total
         squares, terms = squares + total * total, terms + one_term(node.criterion, total)
-    set_scores(node, weight, squares, terms, spread)
+    set_scores(node, weight, squares, terms, squared_deviations)
 
 
 @inline
@@ -123,10 +123,10 @@ def gain_if_allowed(node: Node, score: Vector, left_weight: Vector, left_count: 
 
 
 @inline
-def slot_outlook(
+def slot_bound(
     node: Node, total: float, before: Vector, rise: Vector, fall: Vector, start_weight: Vector, stop_weight: Vector
 ) -> Vector:
-    """One slot's part of `bucket_bound`. The bucket holds positive amounts `rise` and negative amounts −`fall`."""
+    """One slot's part of `bin_bound`. The bin holds positive amounts `rise` and negative amounts −`fall`."""
     if node.criterion == ENTROPY:
         # Wherever the cut falls, the slot's share of a side is at most this, so no entry of it scores more.
         left, left_of = before + rise, start_weight + rise
@@ -142,16 +142,16 @@ def slot_outlook(
 
 
 @inline
-def bucket_bound(
-    node: Node, outlook: Vector, outside: Vector, squares: Vector, start_weight: Vector, stop_weight: Vector
+def bin_bound(
+    node: Node, slot_bounds: Vector, outside: Vector, squares: Vector, start_weight: Vector, stop_weight: Vector
 ) -> Vector:
-    """The most that a cut inside a bucket can gain.
+    """The most that a cut inside a bin can gain.
 
-    `outside` is the score of the entries before the bucket plus that of those after it. No set scores more than its
-    parts do, so the bucket's entries add at most what they would score alone: for squares, `squares` over the outputs.
+    `outside` is the score of the entries before the bin plus that of those after it. No set scores more than its
+    parts do, so the bin's entries add at most what they would score alone: for squares, `squares` over the outputs.
     """
     if node.criterion == ENTROPY:
-        return outside + outlook - node.score
+        return outside + slot_bounds - node.score
     narrowest = minimum(start_weight * (node.weight - start_weight), stop_weight * (node.weight - stop_weight))
-    by_reach = where(narrowest > 0, outlook * node.weight / narrowest, np.inf)
+    by_reach = where(narrowest > 0, slot_bounds * node.weight / narrowest, np.inf)
     return minimum(by_reach, outside + squares * (1 / node.n_outputs) - node.score)

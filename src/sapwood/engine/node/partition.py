@@ -5,26 +5,26 @@ from typing import Any
 from numpy import int64, uint64
 
 from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.simd import first_bit, int32_at, prefetch, reinterpret, where
 from sapwood.engine.compiler.structs import Ints, size, tail
-from sapwood.engine.compiler.vectors import first_bit, int32_at, prefetch, reinterpret, where
-from sapwood.engine.inputs.seeds import derive
+from sapwood.engine.inputs.random import derive
 from sapwood.engine.inputs.sorting import INDEX
 from sapwood.engine.node.criteria import SQUARED_ERROR
-from sapwood.engine.node.state import AHEAD, Grower, entries_of, push, task_of, values_of
+from sapwood.engine.node.state import AHEAD, Workspace, entries_of, pending_of, push, values_of
 from sapwood.engine.tree.nodes import CATEGORY_LIST, COLUMN_SHIFT, KIND, MISSING_GOES_RIGHT, SAW_MISSING, THRESHOLD
 
 
 @inline
-def move(grower: Grower, split: Any, is_ordered: bool, keys: Ints, step: int, cut: int) -> int:
+def move(workspace: Workspace, split: Any, is_ordered: bool, keys: Ints, step: int, cut: int) -> int:
     """Move the node's entries to its free stretch, and return how many go left.
 
     With a `step`, every such item of `keys` is an entry's key, none of them missing; else the keys are its ranks.
     The right side fills from the end, so a slot's entries stay together with no count made beforehand.
     The threshold of an ordered split becomes the rows on either side of the cut, for `finishing.py`.
     """
-    node, ranks, count = grower.node, grower.problem.ranks, grower.node.count
-    entries, moved = entries_of(grower), tail(grower.entries, node.free)
-    values, moved_values = values_of(grower), tail(grower.values, node.free)
+    node, ranks, count = workspace.node, workspace.problem.ranks, workspace.node.count
+    entries, moved = entries_of(workspace), tail(workspace.entries, node.free)
+    values, moved_values = values_of(workspace), tail(workspace.values, node.free)
     has_targets, column = node.criterion == SQUARED_ERROR, ranks.columns[split.test >> COLUMN_SHIFT]
     packed, row_bytes, mask = tail(ranks.packed, column.offset), ranks.row_bytes, column.mask
     wrap = 0 if step else split.test & MISSING_GOES_RIGHT  # 1 from each rank makes that of a missing value the highest
@@ -41,11 +41,11 @@ def move(grower: Grower, split: Any, is_ordered: bool, keys: Ints, step: int, cu
             below, above = where(item > below, item, below), where(item < above, item, above)
             left = key < first_right
         else:
-            left = grower.categories.goes_left[key] != 0
-        place = n_left + where(left, 0, count - 1 - i)
-        moved[place] = entries[i]
+            left = workspace.categories.goes_left[key] != 0
+        index = n_left + where(left, 0, count - 1 - i)
+        moved[index] = entries[i]
         if has_targets:
-            moved_values[place].target = values[i].target
+            moved_values[index].target = values[i].target
         n_left += left
     if is_ordered:
         split.threshold = reinterpret(int64(below) << 32 | int64(above) & INDEX)
@@ -53,11 +53,11 @@ def move(grower: Grower, split: Any, is_ordered: bool, keys: Ints, step: int, cu
 
 
 @inline
-def _mark_left_categories(grower: Grower, split: Any, mark: int) -> None:
-    goes_left = grower.categories.goes_left
+def _mark_left_categories(workspace: Workspace, split: Any, mark: int) -> None:
+    goes_left = workspace.categories.goes_left
     goes_left[0] = mark & (split.test & (SAW_MISSING | MISSING_GOES_RIGHT) == SAW_MISSING)
     if split.test & KIND == CATEGORY_LIST:
-        listed = tail(grower.tree.categories, int(split.threshold))
+        listed = tail(workspace.tree.categories, int(split.threshold))
         for i in range(listed[0]):
             goes_left[listed[i + 1] + 1] = mark
     else:
@@ -68,43 +68,50 @@ def _mark_left_categories(grower: Grower, split: Any, mark: int) -> None:
 
 
 @inline
-def _partition(grower: Grower, split: Any) -> int:
-    group = grower.group
+def _partition(workspace: Workspace, split: Any) -> int:
+    group = workspace.group
     if group.splitting_lane >= 0:
         step = max(group.width, 1)  # which tells LLVM that it is never 0
-        return move(grower, split, True, tail(group.keys, group.splitting_lane), step, int(split.threshold))
+        return move(workspace, split, True, tail(group.keys, group.splitting_lane), step, int(split.threshold))
     if split.test & KIND == THRESHOLD:
-        return move(grower, split, True, group.keys, 0, int(split.threshold))
-    _mark_left_categories(grower, split, 1)
-    n_left = move(grower, split, False, group.keys, 0, 0)
-    _mark_left_categories(grower, split, 0)
+        return move(workspace, split, True, group.keys, 0, int(split.threshold))
+    _mark_left_categories(workspace, split, 1)
+    n_left = move(workspace, split, False, group.keys, 0, 0)
+    _mark_left_categories(workspace, split, 0)
     return n_left
 
 
 @inline
-def write_split(grower: Grower) -> Any:
-    task = task_of(grower)
-    split = grower.tree.nodes[task.node]
-    split.child, split.test, split.threshold = grower.n_nodes - task.node, task.test, task.threshold
+def write_split(workspace: Workspace) -> Any:
+    pending = pending_of(workspace)
+    split = workspace.tree.nodes[pending.node]
+    split.child, split.test, split.threshold = workspace.n_nodes - pending.node, pending.test, pending.threshold
     return split
 
 
 @kernel
-def divide_by_ranks(grower: Grower) -> None:
+def divide_by_ranks(workspace: Workspace) -> None:
     """Make the split that `find_split` found."""
-    stack_children(grower, _partition(grower, write_split(grower)))
+    stack_children(workspace, _partition(workspace, write_split(workspace)))
 
 
 @inline
-def stack_children(grower: Grower, n_left: int) -> None:
-    task, child, directions = task_of(grower), grower.n_nodes, grower.problem.directions
-    if size(directions):
-        bounds, direction = grower.numbers.bounds, directions[task.test >> COLUMN_SHIFT]
+def stack_children(workspace: Workspace, n_left: int) -> None:
+    pending, child, monotonic = pending_of(workspace), workspace.n_nodes, workspace.problem.monotonic
+    if size(monotonic):
+        bounds, direction = workspace.own_values.bounds, monotonic[pending.test >> COLUMN_SHIFT]
         for at in range(4):
-            bounds[2 * child + at] = bounds[2 * task.node + (at & 1)]
+            bounds[2 * child + at] = bounds[2 * pending.node + (at & 1)]
         if direction:  # the value between the two sides becomes a bound of each
-            bounds[2 * child + (direction > 0)] = bounds[2 * child + 2 + (direction < 0)] = task.middle
-    grower.n_nodes += 2
-    start, stop, depth, seed, held, free = task.start, task.stop, task.depth + 1, task.seed, task.free, task.held
-    push(grower, child + 1, start + n_left, stop, depth, derive(seed, 1), held + n_left, free + n_left)
-    push(grower, child, start, start + n_left, depth, derive(seed, 0), held, free)
+            bounds[2 * child + (direction > 0)] = bounds[2 * child + 2 + (direction < 0)] = pending.middle
+    workspace.n_nodes += 2
+    start, stop, depth, seed, held, free = (
+        pending.start,
+        pending.stop,
+        pending.depth + 1,
+        pending.seed,
+        pending.free,
+        pending.held,
+    )
+    push(workspace, child + 1, start + n_left, stop, depth, derive(seed, 1), held + n_left, free + n_left)
+    push(workspace, child, start, start + n_left, depth, derive(seed, 0), held, free)

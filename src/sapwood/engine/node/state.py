@@ -1,4 +1,4 @@
-"""What the grower knows and where it works.
+"""What the workspace knows and where it works.
 
 The search sees *entries*, not rows. An entry adds an amount to a slot: a row's weight to the slot of its class, or its
 weighted distance from the node's mean to the slot of its output. A row has an entry for each output, so nothing below
@@ -12,21 +12,21 @@ from numpy.typing import NDArray
 
 from sapwood.engine.compiler.jit import inline
 from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, record, tail
-from sapwood.engine.inputs.ranking import Ranks
+from sapwood.engine.inputs.ranks import Ranks
 from sapwood.engine.inputs.sorting import Sorter
-from sapwood.engine.tree.nodes import TreeArrays
+from sapwood.engine.tree.nodes import TreeStruct
 
 LANES = 8  # columns searched at once
 WIDE = 2 * LANES
 AHEAD = WIDE  # how many entries early a row is prefetched; arrays of entries have this much to spare
 BATCH = 128  # entries that are counted into buckets at a time
 MAX_TERMS = 32  # of a weighted sum
-MOMENTS = 4  # what a bucket holds of a regression slot: weight, amount, absolute amount and sum of squares
+MOMENTS = 4  # what a bin holds of a regression slot: weight, amount, absolute amount and sum of squares
 
 ENTRY = record(row=np.int32, slot=np.int32, weight=np.float64)
 VALUE = record(target=np.float64, amount=np.float64)  # for classes a view of the entries: the amount is the weight
 SLOT = record(total=np.float64, mean=np.float64, left=np.float64)
-TASK = record(
+PENDING = record(
     node=np.int32,
     start=np.int32,
     stop=np.int32,
@@ -46,16 +46,16 @@ TASK = record(
     threshold=np.float64,  # as in a node, but on ranks
     test=np.int64,
 )
-KNOWN = record(constant_from=np.int32, constant_to=np.int32, complete_from=np.int32, complete_to=np.int32)
-PIECE = record(start=np.int64, stop=np.int64, cut=np.int64, gain=np.float64, missing=np.int64)
+COLUMN_STATE = record(constant_from=np.int32, constant_to=np.int32, complete_from=np.int32, complete_to=np.int32)
+INTERVAL = record(start=np.int64, stop=np.int64, cut=np.int64, gain=np.float64, missing=np.int64)
 CANDIDATE = record(column=np.int64, gain=np.float64, information=np.float64, below=np.int64, above=np.int64)
-CATEGORY = record(code=np.int32, place=np.int32, weight=np.float64)
+CATEGORY = record(code=np.int32, position=np.int32, weight=np.float64)
 PAIR = record(category=np.int32, segment=np.int32, amount=np.float64)
-DRAWN = record(index=np.int64, spread=np.float64, unexplained=np.float64)  # a spread is weight × variance
+DRAWN = record(index=np.int64, squared_deviations=np.float64, unexplained=np.float64)  # a spread is weight × variance
 
 Entries = Annotated[NDArray[Any], ENTRY]
 Values = Annotated[NDArray[Any], VALUE]
-Tasks = Annotated[NDArray[Any], TASK]
+PendingNodes = Annotated[NDArray[Any], PENDING]
 
 
 class Problem(Struct):
@@ -74,7 +74,7 @@ class Problem(Struct):
     longest_table: int
     n_categories: int  # of the nominal column with the most, counting the missing value
     criterion: int
-    merit: int
+    selection: int
     max_depth: int
     max_leaves: int  # 0 for depth-first growth with no limit
     max_columns: int
@@ -95,14 +95,14 @@ class Problem(Struct):
     divides_rows: bool  # among all branches, where they lack the value
     is_random: bool  # each column offers one cut, drawn between its lowest and highest value in the node
     own_criterion: int  # what `numbers.py` searches by
-    directions: Ints  # in which each column may move the prediction, if any is constrained
+    monotonic: Ints  # in which each column may move the prediction, if any is constrained
     sum_columns: Ints  # those that weighted sums may use
     sum_scales: Floats  # by column: powers of two that keep products in range
     sum_breadth: float  # how many times `max_columns` a node draws for its sums,
     sum_share: float  # but at most this share of them
     term_share: float  # of the gain or of what is left, which each further term must add
     refines_sums: bool
-    plant: int  # from here, the addresses of stages
+    init_root: int  # from here, the addresses of stages
     finish: int
     search: int
     search_lanes: int
@@ -112,8 +112,8 @@ class Problem(Struct):
     fetch_shared: int
     gather_sparse: int
     draw_cuts: int
-    annotate: int
-    scan_numbers: int
+    relabel: int
+    score_columns: int
     order_categories: int
     keep_categories: int
     cancelled: bool
@@ -124,7 +124,7 @@ class Node(Struct):
 
     criterion: int
     n_outputs: int
-    merit: int
+    selection: int
     start: int  # these three as in its task
     held: int
     free: int
@@ -167,7 +167,7 @@ class Group(Struct):
     keys: Ints  # entries × width; a cut sends left the keys at or below it
     low: Ints
     high: Ints
-    trust: Floats  # what the category penalty leaves of a lane's gain
+    penalty_factor: Floats  # what the category penalty leaves of a lane's gain
     cuts: Ints  # rows of `LANES` candidates
     gains: Floats
     best_cuts: Ints
@@ -176,12 +176,12 @@ class Group(Struct):
     middles: Floats
 
 
-class Buckets(Struct):
+class Histogram(Struct):
     count: int
     shifts: Ints
     origins: Ints
     cells: Ints  # of a batch of entries × width: where each key is counted
-    sums: Floats  # segments × buckets × lanes (× moments); bucket 0 stays empty
+    sums: Floats  # segments × buckets × lanes (× moments); bin 0 stays empty
     weights: Floats  # buckets × lanes, like the rest; summed from the left, like the counts
     counts: Ints
     bounds: Floats
@@ -199,7 +199,7 @@ class Scan(Struct):
 
 class Categories(Struct):
     counts: Ints  # of each lane's categories
-    room: int
+    capacity: int
     present: Annotated[NDArray[Any], CATEGORY]  # lanes × room, in order of code
     pairs: Annotated[NDArray[Any], PAIR]  # each category's amount in each segment
     n_pairs: int
@@ -209,7 +209,7 @@ class Categories(Struct):
     goes_left: Ints  # by rank, 0 between uses
     scores: Floats
     keys: Longs
-    direction: Floats
+    axis: Floats
     subsets: Floats
 
 
@@ -222,7 +222,7 @@ class Test(Struct):
     information: float  # weight × split information
 
 
-class Survey(Struct):
+class PerColumn(Struct):
     """For the searches that take one column at a time."""
 
     part: Node  # some of the node's entries
@@ -230,9 +230,9 @@ class Survey(Struct):
     best: Test
     n_known: int  # of the sorted entries; the rest lack the value
     run: Longs
-    merits: Floats
+    ranked_by: Floats
     maxima: Floats  # by output
-    pieces: Annotated[NDArray[Any], PIECE]
+    intervals: Annotated[NDArray[Any], INTERVAL]
     branch_weights: Floats  # by branch, like the next four
     branch_counts: Ints
     branch_sums: Floats  # 0 between uses
@@ -240,7 +240,7 @@ class Survey(Struct):
     branch_maxima: Floats
     branches: Ints  # by entry
     candidates: Annotated[NDArray[Any], CANDIDATE]
-    source: TreeArrays  # the tree that is being followed
+    source: TreeStruct  # the tree that is being followed
 
 
 class Medians(Struct):
@@ -248,7 +248,7 @@ class Medians(Struct):
 
     targets: Floats
     weights: Floats
-    places: Ints  # by entry
+    positions: Ints  # by entry
     keys: Longs
     earlier: Ints
     later: Ints
@@ -256,7 +256,7 @@ class Medians(Struct):
     is_uneven: bool
 
 
-class Numbers(Struct):
+class OwnValues(Struct):
     """For `numbers.py`."""
 
     medians: Medians
@@ -270,8 +270,8 @@ class Numbers(Struct):
     bounds: Floats  # nodes × (lowest, highest) value allowed
 
 
-class SparseRoom(Struct):
-    places: Longs  # by row: stamp << 32 | its last entry, in the node that had that stamp
+class SparseScratch(Struct):
+    positions: Longs  # by row: stamp << 32 | its last entry, in the node that had that stamp
     links: Ints  # by entry: the same row's entry before it, or −1
     stamp: int
     stamped_node: int
@@ -282,7 +282,7 @@ class SparseRoom(Struct):
     run: Longs
 
 
-class Mixer(Struct):
+class Projections(Struct):
     """For weighted sums of columns. A sum's terms are the first of the drawn columns in `order`."""
 
     row_loss: float
@@ -296,15 +296,15 @@ class Mixer(Struct):
     contrast: Floats  # by segment
     system: Floats  # (terms + 1)²
     solution: Floats
-    mix: Floats  # terms × lanes of weights
+    coefficients: Floats  # terms × lanes of weights
     n_terms: Ints  # of each lane, ascending
     first_blank: int  # the first term that any entry lacks
     projected: Floats  # entries × lanes
     weights: Floats  # by entry, like the next seven
     amounts: Floats
     product: Floats
-    wishes: Floats
-    stakes: Floats
+    sides: Floats
+    costs: Floats
     heights: Floats
     first_blanks: Ints  # the first term that the entry lacks
     goes_left: Ints  # from here, the best sum so far
@@ -314,7 +314,7 @@ class Mixer(Struct):
     worth: float  # the gain less the price of the terms
 
 
-class Grower(Struct):
+class Workspace(Struct):
     """One thread's scratch space, and the tree that it is growing."""
 
     problem: Problem
@@ -326,28 +326,30 @@ class Grower(Struct):
     values: Values
     node: Node
     group: Group
-    buckets: Buckets
+    histogram: Histogram
     scan: Scan
     sorter: Sorter
     categories: Categories
-    survey: Survey
-    numbers: Numbers
-    sparse: SparseRoom
-    mixer: Mixer
+    per_column: PerColumn
+    own_values: OwnValues
+    sparse: SparseScratch
+    projections: Projections
     max_depth: int  # the problem's, or less
     seed: int
     column_order: Ints
     swaps: Ints
-    known: Annotated[NDArray[Any], KNOWN]  # the last stretches where each column was constant, and lacked no value
-    stack: Tasks
+    column_states: Annotated[
+        NDArray[Any], COLUMN_STATE
+    ]  # the last stretches where each column was constant, and lacked no value
+    stack: PendingNodes
     n_stacked: int
-    heap: Tasks  # searched nodes that wait their turn in best-first growth, from index 1
+    heap: PendingNodes  # searched nodes that wait their turn in best-first growth, from index 1
     n_waiting: int
     min_gain: float
     weight: float  # of all entries
     settled_weight: float  # of those that have reached their leaves
     unit: float  # the weight that counts as one row
-    tree: TreeArrays
+    tree: TreeStruct
     n_nodes: int
     n_cells: int
     n_leaves: int
@@ -364,28 +366,35 @@ class Grower(Struct):
 
 
 @inline
-def entries_of(grower: Grower) -> Entries:
+def entries_of(workspace: Workspace) -> Entries:
     """The entries of the node being searched."""
-    return tail(grower.entries, grower.node.held)
+    return tail(workspace.entries, workspace.node.held)
 
 
 @inline
-def values_of(grower: Grower) -> Values:
+def values_of(workspace: Workspace) -> Values:
     """Those entries' targets and amounts."""
-    return tail(grower.values, grower.node.held)
+    return tail(workspace.values, workspace.node.held)
 
 
 @inline
-def task_of(grower: Grower) -> Any:
+def pending_of(workspace: Workspace) -> Any:
     """The task of the node being searched. Stacking another overwrites it."""
-    return grower.stack[grower.n_stacked]
+    return workspace.stack[workspace.n_stacked]
 
 
 @inline
-def push(grower: Grower, node: int, start: int, stop: int, depth: int, seed: int, held: int, free: int) -> Any:
+def push(workspace: Workspace, node: int, start: int, stop: int, depth: int, seed: int, held: int, free: int) -> Any:
     """Stack a node to be searched, and return its task."""
-    task = task_of(grower)
-    task.node, task.start, task.stop, task.depth, task.seed, task.gain = node, start, stop, depth, seed, np.nan
-    task.held, task.free, task.n_shared = held, free, 0
-    grower.n_stacked += 1
-    return task
+    pending = pending_of(workspace)
+    pending.node, pending.start, pending.stop, pending.depth, pending.seed, pending.gain = (
+        node,
+        start,
+        stop,
+        depth,
+        seed,
+        np.nan,
+    )
+    pending.held, pending.free, pending.n_shared = held, free, 0
+    workspace.n_stacked += 1
+    return pending

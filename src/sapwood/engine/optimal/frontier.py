@@ -67,17 +67,17 @@ def choose_trials(subset: Subset, most: int) -> int:
     for index in range(n_opened):
         interval = subset.opened[index]
         items, last = tail(subset.items, interval.ordering * subset.n_rows), interval.start
-        for left_to_place in range((most - subset.n_trials) // (n_opened - index), 0, -1):
-            aim = last + (interval.stop - last) // (left_to_place + 1)
+        for n_left in range((most - subset.n_trials) // (n_opened - index), 0, -1):
+            aim = last + (interval.stop - last) // (n_left + 1)
             key, rest = items[aim] >> 32, interval.stop - last
             before = last + count_below(tail(items, last), rest, key << 32)
             after = last + count_below(tail(items, last), rest, key + 1 << 32)
-            place = before if before > last and (aim - before <= after - aim or after == interval.stop) else after
-            if place == interval.stop:
+            position = before if before > last and (aim - before <= after - aim or after == interval.stop) else after
+            if position == interval.stop:
                 break
             trial = subset.trials[subset.n_trials]
-            trial.ordering, trial.place, trial.key = interval.ordering, place, items[place - 1] >> 32
-            trial.interval, subset.n_trials, last = index, subset.n_trials + 1, place
+            trial.ordering, trial.position, trial.key = interval.ordering, position, items[position - 1] >> 32
+            trial.interval, subset.n_trials, last = index, subset.n_trials + 1, position
     return subset.n_trials
 
 
@@ -95,8 +95,8 @@ def record_trials(subset: Subset) -> int:
         if not lane or subset.trials[lane - 1].interval != trial.interval:
             start, left = interval.start, interval.left
         right = max(subset.bounds[CUTS + lane], interval.right)
-        _push(subset, trial.ordering, start, trial.place, left, right)
-        start, left = trial.place, max(subset.bounds[lane], left)
+        _push(subset, trial.ordering, start, trial.position, left, right)
+        start, left = trial.position, max(subset.bounds[lane], left)
         subset.bound = min(subset.bound, left + right)
         if lane + 1 == subset.n_trials or subset.trials[lane + 1].interval != trial.interval:
             _push(subset, trial.ordering, start, interval.stop, left, interval.right)

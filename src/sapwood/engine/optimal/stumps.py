@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.simd import Vector, absolute, from_bits, full, load, maximum, minimum, store, where
 from sapwood.engine.compiler.structs import Floats, Longs, tail
-from sapwood.engine.compiler.vectors import Vector, absolute, from_bits, full, load, maximum, minimum, store, where
 from sapwood.engine.inputs.sorting import INDEX
 from sapwood.engine.optimal.subsets import CUTS, SIDES, Subset
 
@@ -18,12 +18,12 @@ def _mark_sides(subset: Subset) -> None:
     """Give each row a bit for each side that it is on, visiting only the smaller side of each cut."""
     rows, count, usual = subset.desk.rows, subset.n_rows, 0
     for lane in range(subset.n_trials):
-        usual |= 1 << lane + CUTS * (2 * subset.trials[lane].place < count)
+        usual |= 1 << lane + CUTS * (2 * subset.trials[lane].position < count)
     for i in range(count):
         rows[subset.items[i] & INDEX].sides = usual
     for lane in range(subset.n_trials):
-        place, items = subset.trials[lane].place, tail(subset.items, subset.trials[lane].ordering * count)
-        start, stop = (0, place) if 2 * place < count else (place, count)
+        index, items = subset.trials[lane].position, tail(subset.items, subset.trials[lane].ordering * count)
+        start, stop = (0, index) if 2 * index < count else (index, count)
         for i in range(start, stop):
             rows[items[i] & INDEX].sides ^= (1 << CUTS | 1) << lane
 
@@ -57,13 +57,13 @@ def _scan_amounts(
             if is_limited:
                 count = _add(count, row, row.count)
             if items[i] >> 32 != items[i + 1] >> 32:
-                merit = absolute(amount)
+                score = absolute(amount)
                 if for_numbers:
                     excess = amount - weight * means
-                    merit = excess * excess / maximum(weight * (weights - weight), least)
-                relaxed = maximum(relaxed, merit)
+                    score = excess * excess / maximum(weight * (weights - weight), least)
+                relaxed = maximum(relaxed, score)
                 if is_limited:
-                    best = where(_is_allowed(subset, count, counts), maximum(best, merit), best)
+                    best = where(_is_allowed(subset, count, counts), maximum(best, score), best)
     best = best if is_limited else relaxed
     if for_numbers:
         return best * weights, relaxed * weights
@@ -148,15 +148,15 @@ def _score_leaves(subset: Subset, items: Longs, step: int, scores: Floats) -> No
     for slot in range(subset.n_slots):
         totals[slot] = 0.0
     for done in range(subset.n_rows):
-        place = done if step > 0 else subset.n_rows - 1 - done
-        row = subset.desk.rows[items[place] & INDEX]
+        index = done if step > 0 else subset.n_rows - 1 - done
+        row = subset.desk.rows[items[index] & INDEX]
         if subset.goal.n_classes:
             totals[row.slot] += row.weight
             score = max(score, totals[row.slot])
         else:
             amount, weight = amount + row.amount, weight + row.weight
             score = amount * amount / weight
-        scores[place] = score
+        scores[index] = score
 
 
 @kernel

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine.compiler.jit import kernel, routine
-from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, record, scratch, size, tail
-from sapwood.engine.inputs.seeds import derive
+from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, record, size, tail, zeroed
+from sapwood.engine.inputs.random import derive
 from sapwood.engine.inputs.sorting import INDEX
 
 CUTS = 16  # tried at once
@@ -20,7 +20,7 @@ SIDES = 2 * CUTS  # their left sides, then their right sides
 ROW = record(weight=np.float64, amount=np.float64, count=np.float64, sides=np.int32, slot=np.int32)
 # The cuts strictly between two places in an ordering, and the least that their two sides can cost.
 INTERVAL = record(ordering=np.int64, start=np.int32, stop=np.int32, left=np.float64, right=np.float64)
-TRIAL = record(ordering=np.int64, place=np.int64, key=np.int64, interval=np.int64)
+TRIAL = record(ordering=np.int64, position=np.int64, key=np.int64, interval=np.int64)
 
 
 class Goal(Struct):
@@ -73,8 +73,8 @@ class Subset(Struct):
 
 
 def make_desk(goal: Goal, rows: NDArray[Any]) -> Desk:
-    totals, remaining = (scratch(max(goal.n_classes, 1) * SIDES, np.float64) for _ in range(2))
-    scores, class_weights = scratch(2 * len(rows), np.float64), np.zeros(goal.n_classes)
+    totals, remaining = (zeroed(max(goal.n_classes, 1) * SIDES, np.float64) for _ in range(2))
+    scores, class_weights = zeroed(2 * len(rows), np.float64), np.zeros(goal.n_classes)
     return Desk(rows=rows.copy(), class_weights=class_weights, totals=totals, remaining=remaining, scores=scores)
 
 
@@ -82,8 +82,8 @@ def make_subset(goal: Goal, desk: Desk) -> Subset:
     return Subset(
         goal=goal,
         desk=desk,
-        items=scratch(len(goal.keys) + 1, np.int64),
-        heap=scratch(len(goal.keys) // 2 + 2, INTERVAL),
+        items=zeroed(len(goal.keys) + 1, np.int64),
+        heap=zeroed(len(goal.keys) // 2 + 2, INTERVAL),
         opened=np.empty(CUTS, INTERVAL),
         trials=np.empty(CUTS, TRIAL),
         costs=np.empty(SIDES),

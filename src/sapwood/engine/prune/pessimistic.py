@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.simd import where
 from sapwood.engine.compiler.structs import Floats, Ints, Struct, record, size, tail
-from sapwood.engine.compiler.vectors import where
 from sapwood.engine.inputs.matrix import value_at
-from sapwood.engine.node.state import WIDE, Grower
+from sapwood.engine.node.state import WIDE, Workspace
 from sapwood.engine.split.c45 import SLACK
 from sapwood.engine.split.dividing import sort_into_branches, takes_shared
-from sapwood.engine.tree.nodes import COLUMN_SHIFT, TreeArrays, count_branches
+from sapwood.engine.tree.nodes import COLUMN_SHIFT, TreeStruct, count_branches
 
 VISIT = record(
     node=np.int64,
@@ -41,8 +41,8 @@ class Bound(Struct):
 
 
 class Pruner(Struct):
-    grower: Grower  # with the rows planted
-    tree: TreeArrays  # edited in place: nodes that are cut off stay in the array
+    workspace: Workspace  # with the rows planted
+    tree: TreeStruct  # edited in place: nodes that are cut off stay in the array
     stops: Ints  # by node, like the shares: of its entries in its parent's visit
     shares: Floats
     visits: Annotated[NDArray[Any], VISIT]
@@ -57,8 +57,8 @@ def _upper_bound(bound: Bound, rows: float, errors: float) -> float:
     if errors + 0.5 >= rows:
         return rows
     rate, z = (errors + 0.5) / rows, bound.deviations
-    spread = math.sqrt(rate * (1 - rate) / rows + (z / (2 * rows)) ** 2)
-    return rows * (rate + z * z / (2 * rows) + z * spread) / (1 + z * z / rows)
+    standard_error = math.sqrt(rate * (1 - rate) / rows + (z / (2 * rows)) ** 2)
+    return rows * (rate + z * z / (2 * rows) + z * standard_error) / (1 + z * z / rows)
 
 
 @routine
@@ -80,7 +80,7 @@ def estimate_all(bound: Bound) -> None:
 
 @routine
 def _errors_as_leaf(pruner: Pruner, visit: Any) -> float:
-    grower, sums, entries = pruner.grower, pruner.sums, pruner.grower.entries
+    workspace, sums, entries = pruner.workspace, pruner.sums, pruner.workspace.entries
     slot, run = 0, 0.0
     for i in range(visit.start, visit.stop):  # a class's entries lie mostly together
         if entries[i].slot != slot:
@@ -91,21 +91,21 @@ def _errors_as_leaf(pruner: Pruner, visit: Any) -> float:
     for i in range(size(sums) if by_slot else visit.stop - visit.start):
         slot = i if by_slot else entries[visit.start + i].slot
         weight, most, sums[slot] = weight + sums[slot], max(most, sums[slot]), 0.0
-    return _estimate(pruner.bound, weight / grower.unit, (weight - most) / grower.unit)
+    return _estimate(pruner.bound, weight / workspace.unit, (weight - most) / workspace.unit)
 
 
 @routine
 def _open(pruner: Pruner, visit: Any) -> None:
     """Sort the entries of an inner node by branch, with the shared ones first."""
-    grower, split, count = pruner.grower, pruner.tree.nodes[visit.node], visit.stop - visit.start
-    entries, free, first = grower.entries, size(grower.problem.rows) + WIDE, visit.node + split.child
-    visit.heaviest = first + sort_into_branches(grower, pruner.tree, split, visit.start, free, count)
+    workspace, split, count = pruner.workspace, pruner.tree.nodes[visit.node], visit.stop - visit.start
+    entries, free, first = workspace.entries, size(workspace.problem.rows) + WIDE, visit.node + split.child
+    visit.heaviest = first + sort_into_branches(workspace, pruner.tree, split, visit.start, free, count)
     for i in range(count):
         entries[visit.start + i] = entries[free + i]
-    visit.branch, visit.as_tree, visit.n_shared = 0, 0.0, grower.survey.branch_counts[0]
+    visit.branch, visit.as_tree, visit.n_shared = 0, 0.0, workspace.per_column.branch_counts[0]
     for branch in range(count_branches(pruner.tree, split)):
-        pruner.stops[first + branch] = visit.start + grower.survey.branch_counts[branch + 1]
-        pruner.shares[first + branch] = grower.survey.branch_weights[branch + 1]
+        pruner.stops[first + branch] = visit.start + workspace.per_column.branch_counts[branch + 1]
+        pruner.shares[first + branch] = workspace.per_column.branch_weights[branch + 1]
 
 
 @inline
@@ -119,9 +119,9 @@ def _stretch_of_branch(pruner: Pruner, visit: Any) -> tuple[int, int, int]:
 def _take_back_shared(pruner: Pruner, visit: Any) -> None:
     """Restore the shared entries' weights, and move them on to just before the next branch's entries."""
     child, start, stop = _stretch_of_branch(pruner, visit)
-    entries, matrix, share = pruner.grower.entries, pruner.grower.problem.ranks.matrix, pruner.shares[child]
+    entries, matrix, share = pruner.workspace.entries, pruner.workspace.problem.ranks.matrix, pruner.shares[child]
     column, factor = pruner.tree.nodes[visit.node].test >> COLUMN_SHIFT, 1 / share if takes_shared(share) else 1.0
-    aside, n_aside = tail(entries, size(pruner.grower.problem.rows) + WIDE), 0
+    aside, n_aside = tail(entries, size(pruner.workspace.problem.rows) + WIDE), 0
     for i in range(start, stop):
         value = value_at(matrix, entries[i].row, column)
         aside[n_aside] = entries[i]
@@ -150,10 +150,10 @@ def _decide(pruner: Pruner, visit: Any, as_branch: float) -> float:
 @kernel
 def visit_all(pruner: Pruner) -> None:
     """Prune the whole tree, bottom up."""
-    visits, nodes, entries, depth = pruner.visits, pruner.tree.nodes, pruner.grower.entries, 0
-    visits[0].node, visits[0].prunes, visits[0].start, visits[0].stop = 0, True, 0, pruner.grower.stack[0].stop
+    visits, nodes, entries, depth = pruner.visits, pruner.tree.nodes, pruner.workspace.entries, 0
+    visits[0].node, visits[0].prunes, visits[0].start, visits[0].stop = 0, True, 0, pruner.workspace.stack[0].stop
     errors = -1.0  # of the visit that has just ended; −1 when one is to begin
-    while depth >= 0 and not pruner.grower.problem.cancelled:
+    while depth >= 0 and not pruner.workspace.problem.cancelled:
         visit = visits[depth]
         split = nodes[visit.node]
         if errors < 0:

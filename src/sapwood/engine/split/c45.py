@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.simd import first_bit
 from sapwood.engine.compiler.structs import size, tail
-from sapwood.engine.compiler.vectors import first_bit
 from sapwood.engine.node.criteria import ENTROPY
-from sapwood.engine.node.merit import BY_LOG_BRANCHES, information_of
-from sapwood.engine.node.state import Grower, task_of
-from sapwood.engine.split.gather import draw_group, gather_keys
+from sapwood.engine.node.selection import BY_LOG_BRANCHES, information_of
+from sapwood.engine.node.state import Workspace, pending_of
+from sapwood.engine.split.category_histogram import clear_counts, count_categories
+from sapwood.engine.split.columns import draw_group, gather_keys
+from sapwood.engine.split.intervals import majority, row_at, score_part, sort_lane, sum_part
 from sapwood.engine.split.multiway import LEFT_OUT, measure_categories
-from sapwood.engine.split.pieces import describe_part, majority, row_at, score_part, sort_lane
-from sapwood.engine.split.tally import clear_tally, tally_lane
 from sapwood.engine.tree.nodes import CATEGORIES, COLUMN_SHIFT, KIND, MANY_CELLS, N_BRANCHES, N_KEYS, count_branches
 from sapwood.engine.tree.thresholds import threshold_between
 
@@ -26,83 +26,95 @@ _LOG_2 = math.log(2)
 
 
 @inline
-def _in_bits(grower: Grower, nats: float) -> float:
-    return nats / _LOG_2 / grower.node.weight
+def _in_bits(workspace: Workspace, nats: float) -> float:
+    return nats / _LOG_2 / workspace.node.weight
 
 
 @inline
-def _divisor(grower: Grower, information: float, n_branches: int) -> float:
-    return math.log2(n_branches) if grower.node.merit == BY_LOG_BRANCHES else _in_bits(grower, information)
+def _divisor(workspace: Workspace, information: float, n_branches: int) -> float:
+    return math.log2(n_branches) if workspace.node.selection == BY_LOG_BRANCHES else _in_bits(workspace, information)
 
 
 @routine
-def _try_categories(grower: Grower, index: int, candidate: Any) -> bool:
-    categories, test, least = grower.categories, grower.survey.test, (grower.problem.min_cases - SLACK) * grower.unit
-    count, present = tally_lane(grower, index), tail(categories.present, index * categories.room)
-    clear_tally(grower, index)
+def _try_categories(workspace: Workspace, index: int, candidate: Any) -> bool:
+    categories, test, least = (
+        workspace.categories,
+        workspace.per_column.test,
+        (workspace.problem.min_cases - SLACK) * workspace.unit,
+    )
+    count, present = count_categories(workspace, index), tail(categories.present, index * categories.capacity)
+    clear_counts(workspace, index)
     first, n_large = int(present[0].code == 0), 0
-    present[0].place = LEFT_OUT
+    present[0].position = LEFT_OUT
     for i in range(first, count):
-        present[i].place = i - first
+        present[i].position = i - first
         n_large += present[i].weight >= least
     if n_large < 2:
         return False
-    measure_categories(grower, index, count - first)
-    candidate.gain = _in_bits(grower, test.gain) if test.gain > SLACK * _LOG_2 * grower.unit else 0.0
-    candidate.information = _divisor(grower, test.information, count)
+    measure_categories(workspace, index, count - first)
+    candidate.gain = _in_bits(workspace, test.gain) if test.gain > SLACK * _LOG_2 * workspace.unit else 0.0
+    candidate.information = _divisor(workspace, test.information, count)
     return True
 
 
 @routine
-def _try_cuts(grower: Grower, index: int, candidate: Any) -> bool:
-    problem, node, part, scan, items = grower.problem, grower.node, grower.survey.part, grower.scan, grower.sorter.items
-    sort_lane(grower, index)
-    count, is_boolean = grower.survey.n_known, problem.n_levels[candidate.column] > 0
-    describe_part(grower, items, count, ENTROPY)
-    least = _LEAST_SIDE * part.weight / grower.unit / problem.n_slots
+def _try_cuts(workspace: Workspace, index: int, candidate: Any) -> bool:
+    problem, node, part, scan, items = (
+        workspace.problem,
+        workspace.node,
+        workspace.per_column.part,
+        workspace.scan,
+        workspace.sorter.items,
+    )
+    sort_lane(workspace, index)
+    count, is_boolean = workspace.per_column.n_known, problem.n_levels[candidate.column] > 0
+    sum_part(workspace, items, count, ENTROPY)
+    least = _LEAST_SIDE * part.weight / workspace.unit / problem.n_slots
     least = problem.min_cases if is_boolean or least <= problem.min_cases + SLACK else min(least, _MOST_CASES)
-    part.min_weight = (least - SLACK) * grower.unit
-    if count < 2 or score_part(grower, items, count) < 0:
+    part.min_weight = (least - SLACK) * workspace.unit
+    if count < 2 or score_part(workspace, items, count) < 0:
         return False
     n_cuts, at, best, step = 0, -1, -np.inf if is_boolean else 0.0, SLACK * _LOG_2 * node.weight
     for i in range(count - 1):
         n_cuts += scan.gains[i] >= 0
         if scan.gains[i] > best + step:
             at, best = i, scan.gains[i]
-    candidate.gain = _in_bits(grower, best - math.log(n_cuts) * grower.unit)
+    candidate.gain = _in_bits(workspace, best - math.log(n_cuts) * workspace.unit)
     if not is_boolean and candidate.gain <= SLACK:
         return False
     left, unknown = scan.weights[at], node.weight - part.weight
     information = information_of(node, left) + information_of(node, part.weight - left) + information_of(node, unknown)
-    candidate.information = _divisor(grower, information, 2 + (count < node.count))
-    candidate.below, candidate.above = row_at(grower, at), row_at(grower, at + 1)
+    candidate.information = _divisor(workspace, information, 2 + (count < node.count))
+    candidate.below, candidate.above = row_at(workspace, at), row_at(workspace, at + 1)
     return True
 
 
 @routine
-def list_candidates(grower: Grower) -> int:
-    """Put each column's test, if it has one, in `survey.candidates`, and return their number."""
-    problem, group, count, drawn = grower.problem, grower.group, 0, 0
+def list_candidates(workspace: Workspace) -> int:
+    """Put each column's test, if it has one, in `per_column.candidates`, and return their number."""
+    problem, group, count, drawn = workspace.problem, workspace.group, 0, 0
     while drawn < problem.ranks.n_columns and not problem.cancelled:
-        drawn = draw_group(grower, 0, drawn, problem.ranks.n_columns)
+        drawn = draw_group(workspace, 0, drawn, problem.ranks.n_columns)
         if not group.n_lanes:
             continue
-        gather_keys(grower)
+        gather_keys(workspace)
         lanes = group.varying
         while lanes:
-            index, candidate = first_bit(lanes), grower.survey.candidates[count]
+            index, candidate = first_bit(lanes), workspace.per_column.candidates[count]
             lanes &= lanes - 1
             candidate.column = group.columns[index]
             is_nominal = group.nominal >> index & 1
-            count += _try_categories(grower, index, candidate) if is_nominal else _try_cuts(grower, index, candidate)
+            count += (
+                _try_categories(workspace, index, candidate) if is_nominal else _try_cuts(workspace, index, candidate)
+            )
     return count
 
 
 @routine
-def _choose(grower: Grower, count: int) -> int:
+def _choose(workspace: Workspace, count: int) -> int:
     """The first candidate with the highest gain ratio among those of at least average gain, or −1."""
-    n_levels, candidates = grower.problem.n_levels, grower.survey.candidates
-    many, all_have_many = MANY_CATEGORIES * grower.weight / grower.unit - SLACK, True
+    n_levels, candidates = workspace.problem.n_levels, workspace.per_column.candidates
+    many, all_have_many = MANY_CATEGORIES * workspace.weight / workspace.unit - SLACK, True
     for column in range(size(n_levels)):
         all_have_many &= n_levels[column] >= max(many, 1)
     total, n_averaged = 0.0, 0
@@ -118,42 +130,42 @@ def _choose(grower: Grower, count: int) -> int:
 
 
 @kernel
-def choose_as_c45(grower: Grower) -> None:
+def choose_as_c45(workspace: Workspace) -> None:
     """Write the node's split into its task, or a gain of −inf."""
-    problem, node, task = grower.problem, grower.node, task_of(grower)
-    task.gain = -np.inf
-    is_small = node.weight < (2 * problem.min_cases - SLACK) * grower.unit
-    grower.leaf_losses[task.node] = errors = node.weight - majority(grower, node)
-    if is_small or errors < SLACK * grower.unit:
+    problem, node, pending = workspace.problem, workspace.node, pending_of(workspace)
+    pending.gain = -np.inf
+    is_small = node.weight < (2 * problem.min_cases - SLACK) * workspace.unit
+    workspace.leaf_losses[pending.node] = errors = node.weight - majority(workspace, node)
+    if is_small or errors < SLACK * workspace.unit:
         return
-    chosen = _choose(grower, list_candidates(grower))
+    chosen = _choose(workspace, list_candidates(workspace))
     if chosen < 0:
         return
-    candidate = grower.survey.candidates[chosen]
-    task.gain, task.test, task.n_branches = candidate.gain, candidate.column << COLUMN_SHIFT, 2
+    candidate = workspace.per_column.candidates[chosen]
+    pending.gain, pending.test, pending.n_branches = candidate.gain, candidate.column << COLUMN_SHIFT, 2
     if problem.ranks.columns[candidate.column].is_nominal:
-        table, task.n_branches = tail(grower.tree.tables, grower.n_tabled), problem.n_levels[candidate.column]
-        table[N_BRANCHES], table[N_KEYS] = task.n_branches, 0
-        task.test, task.threshold = task.test | CATEGORIES, grower.n_tabled
+        table, pending.n_branches = tail(workspace.tree.tables, workspace.n_tabled), problem.n_levels[candidate.column]
+        table[N_BRANCHES], table[N_KEYS] = pending.n_branches, 0
+        pending.test, pending.threshold = pending.test | CATEGORIES, workspace.n_tabled
     else:
         threshold, margin = threshold_between(
             problem.ranks.matrix, candidate.column, candidate.below, candidate.above, 0.5
         )
-        task.threshold, grower.margins[task.node] = threshold, margin
+        pending.threshold, workspace.margins[pending.node] = threshold, margin
 
 
 @kernel
-def collapse(grower: Grower) -> None:
+def collapse(workspace: Workspace) -> None:
     """Cut off, in the tree just grown, each subtree that makes no fewer training errors than its root would alone."""
-    tree, errors, leaf = grower.tree, grower.leaf_losses, grower.n_leaves
-    for index in range(grower.n_nodes - 1, -1, -1):
+    tree, errors, leaf = workspace.tree, workspace.leaf_losses, workspace.n_leaves
+    for index in range(workspace.n_nodes - 1, -1, -1):
         node, below = tree.nodes[index], 0.0
         leaf -= node.child <= 0
         if node.child > 0:
             for child in range(index + node.child, index + node.child + count_branches(tree, node)):
                 below += errors[child]
-            node.child *= below < errors[index] - _COLLAPSE_SLACK * grower.unit
-        elif node.test & KIND == MANY_CELLS and grower.leaf_weights[leaf]:
+            node.child *= below < errors[index] - _COLLAPSE_SLACK * workspace.unit
+        elif node.test & KIND == MANY_CELLS and workspace.leaf_weights[leaf]:
             at, most = -node.child, tree.cells[-node.child].amount
             while tree.cells[at].slot >= 0:
                 at, most = at + 1, max(most, tree.cells[at + 1].amount)

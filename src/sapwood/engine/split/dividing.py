@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.simd import where
 from sapwood.engine.compiler.structs import tail
-from sapwood.engine.compiler.vectors import where
 from sapwood.engine.inputs.matrix import prefetch_value, value_at
-from sapwood.engine.inputs.seeds import derive
+from sapwood.engine.inputs.random import derive
 from sapwood.engine.node.criteria import SQUARED_ERROR
-from sapwood.engine.node.describe import close_leaf
 from sapwood.engine.node.partition import write_split
-from sapwood.engine.node.state import AHEAD, Grower, push, task_of
+from sapwood.engine.node.state import AHEAD, Workspace, pending_of, push
+from sapwood.engine.node.statistics import close_leaf
 from sapwood.engine.split.c45 import SLACK
 from sapwood.engine.tree.nodes import (
     CATEGORIES,
@@ -28,7 +28,7 @@ from sapwood.engine.tree.nodes import (
     MISSING_GOES_RIGHT,
     N_KEYS,
     SAW_MISSING,
-    TreeArrays,
+    TreeStruct,
     branch_of,
     count_branches,
 )
@@ -37,15 +37,16 @@ _LEAST_WEIGHT = 1e-300  # an entry that is divided again and again must not come
 
 
 @routine
-def sort_into_branches(grower: Grower, tree: TreeArrays, split: Any, held: int, free: int, count: int) -> int:
+def sort_into_branches(workspace: Workspace, tree: TreeStruct, split: Any, held: int, free: int, count: int) -> int:
     """Copy entries to `free`: the shared ones, then each branch's, in their order. Return the heaviest branch.
 
-    Branch b then lies from `survey.branch_counts[b]` to `[b + 1]`, and `survey.branch_weights[b + 1]` is its share.
+    Branch b then lies from `per_column.branch_counts[b]` to `[b + 1]`, and
+    `per_column.branch_weights[b + 1]` is its share.
     """
-    survey, matrix = grower.survey, grower.problem.ranks.matrix
-    entries, moved = tail(grower.entries, held), tail(grower.entries, free)
-    n_branches, branches, divides = count_branches(tree, split), survey.branches, grower.problem.divides_rows
-    counts, weights, column = survey.branch_counts, tail(survey.branch_weights, 1), split.test >> COLUMN_SHIFT
+    per_column, matrix = workspace.per_column, workspace.problem.ranks.matrix
+    entries, moved = tail(workspace.entries, held), tail(workspace.entries, free)
+    n_branches, branches, divides = count_branches(tree, split), per_column.branches, workspace.problem.divides_rows
+    counts, weights, column = per_column.branch_counts, tail(per_column.branch_weights, 1), split.test >> COLUMN_SHIFT
     test, threshold = split.test, split.threshold
     by_code = test & KIND == CATEGORIES and tree.tables[int(threshold) + N_KEYS] == 0
     for branch in range(n_branches + 1):
@@ -61,17 +62,17 @@ def sort_into_branches(grower: Grower, tree: TreeArrays, split: Any, held: int, 
     for branch in range(n_branches + 1):
         counts[branch], start = start, start + counts[branch]
     for i in range(count):
-        place = counts[branches[i]]
-        moved[place], counts[branches[i]] = entries[i], place + 1
-        if grower.node.criterion == SQUARED_ERROR:
-            grower.values[free + place].target = grower.values[held + i].target
+        index = counts[branches[i]]
+        moved[index], counts[branches[i]] = entries[i], index + 1
+        if workspace.node.criterion == SQUARED_ERROR:
+            workspace.values[free + index].target = workspace.values[held + i].target
     known = 0.0
     for branch in range(n_branches):
         weight = 0.0
         for i in range(counts[branch], counts[branch + 1]):
             weight += moved[i].weight
         weights[branch], known = weight, known + weight
-    heaviest, slack = 0, SLACK * grower.unit * divides
+    heaviest, slack = 0, SLACK * workspace.unit * divides
     for branch in range(n_branches):
         heaviest = branch if weights[branch] >= weights[heaviest] - slack else heaviest
     for branch in range(n_branches):
@@ -85,7 +86,7 @@ def takes_shared(share: float) -> bool:
 
 
 @inline
-def _route_missing(tree: TreeArrays, split: Any, branch: int) -> None:
+def _route_missing(tree: TreeStruct, split: Any, branch: int) -> None:
     if split.test & KIND >= INTERVALS:
         tree.tables[int(split.threshold) + MISSING_BRANCH] = branch
     else:
@@ -93,41 +94,46 @@ def _route_missing(tree: TreeArrays, split: Any, branch: int) -> None:
 
 
 @inline
-def _close_empty_leaves(grower: Grower, first: int, n_branches: int) -> None:
+def _close_empty_leaves(workspace: Workspace, first: int, n_branches: int) -> None:
     """Give the branches that no row took the values of the node."""
-    stops, model, settled = grower.survey.branch_counts, 0, grower.settled_weight
+    stops, model, settled = workspace.per_column.branch_counts, 0, workspace.settled_weight
     for leaf in range(first, first + n_branches):
         if stops[leaf - first] == stops[leaf - first + 1]:
             if model:
-                grower.tree.nodes[leaf] = grower.tree.nodes[model]
+                workspace.tree.nodes[leaf] = workspace.tree.nodes[model]
             else:
-                close_leaf(grower, model := leaf)
-            grower.leaf_rows[leaf], grower.leaf_weights[leaf], grower.leaf_losses[leaf] = 0, 0.0, 0.0
-    grower.settled_weight = settled
+                close_leaf(workspace, model := leaf)
+            workspace.leaf_rows[leaf], workspace.leaf_weights[leaf], workspace.leaf_losses[leaf] = 0, 0.0, 0.0
+    workspace.settled_weight = settled
 
 
 @kernel
-def divide_by_values(grower: Grower) -> None:
+def divide_by_values(workspace: Workspace) -> None:
     """Make the split in the node's task, and stack its children."""
-    task, tree, stops, shares = task_of(grower), grower.tree, grower.survey.branch_counts, grower.survey.branch_weights
-    split, first, n_branches = write_split(grower), grower.n_nodes, task.n_branches
-    heaviest = sort_into_branches(grower, tree, split, task.held, task.free, grower.node.count)
+    pending, tree, stops, shares = (
+        pending_of(workspace),
+        workspace.tree,
+        workspace.per_column.branch_counts,
+        workspace.per_column.branch_weights,
+    )
+    split, first, n_branches = write_split(workspace), workspace.n_nodes, pending.n_branches
+    heaviest = sort_into_branches(workspace, tree, split, pending.held, pending.free, workspace.node.count)
     if not split.test & SAW_MISSING:
         _route_missing(tree, split, heaviest)
-    grower.n_nodes += n_branches
-    _close_empty_leaves(grower, first, n_branches)
+    workspace.n_nodes += n_branches
+    _close_empty_leaves(workspace, first, n_branches)
 
-    start, depth = task.start, task.depth + 1
-    seed, held = task.seed, task.free
-    free, top = task.held, task.top
-    source = task.source
+    start, depth = pending.start, pending.depth + 1
+    seed, held = pending.seed, pending.free
+    free, top = pending.held, pending.top
+    source = pending.source
     last = heaviest if stops[0] else n_branches - 1
     for turn in range(n_branches):
         branch = last if not turn else n_branches - turn - (n_branches - turn <= last)
         at, stop = stops[branch], stops[branch + 1]
         if at < stop:
             child = push(
-                grower, first + branch, start + at, start + stop, depth, derive(seed, branch), held + at, free + at
+                workspace, first + branch, start + at, start + stop, depth, derive(seed, branch), held + at, free + at
             )
             child.top, child.source, child.is_last = top, source + branch, not turn
             child.shared, child.share = held, shares[branch + 1]
@@ -135,38 +141,43 @@ def divide_by_values(grower: Grower) -> None:
 
 
 @kernel
-def fetch_shared(grower: Grower) -> None:
+def fetch_shared(workspace: Workspace) -> None:
     """Merge the task's part of the shared entries with its own, slot by slot."""
-    task, entries = task_of(grower), grower.entries
-    own, shared, offset, count = task.held, task.shared, task.held - task.shared, task.stop - task.start + task.n_shared
-    own_stop, shared_stop = own + task.stop - task.start, shared + task.n_shared
-    if task.is_last:
-        task.held, task.free = task.free - offset, task.shared
+    pending, entries = pending_of(workspace), workspace.entries
+    own, shared, offset, count = (
+        pending.held,
+        pending.shared,
+        pending.held - pending.shared,
+        pending.stop - pending.start + pending.n_shared,
+    )
+    own_stop, shared_stop = own + pending.stop - pending.start, shared + pending.n_shared
+    if pending.is_last:
+        pending.held, pending.free = pending.free - offset, pending.shared
     else:
-        task.held, task.free, task.top = task.top, task.top + count, task.top + 2 * count
-    for at in range(task.held, task.held + count):
+        pending.held, pending.free, pending.top = pending.top, pending.top + count, pending.top + 2 * count
+    for at in range(pending.held, pending.held + count):
         is_own = (shared == shared_stop) | (own < own_stop) & (entries[own].slot <= entries[shared].slot)
         entries[at] = entries[where(is_own, own, shared)]
-        entries[at].weight = max(entries[at].weight * where(is_own, 1.0, task.share), _LEAST_WEIGHT)
+        entries[at].weight = max(entries[at].weight * where(is_own, 1.0, pending.share), _LEAST_WEIGHT)
         own, shared = own + is_own, shared + (not is_own)
-    task.start, task.stop, task.n_shared = 0, count, 0
-    for column in range(grower.problem.ranks.n_columns):  # its stretch no longer tells which nodes it lies within
-        grower.known[column].constant_to = 0
+    pending.start, pending.stop, pending.n_shared = 0, count, 0
+    for column in range(workspace.problem.ranks.n_columns):  # its stretch no longer tells which nodes it lies within
+        workspace.column_states[column].constant_to = 0
 
 
 @kernel
-def follow_source(grower: Grower) -> None:
-    """In place of a search, copy the node's split from `survey.source`, a C4.5 tree."""
-    task, source, tree = task_of(grower), grower.survey.source, grower.tree
-    split = source.nodes[task.source]
+def follow_source(workspace: Workspace) -> None:
+    """In place of a search, copy the node's split from `per_column.source`, a C4.5 tree."""
+    pending, source, tree = pending_of(workspace), workspace.per_column.source, workspace.tree
+    split = source.nodes[pending.source]
     if split.child <= 0:
-        task.gain = -np.inf
+        pending.gain = -np.inf
         return
-    task.gain, task.test = 0.0, split.test
-    task.threshold, task.n_branches = split.threshold, count_branches(source, split)
-    grower.margins[task.node] = 0
-    task.source += split.child  # from now on that of its first child
+    pending.gain, pending.test = 0.0, split.test
+    pending.threshold, pending.n_branches = split.threshold, count_branches(source, split)
+    workspace.margins[pending.node] = 0
+    pending.source += split.child  # from now on that of its first child
     if split.test & KIND == CATEGORIES:
-        task.threshold = grower.n_tabled
+        pending.threshold = workspace.n_tabled
         for i in range(KEYS):
-            tree.tables[grower.n_tabled + i] = source.tables[int(split.threshold) + i]
+            tree.tables[workspace.n_tabled + i] = source.tables[int(split.threshold) + i]

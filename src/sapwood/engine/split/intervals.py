@@ -1,126 +1,180 @@
-"""Cut an ordered column into intervals: by Fayyad and Irani's MDL rule for classes, and by BIC for numbers."""
+"""Sort an ordered lane, and find and measure cuts in pieces of it.
 
-import math
+A *piece* is a stretch of the sorted known values, with or without all the entries that lack the value. Its `cut` is
+where it is best divided, and `missing` says which side those entries then take.
+"""
+
 from typing import Any
 
 from sapwood.engine.compiler.jit import inline, routine
-from sapwood.engine.compiler.structs import tail
-from sapwood.engine.node.criteria import ENTROPY, SQUARED_ERROR
-from sapwood.engine.node.merit import BY_GAIN
-from sapwood.engine.node.state import Grower, task_of
-from sapwood.engine.split.pieces import (
-    MISSING_LEFT,
-    MISSING_RIGHT,
-    cut_piece,
-    describe_part,
-    find_cut,
-    line_up,
-    measure_pieces,
-    row_at,
-)
-from sapwood.engine.tree.nodes import (
-    INTERVALS,
-    KEYS,
-    MISSING_BRANCH,
-    MISSING_GOES_RIGHT,
-    N_BRANCHES,
-    N_KEYS,
-    SAW_MISSING,
-)
-from sapwood.engine.tree.thresholds import threshold_between
+from sapwood.engine.compiler.simd import bit_length
+from sapwood.engine.compiler.structs import Longs, tail
+from sapwood.engine.inputs.sorting import INDEX, sort_items
+from sapwood.engine.node.criteria import SQUARED_ERROR, TIE, score_totals
+from sapwood.engine.node.selection import BY_ERROR, BY_RATIO, choose_cut, information_of
+from sapwood.engine.node.state import Node, Workspace, entries_of, values_of
+from sapwood.engine.split.sorted_scan import score_run
 
-
-@inline
-def _weighed_entropy(grower: Grower) -> float:
-    part = grower.survey.part
-    return part.n_segments * part.loss / part.weight
+NO_MISSING, MISSING_RIGHT, MISSING_LEFT = range(3)
 
 
 @routine
-def _shortens_description(grower: Grower, piece: Any) -> bool:
-    """Whether the cut of the piece that was last described passes the MDL rule, here in nats."""
-    part = grower.survey.part
-    n_rows, n_classes = part.weight / part.n_outputs / grower.unit, part.n_segments
-    cost = math.log(max(n_rows - 1, 1.0)) + n_classes * math.log(3) + math.log1p(-2 * 3.0**-n_classes)
-    cost -= _weighed_entropy(grower)
-    for side in range(2):
-        start, stop = (piece.cut, piece.stop) if side else (piece.start, piece.cut)
-        items, count = line_up(grower, start, stop, piece.missing == (MISSING_RIGHT if side else MISSING_LEFT))
-        describe_part(grower, items, count, ENTROPY)
-        cost += _weighed_entropy(grower)
-    return piece.gain > max(cost * grower.unit, part.tolerance)
-
-
-@inline
-def _improves_bic(grower: Grower, loss: float, gain: float) -> bool:
-    """A cut adds a threshold, and a mean for each output, to intervals that leave `loss`."""
-    node = grower.node
-    n_rows = max(node.weight / node.n_outputs / grower.unit, 2.0)
-    price = (node.n_outputs + 1) * math.log(n_rows) / (n_rows * node.n_outputs)
-    return gain > max(-loss * math.expm1(-price), node.tolerance)
-
-
-@routine
-def find_intervals(grower: Grower, most: int) -> None:
-    """Cut the sorted lane into at most `most` pieces, the best cut first, and measure them.
-
-    Where the rule accepts no cut, or only two pieces are wanted, take the node's best single cut.
-    """
-    node, survey, pieces = grower.node, grower.survey, grower.survey.pieces
-    is_regression, has_missing = node.criterion == SQUARED_ERROR, int(survey.n_known < node.count)
-    criterion, loss, count, fresh, n_fresh = SQUARED_ERROR if is_regression else ENTROPY, node.loss, 1, 0, 1
-    whole, first = pieces[0], pieces[most]
-    whole.start, whole.stop, whole.missing = 0, survey.n_known, has_missing
-    while count < most and most > 2:
-        for i in range(fresh, fresh + n_fresh):
-            find_cut(grower, pieces[i], criterion, BY_GAIN)
-            if count == 1:
-                pieces[most] = whole
-            if not is_regression and pieces[i].gain >= 0 and not _shortens_description(grower, pieces[i]):
-                pieces[i].gain = -1.0
-        fresh, n_fresh = 0, 2
-        for i in range(1, count):
-            fresh = i if pieces[i].gain > pieces[fresh].gain + node.tolerance else fresh
-        if pieces[fresh].gain < 0 or (is_regression and not _improves_bic(grower, loss, pieces[fresh].gain)):
-            break
-        loss -= pieces[fresh].gain
-        cut_piece(grower, fresh, count)
-        count += 1
-    if count == 1:
-        if most > 2 and criterion == node.criterion and node.merit == BY_GAIN:
-            whole.gain = first.gain
-        else:
-            find_cut(grower, whole, node.criterion, node.merit)
-        if whole.gain < 0:
-            survey.test.n_branches = 0
-            return
-        cut_piece(grower, 0, 1)
-        count = 2
-    measure_pieces(grower, count)
-
-
-@routine
-def keep_intervals(grower: Grower, column: int) -> None:
-    """Write the pieces into the node's task, whose test names the column."""
-    task, count, matrix = task_of(grower), grower.survey.test.n_branches, grower.problem.ranks.matrix
-    pieces, missing_branch = grower.survey.pieces, -1
+def sort_lane(workspace: Workspace, index: int) -> None:
+    """Sort a lane's entries into `sorter.items`, missing values last."""
+    group, items, count = workspace.group, workspace.sorter.items, workspace.node.count
+    keys, low, high, width, n_highest = tail(group.keys, index), group.low[index], group.high[index], group.width, 0
     for i in range(count):
-        missing_branch = i if pieces[i].missing else missing_branch
-    if 0 <= missing_branch < count - 1 and pieces[missing_branch].start == pieces[missing_branch].stop:
-        for i in range(missing_branch, count - 1):  # a branch of missing values alone comes last
-            pieces[i] = pieces[i + 1]
-        missing_branch = count - 1
-    task.n_branches = count
-    task.test |= SAW_MISSING * (missing_branch >= 0)
-    if count == 2:
-        stop = pieces[0].stop
-        threshold, margin = threshold_between(matrix, column, row_at(grower, stop - 1), row_at(grower, stop), 0.5)
-        task.threshold, grower.margins[task.node] = threshold, margin
-        task.test |= MISSING_GOES_RIGHT * (missing_branch == 1)
-        return
-    table = tail(grower.tree.tables, grower.n_tabled)
-    table[N_BRANCHES], table[MISSING_BRANCH], table[N_KEYS] = count, missing_branch, count - 1
-    for i in range(count - 1):
-        below, above = row_at(grower, pieces[i].stop - 1), row_at(grower, pieces[i].stop)
-        table[KEYS + i], table[KEYS + count - 1 + i] = threshold_between(matrix, column, below, above, 0.5)
-    task.test, task.threshold = task.test | INTERVALS, grower.n_tabled
+        items[i] = keys[i * width] - low << 32 | i
+        n_highest += keys[i * width] == high
+    sort_items(workspace.sorter, items, count, bit_length(high - low))
+    workspace.per_column.n_known = count - n_highest * (group.with_missing >> index & 1)
+
+
+@inline
+def row_at(workspace: Workspace, index: int) -> int:
+    return entries_of(workspace)[workspace.sorter.items[index] & INDEX].row
+
+
+@routine
+def line_up(workspace: Workspace, start: int, stop: int, missing: int) -> tuple[Longs, int]:
+    """A piece's items with its missing values at one end, and their number."""
+    items, run, n_known = workspace.sorter.items, workspace.per_column.run, workspace.per_column.n_known
+    n_missing = workspace.node.count - n_known if missing else 0
+    if not missing or (missing == MISSING_RIGHT and stop == n_known):
+        return tail(items, start), stop - start + n_missing
+    known_at, missing_at = (n_missing, 0) if missing == MISSING_LEFT else (0, stop - start)
+    for i in range(stop - start):
+        run[known_at + i] = items[start + i]
+    for i in range(n_missing):
+        run[missing_at + i] = items[n_known + i]
+    return run, stop - start + n_missing
+
+
+@routine
+def sum_part(workspace: Workspace, items: Longs, count: int, criterion: int) -> None:
+    """Sum some of the node's entries into `per_column.part`, which takes the node's limits."""
+    node, part, entries, values = workspace.node, workspace.per_column.part, entries_of(workspace), values_of(workspace)
+    is_whole = count == node.count
+    weight = node.weight if is_whole else 0.0
+    squared_deviations = node.loss * node.n_outputs if is_whole else 0.0
+    for segment in range(node.n_segments):
+        slot = node.segment_slots[segment]
+        part.slots[slot].total = node.slots[slot].total if is_whole else 0.0
+    for i in range(0 if is_whole else count):
+        entry, amount = entries[items[i] & INDEX], values[items[i] & INDEX].amount
+        part.slots[entry.slot].total += amount
+        weight += entry.weight
+        if criterion == SQUARED_ERROR:
+            squared_deviations += amount * amount / entry.weight
+    part.n_segments = 0
+    for segment in range(node.n_segments):
+        part.segment_slots[part.n_segments] = slot = node.segment_slots[segment]
+        part.n_segments += (part.slots[slot].total > 0) | (criterion == SQUARED_ERROR)
+    part.criterion, part.count, part.tolerance = criterion, count, node.tolerance
+    part.min_count, part.min_weight = node.min_count, node.min_weight
+    score_totals(part, weight, squared_deviations)
+
+
+@routine
+def majority(workspace: Workspace, node: Node) -> float:
+    """The weight of the heaviest class, summed over the outputs."""
+    outputs, total, most, previous = workspace.problem.outputs, 0.0, 0.0, -1
+    for segment in range(node.n_segments):
+        slot = node.segment_slots[segment]
+        if outputs[slot] != previous:
+            total, most, previous = total + most, 0.0, outputs[slot]
+        most = max(most, node.slots[slot].total)
+    return total + most
+
+
+@inline
+def _rewind(part: Node) -> None:
+    for segment in range(part.n_segments):
+        part.slots[part.segment_slots[segment]].left = 0.0
+
+
+@routine
+def _count_majorities(workspace: Workspace, items: Longs, count: int) -> None:
+    """Write into `per_column.ranked_by` the weight that the two sides of each cut predict rightly."""
+    part, ranked_by, maxima, entries = (
+        workspace.per_column.part,
+        workspace.per_column.ranked_by,
+        workspace.per_column.maxima,
+        entries_of(workspace),
+    )
+    for backwards in range(2):
+        _rewind(part)
+        for output in range(part.n_outputs):
+            maxima[output] = 0.0
+        right = 0.0
+        for step in range(count - 1):
+            entry = entries[items[count - 1 - step if backwards else step] & INDEX]
+            slot, output = part.slots[entry.slot], workspace.problem.outputs[entry.slot]
+            slot.left += entry.weight
+            most = max(maxima[output], slot.left)
+            right, maxima[output] = right - maxima[output] + most, most
+            if backwards:
+                ranked_by[count - 2 - step] += right
+            else:
+                ranked_by[step] = right
+
+
+@inline
+def score_part(workspace: Workspace, items: Longs, count: int) -> float:
+    """Score every cut of the part that was last described."""
+    _rewind(workspace.per_column.part)
+    return score_run(workspace, workspace.per_column.part, items, count, 0.0, 0)
+
+
+@routine
+def find_cut(workspace: Workspace, interval: Any, criterion: int, selection: int) -> None:
+    """Set a piece's best cut, trying both routes of its missing values; or a gain of −1. Leaves it described."""
+    part, scan, ranked_by = workspace.per_column.part, workspace.scan, workspace.per_column.ranked_by
+    n_routes, n_missing = 2 if interval.missing else 1, workspace.node.count - workspace.per_column.n_known
+    interval.gain, best, part.selection = -1.0, -1.0, selection
+    for route in range(n_routes):
+        missing = MISSING_RIGHT + route if interval.missing else NO_MISSING
+        items, count = line_up(workspace, interval.start, interval.stop, missing)
+        if not route:
+            sum_part(workspace, items, count, criterion)
+        if items[0] >> 32 == items[count - 1] >> 32 or score_part(workspace, items, count) < 0:
+            continue
+        if selection == BY_ERROR:
+            _count_majorities(workspace, items, count)
+        at = choose_cut(part, scan.gains, ranked_by, scan.weights, count - 1)
+        gain, tolerance = scan.gains[at], TIE if selection == BY_RATIO else part.tolerance
+        worth = ranked_by[at] if (selection == BY_ERROR) | (selection == BY_RATIO) else gain
+        breaks_tie = selection == BY_ERROR and worth >= best - tolerance and gain > interval.gain + tolerance
+        if interval.gain < 0 or worth > best + tolerance or breaks_tie:
+            interval.gain, best, interval.missing = gain, worth, missing
+            interval.cut = interval.start + at + 1 - n_missing * (missing == MISSING_LEFT)
+    if (
+        interval.gain >= 0 and interval.cut == interval.start
+    ):  # missing against known is written with the missing on the right
+        interval.cut, interval.missing = interval.stop, MISSING_RIGHT
+
+
+@routine
+def cut_interval(workspace: Workspace, index: int, count: int) -> None:
+    """Replace one of `count` pieces by its two sides."""
+    intervals = workspace.per_column.intervals
+    for i in range(count, index, -1):
+        intervals[i] = intervals[i - 1]
+    left, right = intervals[index], intervals[index + 1]
+    left.stop = right.start = left.cut
+    left.missing, right.missing = int(left.missing == MISSING_LEFT), int(left.missing == MISSING_RIGHT)
+
+
+@routine
+def measure_intervals(workspace: Workspace, count: int) -> None:
+    """Fill in `per_column.test` for the test that has the first pieces as its branches."""
+    node, part, test = workspace.node, workspace.per_column.part, workspace.per_column.test
+    score = right = test.information = 0.0
+    for i in range(count):
+        interval = workspace.per_column.intervals[i]
+        items, length = line_up(workspace, interval.start, interval.stop, interval.missing)
+        sum_part(workspace, items, length, node.criterion)
+        score, test.information = score + part.score, test.information + information_of(node, part.weight)
+        right += majority(workspace, part) if node.selection == BY_ERROR else 0.0
+    test.n_branches, test.gain = count, max(score - node.score, 0.0)
+    test.error_gain = (right - majority(workspace, node)) / node.n_outputs if node.selection == BY_ERROR else 0.0

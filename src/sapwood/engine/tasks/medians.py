@@ -7,27 +7,31 @@ Where weights are so uneven that it must move far, sums over √n blocks find it
 import math
 
 from sapwood.engine.compiler.jit import routine
+from sapwood.engine.compiler.simd import where
 from sapwood.engine.compiler.structs import Floats, Longs, size, tail
-from sapwood.engine.compiler.vectors import where
 from sapwood.engine.inputs.sorting import INDEX, sort_by_keys, sortable
-from sapwood.engine.node.state import Grower, Medians, entries_of, values_of
+from sapwood.engine.node.state import Medians, Workspace, entries_of, values_of
 
 _UNEVEN = 64  # weights that differ by more could make the median move far
 
 
 @routine
-def sort_targets(grower: Grower, start: int, count: int, at: int) -> tuple[float, float]:
+def sort_targets(workspace: Workspace, start: int, count: int, at: int) -> tuple[float, float]:
     """Sort one output's entries into the places after `at`, less their median. Return it and their error."""
-    medians, entries, values = grower.numbers.medians, tail(entries_of(grower), start), tail(values_of(grower), start)
+    medians, entries, values = (
+        workspace.own_values.medians,
+        tail(entries_of(workspace), start),
+        tail(values_of(workspace), start),
+    )
     targets, weights = tail(medians.targets, at), tail(medians.weights, at)
     for i in range(count):
         medians.keys[i] = sortable(values[i].target)
-    sort_by_keys(grower.sorter, medians.keys, count)
+    sort_by_keys(workspace.sorter, medians.keys, count)
     total, least, most = 0.0, entries[0].weight, 0.0
-    for place in range(1, count + 1):
-        i = grower.sorter.items[place - 1] & INDEX
-        medians.places[start + i], targets[place], weights[place] = place, values[i].target, entries[i].weight
-        total, least, most = total + weights[place], min(least, weights[place]), max(most, weights[place])
+    for index in range(1, count + 1):
+        i = workspace.sorter.items[index - 1] & INDEX
+        medians.positions[start + i], targets[index], weights[index] = index, values[i].target, entries[i].weight
+        total, least, most = total + weights[index], min(least, weights[index]), max(most, weights[index])
     medians.is_uneven, weights[0], weights[count + 1] = most > _UNEVEN * least, 0.0, 0.0
     middle, reached, error = 1, weights[1], 0.0
     while reached < total / 2 and middle < count:
@@ -36,23 +40,23 @@ def sort_targets(grower: Grower, start: int, count: int, at: int) -> tuple[float
     median = (
         targets[middle] / 2 + targets[middle + 1] / 2 if reached == total / 2 and middle < count else targets[middle]
     )
-    for place in range(1, count + 1):
-        targets[place] -= median
-        error += weights[place] * abs(targets[place])
+    for index in range(1, count + 1):
+        targets[index] -= median
+        error += weights[index] * abs(targets[index])
     return median, error
 
 
 @routine
-def _is_far(medians: Medians, weights: Floats, place: int, count: int, gap: float) -> bool:
+def _is_far(medians: Medians, weights: Floats, index: int, count: int, gap: float) -> bool:
     """Whether the median lies many steps from a place, given the weight between them."""
     forwards = gap > 0
     for _ in range(_UNEVEN):
         if forwards:
-            gap, place = gap - weights[place], medians.later[place]
+            gap, index = gap - weights[index], medians.later[index]
         else:
-            place = medians.earlier[place]
-            gap += weights[place]
-        if (gap > 0) != forwards or not 0 < place <= count:
+            index = medians.earlier[index]
+            gap += weights[index]
+        if (gap > 0) != forwards or not 0 < index <= count:
             return False
     return True
 
@@ -64,41 +68,41 @@ def _find_by_blocks(medians: Medians, count: int, shift: int, half: float) -> tu
     while block < count >> shift and weight + medians.block_sums[2 * block] < half:
         weight, total = weight + medians.block_sums[2 * block], total + medians.block_sums[2 * block + 1]
         block = block + 1
-    for place in range(max(block << shift, 1), min(block + 1 << shift, count + 1)):
-        if medians.later[medians.earlier[place]] == place:
-            return place, weight, total
+    for index in range(max(block << shift, 1), min(block + 1 << shift, count + 1)):
+        if medians.later[medians.earlier[index]] == index:
+            return index, weight, total
     return 0, 0.0, 0.0
 
 
 @routine
 def prefix_errors(
-    grower: Grower, start: int, at: int, items: Longs, count: int, step: int, errors: Floats, values: Floats
+    workspace: Workspace, start: int, at: int, items: Longs, count: int, step: int, errors: Floats, values: Floats
 ) -> None:
     """For the cut after each sorted item, the error and the median of its left side (`step` −1) or right side (+1)."""
-    medians, shift = grower.numbers.medians, int(math.log2(count)) // 2 + 1
-    targets, weights, places = tail(medians.targets, at), tail(medians.weights, at), tail(medians.places, start)
+    medians, shift = workspace.own_values.medians, int(math.log2(count)) // 2 + 1
+    targets, weights, indices = tail(medians.targets, at), tail(medians.weights, at), tail(medians.positions, start)
     earlier, later, blocks, is_uneven = medians.earlier, medians.later, medians.block_sums, medians.is_uneven
     whole_weight = whole_sum = weight = total = 0.0  # the last two before the median
-    for place in range(count + 2):
-        earlier[place], later[place] = place - 1, place + 1
+    for index in range(count + 2):
+        earlier[index], later[index] = index - 1, index + 1
     for block in range(2 * (count >> shift) + 2 if is_uneven else 0):
         blocks[block] = 0.0
-    for place in range(1, count + 1):
-        whole_weight, whole_sum = whole_weight + weights[place], whole_sum + weights[place] * targets[place]
+    for index in range(1, count + 1):
+        whole_weight, whole_sum = whole_weight + weights[index], whole_sum + weights[index] * targets[index]
         if is_uneven:
-            blocks[2 * (place >> shift)] += weights[place]
-            blocks[2 * (place >> shift) + 1] += weights[place] * targets[place]
+            blocks[2 * (index >> shift)] += weights[index]
+            blocks[2 * (index >> shift) + 1] += weights[index] * targets[index]
     middle, i = 1, 0 if step > 0 else count - 1
     for _ in range(count - 1):
-        place = places[items[i] & INDEX]
-        own, amount = weights[place], weights[place] * targets[place]
+        index = indices[items[i] & INDEX]
+        own, amount = weights[index], weights[index] * targets[index]
         whole_weight, whole_sum = whole_weight - own, whole_sum - amount
-        weight, total = weight - where(place < middle, own, 0.0), total - where(place < middle, amount, 0.0)
-        later[earlier[place]], earlier[later[place]] = later[place], earlier[place]
-        middle, half = where(place == middle, later[place], middle), whole_weight / 2
+        weight, total = weight - where(index < middle, own, 0.0), total - where(index < middle, amount, 0.0)
+        later[earlier[index]], earlier[later[index]] = later[index], earlier[index]
+        middle, half = where(index == middle, later[index], middle), whole_weight / 2
         if is_uneven:
-            blocks[2 * (place >> shift)] -= own
-            blocks[2 * (place >> shift) + 1] -= amount
+            blocks[2 * (index >> shift)] -= own
+            blocks[2 * (index >> shift) + 1] -= amount
             if _is_far(medians, weights, middle, count, half - weight):
                 found, found_weight, found_total = _find_by_blocks(medians, count, shift, half)
                 if found:

@@ -31,8 +31,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.simd import Vector, as_longs, rarely, where
 from sapwood.engine.compiler.structs import Floats, Ints, Struct, record, tail
-from sapwood.engine.compiler.vectors import Vector, as_longs, rarely, where
 from sapwood.engine.inputs.matrix import Matrix, count_below, value_at
 
 NODE = record(threshold=np.float64, child=np.int32, test=np.int32)
@@ -49,7 +49,7 @@ N_BRANCHES, MISSING_BRANCH, N_KEYS, KEYS = range(4)  # places in a table
 SUM_THRESHOLD, SUM_MARGIN, SUM_TOLERANCE, TERMS = range(KEYS, KEYS + 4)
 
 
-class TreeArrays(Struct):
+class TreeStruct(Struct):
     nodes: Annotated[NDArray[Any], NODE]
     cells: Annotated[NDArray[Any], CELL]
     categories: Ints
@@ -67,7 +67,7 @@ def table_lengths(tables: Floats, tests: NDArray[Any], starts: NDArray[Any]) -> 
 
 @inline
 def tested_value_with(
-    tree: TreeArrays, test: int, threshold: float, matrix: Matrix, row: int, changed: int, value: float
+    tree: TreeStruct, test: int, threshold: float, matrix: Matrix, row: int, changed: int, value: float
 ) -> float:
     """What a node would look at in a row that had `value` in the column `changed`."""
     if test & KIND != WEIGHTED_SUM:
@@ -80,13 +80,13 @@ def tested_value_with(
 
 
 @routine
-def tested_value(tree: TreeArrays, test: int, threshold: float, matrix: Matrix, row: int) -> float:
+def tested_value(tree: TreeStruct, test: int, threshold: float, matrix: Matrix, row: int) -> float:
     """What a node looks at in a row."""
     return tested_value_with(tree, test, threshold, matrix, row, -1, 0.0)
 
 
 @routine
-def _look_up(tree: TreeArrays, test: int, start: int, value: float) -> int:
+def _look_up(tree: TreeStruct, test: int, start: int, value: float) -> int:
     if test & KIND == CATEGORY_LIST:
         if value != value:
             return test & MISSING_GOES_RIGHT
@@ -117,7 +117,7 @@ def simple_branch(test: Vector, threshold: Vector, value: Vector) -> Vector:
 
 
 @inline
-def branch_of(tree: TreeArrays, test: int, threshold: float, value: float) -> int:
+def branch_of(tree: TreeStruct, test: int, threshold: float, value: float) -> int:
     """The branch that a value takes."""
     if rarely(test & CATEGORY_LIST != 0):
         return _look_up(tree, test, int(threshold), value)
@@ -125,5 +125,5 @@ def branch_of(tree: TreeArrays, test: int, threshold: float, value: float) -> in
 
 
 @inline
-def count_branches(tree: TreeArrays, split: Any) -> int:
+def count_branches(tree: TreeStruct, split: Any) -> int:
     return int(tree.tables[int(split.threshold) + N_BRANCHES]) if split.test & KIND >= INTERVALS else 2

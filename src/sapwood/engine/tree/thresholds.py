@@ -3,7 +3,7 @@
 import numpy as np
 
 from sapwood.engine.compiler.jit import inline, kernel
-from sapwood.engine.compiler.vectors import reinterpret, where
+from sapwood.engine.compiler.simd import reinterpret, where
 from sapwood.engine.inputs.matrix import Matrix, value_at
 
 

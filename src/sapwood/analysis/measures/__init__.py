@@ -1,0 +1,1 @@
+"""Impurities and gains, for people who want the figures themselves."""

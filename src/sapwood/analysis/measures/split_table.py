@@ -1,0 +1,137 @@
+"""Each column's best test, or each threshold of one column, as a table."""
+
+from typing import Any
+
+import numpy as np
+
+from sapwood.analysis.measures.candidates import Candidate, as_counts, measure_node
+from sapwood.analysis.measures.midpoints import midpoint_table
+from sapwood.analysis.steps.trials import only_columns
+from sapwood.data.schema import Kind, Schema
+from sapwood.data.source import open_table
+from sapwood.data.table import Table
+from sapwood.data.targets import guess_task
+from sapwood.estimators.base_tree import BaseTree
+from sapwood.estimators.parameters import CLASS_CRITERIA
+from sapwood.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sapwood.explain.arguments import check_choice
+from sapwood.explain.text.wording import word_condition
+from sapwood.learn.dataset import Dataset
+from sapwood.model.view import Node, TreeView
+
+
+def split_table(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    column: str | int | None = None,
+    criterion: str | None = None,
+    branching: str = "auto",
+    split_information: str = "entropy",
+    max_branches: int = 8,
+    categorical_features: Any = "from_dtype",
+) -> Table:
+    """The best test on each column, as a tree's root would find it; or every threshold of one column.
+
+    Parameters
+    ----------
+    X, y, sample_weight
+        As for `fit`. A 1-D `X` is taken as `column`.
+    column : str or int, default=None
+        The name or position of an ordered column, to list each midpoint between its neighbouring values.
+    criterion : {"entropy", "gini", "error", "gain_ratio", "squared_error"}, default=None
+        By default entropy, or squared error if `y` holds fractions or more than 20 different numbers.
+    branching : {"auto", "binary", "multiway"}, default="auto"
+        "auto" gives a nominal column a branch for each category, and an ordered column one threshold.
+    split_information, max_branches, categorical_features
+        As in `DecisionTreeClassifier`.
+
+    Returns
+    -------
+    Table
+        `column` or `threshold`, and the `test` in words; each child's `counts` (by sorted class; in a
+        regression, its weight) and `impurities`; their weighted mean `impurity`; `gain`; and for
+        classes `split_information` and `gain_ratio`.
+
+    Examples
+    --------
+    >>> from sapwood.datasets import load_planets
+    >>> split_table(*load_planets(return_X_y=True))[["test", "counts", "gain"]]
+    test                          counts                          gain
+    size is Big | size is Small   [[160, 190], [266, 184]]   0.0128204
+    orbit is Far | orbit is Near  [[285, 215], [141, 159]]  0.00679016
+    >>> split_table([60, 70, 85, 90], ["no", "no", "yes", "no"], criterion="gini")[["threshold", "impurity"]]
+    threshold  impurity
+           65  0.333333
+         77.5      0.25
+         87.5  0.333333
+    """
+    check_choice("criterion", criterion, None, *CLASS_CRITERIA, "squared_error")
+    check_choice("branching", branching, "auto", "binary", "multiway")
+    check_choice("split_information", split_information, "entropy", "log_branches")
+    if _is_one_column(X):
+        X, column = {str(getattr(X, "name", None) or "x"): X}, -1
+    shared = {"max_depth": 1, "max_branches": max_branches, "categorical_features": categorical_features}
+    stump: BaseTree
+    if criterion == "squared_error" or (criterion is None and guess_task(y) == "regression"):
+        stump = DecisionTreeRegressor(**shared)
+    else:
+        stump = DecisionTreeClassifier(criterion=criterion or "entropy", split_information=split_information, **shared)
+    stump._validate_params()
+    training = stump._read(X, y, sample_weight)
+    if column is not None and not (column == -1 and training.schema.columns[-1].kind is Kind.NOMINAL):
+        alone = only_columns(training, [_position(training.schema, column)])
+        return _for_task(midpoint_table(alone, stump._settings(alone).criterion, split_information), training)
+
+    found = []
+    for index, each in enumerate(training.schema.columns):
+        by_kind = "multiway" if each.kind is Kind.NOMINAL else "binary"
+        stump.set_params(branching=by_kind if branching == "auto" else branching)
+        alone = only_columns(training, [index])
+        found.append(measure_node(TreeView(stump._grow(alone, stump._settings(alone))).root, split_information))
+    return _for_task(_as_table(training, found), training)
+
+
+def _for_task(table: Table, training: Dataset) -> Table:
+    return table if training.outputs.classes else table.drop("split_information", "gain_ratio")
+
+
+def _is_one_column(X: Any) -> bool:
+    if hasattr(X, "shape"):
+        return len(X.shape) == 1 and not getattr(getattr(X, "dtype", None), "names", None)
+    if isinstance(X, list | tuple):
+        return len(X) > 0 and not isinstance(X[0], list | tuple | dict | np.ndarray)
+    return not isinstance(X, dict) and open_table(X, allow_1d=True).names is None
+
+
+def _position(schema: Schema, column: str | int) -> int:
+    if isinstance(column, str) and column in schema.names:
+        return schema.names.index(column)
+    if isinstance(column, int | np.integer) and -len(schema.names) <= column < len(schema.names):
+        return int(column) % len(schema.names)
+    raise ValueError(f"column must be the name or position of one of {schema.names[:20]}. Got {column!r}.")
+
+
+def _counts(node: Node, training: Dataset) -> Any:
+    if training.outputs.classes is None:
+        return as_counts(np.array(node.weight))
+    counts = as_counts(node.value * node.weight)
+    return counts if len(counts) > 1 else counts[0]
+
+
+def _as_table(training: Dataset, found: list[Candidate]) -> Table:
+    children = [[child for child in each.node.children if child.weight] or [each.node] for each in found]
+    tests = [" | ".join(word_condition(node.condition) for node in nodes if node.condition) for nodes in children]
+    return Table(
+        {
+            "column": training.schema.names,
+            "test": tests,
+            "counts": [[_counts(node, training) for node in nodes] for nodes in children],
+            "impurities": [[node.impurity for node in nodes] for nodes in children],
+            "impurity": [max(each.node.impurity - each.gain, 0.0) for each in found],
+            "gain": [each.gain for each in found],
+            "split_information": [each.split_information for each in found],
+            "gain_ratio": [each.gain_ratio for each in found],
+        }
+    )

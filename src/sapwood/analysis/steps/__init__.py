@@ -1,0 +1,1 @@
+"""Worked steps: the arithmetic behind each node of a fitted tree."""

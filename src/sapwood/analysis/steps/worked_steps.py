@@ -1,0 +1,235 @@
+"""A tree's growth, node by node, as one would work it out by hand."""
+
+import heapq
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from sapwood.analysis.steps.c45_trials import average_gain, figures_as_c45, try_as_c45
+from sapwood.analysis.steps.document import Block, Document, Grid, Line
+from sapwood.analysis.steps.formulas import NAMES, SUMMED, Formulas, word_weight
+from sapwood.analysis.steps.regrowth import Regrowth
+from sapwood.analysis.steps.trials import (
+    MOST_TRIED,
+    Part,
+    Trial,
+    best_column,
+    class_counts,
+    read_trial,
+    take_rows,
+    try_column,
+)
+from sapwood.analysis.steps.verdicts import rating, why_chosen, why_leaf, why_not_searched
+from sapwood.engine.grow.problem import Settings
+from sapwood.explain.arguments import read_limit
+from sapwood.explain.fitted import fitted_tree
+from sapwood.explain.routes import send_down
+from sapwood.explain.text.answers import Answers
+from sapwood.explain.text.merging import Path, extend, word_path
+from sapwood.explain.text.numerals import word_rows
+from sapwood.explain.text.wording import PLAIN, word_text
+from sapwood.learn.dataset import Dataset
+from sapwood.model.view import Node
+
+_MOST_COLUMNS = 10  # shown at each node
+_SMALL_GAIN = 0.1  # below it, three decimals would hardly tell the columns apart
+
+
+def worked_steps(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    max_nodes: int | None = 15,
+    X_val: Any = None,
+    y_val: Any = None,
+    sample_weight_val: Any = None,
+) -> Document:
+    """The arithmetic behind each node: counts, impurity, each column's test, the winner, and why a leaf is one.
+
+    Parameters
+    ----------
+    model : a fitted tree
+    X, y, sample_weight
+        As they were passed to `fit`.
+    max_nodes : int or None, default=15
+        How many nodes to show, level by level from the root. None shows them all.
+    X_val, y_val, sample_weight_val : default=None
+        The validation set of "reduced_error" pruning, if one was passed to `fit` or `prune`, to show its losses.
+
+    Returns
+    -------
+    str
+        The text. Its `markdown()` gives Markdown with LaTeX, which is what a notebook shows.
+
+    Examples
+    --------
+    >>> from sapwood import ID3Classifier
+    >>> from sapwood.datasets import load_tennis
+    >>> X, y = load_tennis(return_X_y=True)
+    >>> steps = worked_steps(ID3Classifier().fit(X, y), X, y)
+    >>> for line in steps.splitlines()[:3]:
+    ...     print(line)
+    Node 0: every row
+      It holds 14 rows (no: 5, yes: 9).
+      Its entropy = −5/14 × log₂(5/14) − 9/14 × log₂(9/14) = 0.940
+    """
+    tree = fitted_tree(model, "worked_steps")
+    if tree.is_oblique or hasattr(model, "is_optimal_"):
+        raise ValueError(
+            "worked_steps follows a greedy search of one column at a time, which is not how an optimal tree or "
+            "oblique=True chooses its tests. Use rules() or explain()."
+        )
+    max_nodes = read_limit("max_nodes", max_nodes, least=1)
+    regrowth = Regrowth(model, X, y, sample_weight, (X_val, y_val, sample_weight_val))
+    training, answers = regrowth.training, Answers(tree)
+    weighted = np.flatnonzero(training.row_weights)
+    queue = deque([(tree.root, Path(), weighted, training.row_weights[weighted])])
+    sections: list[list[Block]] = []
+    while queue and len(sections) != max_nodes:
+        node, path, numbers, weights = queue.popleft()
+        rows = take_rows(training, numbers, weights)
+        sections.append([Line(f"Node {node.id}: {word_path(path, PLAIN)}", level=0), *_work_out(regrowth, node, rows)])
+        if node.is_leaf:
+            sections[-1].append(Line(f"This leaf answers {answers.word(node)}."))
+            continue
+        for child, condition, shares in send_down(node, training.matrix, numbers, tree.divides_rows):
+            queue.append((child, extend(path, condition), numbers[shares > 0], (weights * shares)[shares > 0]))
+    if queue:
+        n_nodes = np.count_nonzero(tree.weighted_n_node_samples)
+        sections.append([Line(f"Shown: {len(sections):,} of {n_nodes:,} nodes. Raise max_nodes for more.", level=0)])
+    return Document.of(sections)
+
+
+def _work_out(regrowth: Regrowth, node: Node, rows: Dataset) -> Iterator[Block]:
+    stopped = why_not_searched(regrowth, node, rows) if node.is_leaf else None
+    trials = [] if stopped else _try_columns(regrowth, node, rows)
+    shown = _worth_showing(regrowth, node, trials)
+    is_small = 0 < max((trial.penalty_factor * trial.gain for trial in shown), default=0) < _SMALL_GAIN
+    decimals = 5 if is_small else 3
+    formulas = Formulas(
+        rows.outputs, regrowth.settings.criterion, regrowth.split_information, regrowth.by_ratio, decimals
+    )
+    whole = Part(None, node.weight, class_counts(rows, rows.row_weights), node.impurity)
+    yield from _describe(regrowth, node, rows, whole, formulas)
+    if stopped:
+        yield Line(f"Growth stops: {stopped}.")
+        return
+
+    for trial in shown:
+        if trial.parts:
+            yield Line(f"Try {word_text(rows.schema.names[trial.index])}:")
+            yield from formulas.trial(trial, whole, regrowth.unit)
+    counted, least = (
+        average_gain(trials, regrowth.training, regrowth.unit) if regrowth.tree.divides_rows else ([], -np.inf)
+    )
+    if counted:
+        terms = " + ".join(formulas.number(trial.gain) for trial in counted)
+        mean = formulas.number(sum(trial.gain for trial in counted) / len(counted))
+        yield Line("Average gain", f"({terms}) / {len(counted)} = {mean}" if len(counted) <= _MOST_COLUMNS else mean)
+    n_columns = regrowth.tree.n_features
+    yield Line(
+        f"The best {len(shown)} of {n_columns:,} columns:" if n_columns > len(shown) else "The columns compared:"
+    )
+    yield _compare(regrowth, shown, formulas, {trial.index for trial in counted}, least)
+    eligible = [trial for trial in trials if trial.has_test and trial.gain >= least]
+    yield from why_leaf(regrowth, node, eligible) if node.is_leaf else [why_chosen(regrowth, node, eligible)]
+
+
+def _try_columns(regrowth: Regrowth, node: Node, rows: Dataset) -> list[Trial]:
+    """Every column's test; or among very many, the chosen one's and the best few."""
+    n_columns, chosen = regrowth.tree.n_features, [] if node.is_leaf else [int(regrowth.tree.feature[node.id])]
+    if n_columns <= MOST_TRIED:
+        return [_try(regrowth, node, rows, index) for index in range(n_columns)]
+    if regrowth.tree.divides_rows:  # the average gain needs the figures of them all
+        trials = {trial.index: trial for trial in figures_as_c45(rows, regrowth.settings, regrowth.unit)}
+        best = sorted(trials, key=lambda index: -rating(regrowth, trials[index]))[:_MOST_COLUMNS]
+    else:
+        trials = {trial.index: trial for trial in islice(_best_first(regrowth, node, rows), _MOST_COLUMNS)}
+        best = []
+    trials |= {index: _try(regrowth, node, rows, index) for index in {*best, *chosen} or ([] if trials else [0])}
+    return [trials[index] for index in sorted(trials)]
+
+
+def _best_first(regrowth: Regrowth, node: Node, rows: Dataset) -> Iterator[Trial]:
+    """The columns' tests from the best down. One search finds the best of a block, and only winners are worked out."""
+    waiting: list[tuple[float, int, Trial, list[int]]] = []
+
+    def add_best(block: list[int]) -> None:
+        if block and (index := best_column(rows, block, _settings_at(regrowth, node))) is not None:
+            trial = _try(regrowth, node, rows, index)
+            heapq.heappush(waiting, (-rating(regrowth, trial), index, trial, [each for each in block if each != index]))
+
+    for block in np.array_split(np.arange(regrowth.tree.n_features), _MOST_COLUMNS):
+        add_best(block.tolist())
+    while waiting:
+        _, _, trial, others = heapq.heappop(waiting)
+        yield trial
+        add_best(others)
+
+
+def _settings_at(regrowth: Regrowth, node: Node) -> Settings:
+    share = (
+        regrowth.settings.min_weight_share_leaf * regrowth.weight / node.weight
+    )  # the limit is a share of the root's
+    return replace(regrowth.settings, min_weight_share_leaf=share)
+
+
+def _try(regrowth: Regrowth, node: Node, rows: Dataset, index: int) -> Trial:
+    settings, is_chosen = regrowth.settings, index == regrowth.tree.feature[node.id]
+    if regrowth.tree.divides_rows:
+        return try_as_c45(rows, index, settings, regrowth.unit, node.children[0] if is_chosen else None)
+    trial = try_column(rows, index, _settings_at(regrowth, node), regrowth.split_information)
+    return (
+        replace(read_trial(node, rows, index, regrowth.split_information), penalty_factor=trial.penalty_factor)
+        if is_chosen
+        else trial
+    )
+
+
+def _describe(regrowth: Regrowth, node: Node, rows: Dataset, whole: Part, formulas: Formulas) -> Iterator[Line]:
+    criterion, size = formulas.criterion, word_rows(len(rows.matrix))
+    if (rows.row_weights != 1).any():
+        size += f" of weight {word_weight(node.weight)}"
+    if rows.outputs.classes:
+        yield Line(f"It holds {size} ({formulas.counts(whole)}).")
+        yield Line(f"Its {NAMES[criterion]}", formulas.impurity(whole))
+    else:
+        yield Line(f"It holds {size}, and predicts {Answers(regrowth.tree).answer(node)}.")
+        yield Line(f"Its {NAMES[criterion]}, Σ {SUMMED[criterion]} over the weight", formulas.impurity(whole))
+
+
+def _worth_showing(regrowth: Regrowth, node: Node, trials: list[Trial]) -> list[Trial]:
+    """The winner and the best of the rest, in the order of the columns."""
+    chosen = regrowth.tree.feature[node.id]
+    ranked = sorted(trials, key=lambda trial: (trial.index != chosen, not trial.has_test, -rating(regrowth, trial)))
+    return sorted(ranked[:_MOST_COLUMNS], key=lambda trial: trial.index)
+
+
+def _compare(regrowth: Regrowth, trials: list[Trial], formulas: Formulas, counted: set[int], least: float) -> Grid:
+    def note(trial: Trial) -> str:
+        if not trial.parts:
+            return "no gain is left after the threshold penalty" if trial.gain else "no test"
+        notes = {
+            "below the average gain": bool(counted) and trial.gain < least,
+            "too many categories to count in the average": regrowth.tree.divides_rows and trial.index not in counted,
+        }
+        return "; ".join(words for words, applies in notes.items() if applies)
+
+    columns = {
+        "column": [word_text(regrowth.tree.schema.names[trial.index]) for trial in trials],
+        "gain": [formulas.number(trial.gain) if trial.parts or trial.gain else "" for trial in trials],
+    }
+    if formulas.outputs.classes:
+        columns["gain ratio"] = [formulas.number(trial.gain_ratio) if trial.parts else "" for trial in trials]
+    if any(trial.penalty_factor != 1 for trial in trials):
+        columns["after the penalty"] = [
+            formulas.number(rating(regrowth, trial)) if trial.parts else "" for trial in trials
+        ]
+    notes = [note(trial) for trial in trials]
+    return Grid(columns | ({"note": notes} if any(notes) else {}))

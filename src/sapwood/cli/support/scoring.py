@@ -1,0 +1,82 @@
+"""Read rows whose answers are known, and score a saved model on them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import typer
+
+from sapwood.analysis.evaluation import Evaluation, answer_rows, evaluations
+from sapwood.analysis.held_out import share_seen
+from sapwood.cli.support.dataset import check_counts, check_weights, rows_with_targets, times_counts
+from sapwood.cli.support.output import as_records
+from sapwood.data.files.fitted import ModelReader
+from sapwood.data.files.formats import read_whole
+from sapwood.data.files.headers import find_columns, list_names, match_names
+from sapwood.data.files.options import ReadOptions
+from sapwood.data.recall import recall
+from sapwood.explain.text.numerals import word_share
+from sapwood.learn.metrics import read_in_full
+
+_MOST_CLASSES_IN_A_MATRIX = 20
+
+
+class Known(NamedTuple):
+    X: Any
+    y: dict[str, pl.Series]
+    weights: Any
+    n_rows: int
+    notes: list[str]
+
+
+def read_known(
+    model: Any, path: str, options: ReadOptions, targets: list[str] | None, weighing: dict[str, str | None]
+) -> Known:
+    """The targets, and the `weighing` by weight and counts, are those of the fit, unless they are given."""
+    outputs, source = model._model().outputs, getattr(model, "source_", None)
+    fitted_target, given = recall(source, "target", str), {role: name for role, name in weighing.items() if name}
+    targets = targets or outputs.names or ([fitted_target] if fitted_target else [])
+    if len(targets) != outputs.count:
+        need = "Name the column" if outputs.count == 1 else f"Name each of the {outputs.count} columns"
+        raise typer.BadParameter(f"{need} with the right answers.", param_hint="--target")
+    reader = ModelReader(model, path, options, [*targets, *given.values()])
+    batch, notes = read_whole(path, reader.origin), reader.origin.notes
+    y = {name: reader.target(batch, name, output) for output, name in enumerate(find_columns(targets, batch))}
+    kept = rows_with_targets(batch, y)
+    batch, y = batch.filter(kept), {name: values.filter(kept) for name, values in y.items()}
+    X, weights = reader.inputs(batch, untested=True), None
+    names = dict(zip(given, find_columns(list(given.values()), batch), strict=True))
+    for role, check in ("weight", check_weights), ("counts", check_counts):
+        fitted = recall(source, role, str)
+        if name := names.get(role) if given else fitted and match_names([fitted], batch.columns).get(fitted):
+            weights = times_counts(weights, check(batch.cells(name), reader.weights(batch, name, role)))
+            notes.append(f"The rows are weighted by {name!r}.")
+    return Known(X, y, weights, len(batch), reader.notes)
+
+
+def score_known(model: Any, known: Known) -> list[dict[str, Any]]:
+    """A result for each output. If the model has learned from the rows, a note says so."""
+    rows = read_in_full(model._model(), (known.X, known.y, known.weights), warns=True)
+    for name, codes, classes in zip(known.y, rows.targets.T, rows.outputs.classes or (), strict=False):
+        if (codes < 0).all():
+            raise ValueError(
+                f"Column {name!r} has none of the model's classes, {list_names(list(map(str, classes)), 5)}. "
+                "Spell them that way, or name another column with --target."
+            )
+    if seen := share_seen(model, known.X, rows):
+        some = "These are" if seen > 0.99 else f"About {word_share(seen)} of these are"
+        known.notes.append(f"{some} rows that the model learned from, so the scores flatter it.")
+    found = evaluations(model, answer_rows(model, rows))
+    return [{"target": name} | _describe(each) for name, each in zip(known.y, found, strict=True)]
+
+
+def _describe(scored: Evaluation) -> dict[str, Any]:
+    result: dict[str, Any] = {"scores": scored.scores, "baseline": scored.baseline}
+    if scored.classes is not None:
+        result["classes"] = as_records(
+            {name: scored.by_class[name].tolist() for name in ("class", "precision", "recall")}
+        )
+        result["rows_of_unknown_classes"] = int((scored.truth < 0).sum())
+        if len(scored.classes) <= _MOST_CLASSES_IN_A_MATRIX:
+            result["confusion"] = scored.count_pairs(np.arange(len(scored.classes) + 1))[:-1, :-1]
+    return result

@@ -1,0 +1,160 @@
+"""Fit an estimator to cases, and score it honestly."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from time import monotonic
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
+from sapwood.analysis.evaluation import answered_out_of_bag, evaluations
+from sapwood.analysis.held_out import WITH_COPIES, Folding, HeldOutScore
+from sapwood.cli.support.algorithms import make_estimator, read_settings
+from sapwood.cli.support.dataset import Cases, as_times
+from sapwood.cli.support.roles import is_time
+from sapwood.data.targets import encode_classes
+from sapwood.estimators.optimal import BaseOptimalTree
+from sapwood.learn.metrics import read_like
+from sapwood.model.outputs import Outputs
+
+
+class Scored(NamedTuple):
+    """Either is None if there are too few rows for it."""
+
+    held_out: HeldOutScore | None
+    latest: HeldOutScore | None = None  # where a date is an input, and --time was not given
+
+
+def prepare(algorithm: str, settings: Mapping[str, Any], cases: Cases) -> Any:
+    """The estimator, with its defaults suited to the cases."""
+    model = make_estimator(algorithm, settings, cases.is_classes)
+    if getattr(model, "pruning", None) == "cv" and "cv" not in read_settings(settings):
+        has_weight = np.ones(len(cases.y), bool) if cases.weights is None else cases.weights > 0
+        n_units = int(has_weight.sum()) if cases.groups is None else len(np.unique(cases.groups[has_weight]))
+        if n_units > 1:
+            model.cv = min(model.cv, n_units)
+        else:
+            model.pruning = None
+    if isinstance(getattr(model, "class_weight", None), dict):
+        model.class_weight = _by_class(model.class_weight, cases.y)
+    return model
+
+
+def _by_class(weights: dict[str, Any], y: Any) -> dict[Any, Any]:
+    """The keys of JSON are always text, and the classes may not be."""
+    (classes,), _ = encode_classes(y, len(y))
+    labels = {str(label).lower(): label for label in classes.tolist() if not isinstance(label, str)}
+    return {labels.get(key.lower(), key): weight for key, weight in weights.items()}
+
+
+def counts_weights(model: Any) -> bool:
+    """Whether some test or bound of the model takes a weight of 3 for three cases."""
+    return getattr(model, "pruning", None) in ("chi2", "pessimistic") or getattr(model, "branching", "") == "multiway"
+
+
+def importance_unit(cases: Cases) -> float:
+    """What to divide --weight by, so that it adds no evidence: weights that average under 1 are read as shares."""
+    if cases.weights is None or cases.source["counts"]:
+        return 1.0
+    return max(float(cases.weights.max()), 1.0)
+
+
+def as_importances(cases: Cases) -> Cases:
+    return cases if (unit := importance_unit(cases)) == 1 else replace(cases, weights=cases.weights / unit)
+
+
+def _weighted_for(model: Any, cases: Cases) -> Cases:
+    return as_importances(cases) if counts_weights(model) else cases
+
+
+def fit_cases(model: Any, cases: Cases) -> None:
+    model.fit(cases.X, cases.y, _weighted_for(model, cases).weights, groups=cases.groups)
+
+
+def date_to_hold_out(cases: Cases) -> pl.Series | None:
+    """Of the inputs that tell the time, one that the rows are in order of; or else the one with most values."""
+    inputs = cases.X if isinstance(cases.X, dict) else {}
+    dates = [values.alias(name) for name, values in inputs.items() if is_time(name, values)]
+
+    def rank(values: pl.Series) -> tuple[bool, int]:
+        known = values.drop_nulls()
+        return known.n_unique() > 1 and (known.is_sorted() or known.is_sorted(descending=True)), known.n_unique()
+
+    return max(dates, key=rank, default=None)
+
+
+class _Scorer:
+    def __init__(self, model: Any, cases: Cases) -> None:
+        self._model, self._cases = model, _weighted_for(model, cases)
+
+    @cached_property
+    def _folding(self) -> Folding:
+        cases = self._cases
+        return Folding(self._model, cases.X, cases.y, cases.weights, cases.groups)
+
+    def score(self, unfitted: Any, out_of_bag: HeldOutScore | None = None) -> Scored:
+        """Fit `unfitted` on folds, once the model itself has been fitted."""
+        is_leaf = hasattr(self._model, "tree_") and self._model.get_n_leaves() == 1
+        is_timed = self._cases.times is not None
+        times = self._cases.times if is_timed else date_to_hold_out(self._cases)
+        if times is not None and not is_timed and (seconds := getattr(unfitted, "time_limit", None)):
+            unfitted = clone(unfitted).set_params(time_limit=seconds / 2)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # the fit on all the rows has given them
+            latest = (
+                None if times is None else self._folding.score_latest(unfitted, as_times(times), times.name, is_leaf)
+            )
+            return (
+                Scored(latest)
+                if is_timed
+                else Scored(out_of_bag or self._folding.score_by_folds(unfitted, is_leaf), latest)
+            )
+
+
+def _search_and_score(model: Any, cases: Cases) -> Scored:
+    """The tree gets half of the time, and the folds share the rest; or as much as it took, if Ctrl-C cut it short."""
+    limit, start = model.time_limit, monotonic()
+    fit_cases(model.set_params(time_limit=None if limit is None else limit / 2), cases)
+    taken = monotonic() - start
+    model.time_limit = limit
+    left = None if limit is None else max(limit - taken, limit / 2)
+    if not model._optimal_leaves:
+        left = taken if left is None else min(left, taken)
+    return _Scorer(model, cases).score(clone(model).set_params(time_limit=left))
+
+
+def _fit_out_of_bag(forest: Any, cases: Cases) -> HeldOutScore | None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Some inputs do not have OOB|R.2 score")  # the score says how many rows had
+        fit_cases(forest.set_params(oob_score=True), cases)
+    # A model's file should not carry an answer for each of its rows.
+    means = vars(forest).pop("oob_decision_function_" if cases.is_classes else "oob_prediction_")
+    rows = read_like(forest._model(), (cases.X, cases.y, cases.weights), warns=False)
+    if (answered := answered_out_of_bag(rows, means.reshape(len(means), -1))) is None:
+        return None
+    has_copies = cases.groups is None and forest[0]._draws.bootstrap.design.units is not None
+    return HeldOutScore("out-of-bag rows" + WITH_COPIES * has_copies, evaluations(forest, answered)[0])
+
+
+def fit_and_score(model: Any, cases: Cases) -> Scored:
+    """Fit on every row. A forest's out-of-bag rows give its score, unless they tuned it or the rows have an order."""
+    if cases.times is not None and cases.times.n_unique() < 2:
+        raise ValueError(f"--time needs earlier and later rows, but every row has the same {cases.times.name!r}.")
+    if isinstance(model, BaseOptimalTree):
+        return _search_and_score(model, cases)
+    unfitted, out_of_bag = clone(model), None
+    outputs = Outputs(1, [np.arange(cases.y.n_unique())] if cases.is_classes else None)
+    if (
+        getattr(model, "bootstrap", False)
+        and not model.tune
+        and cases.times is None
+        and outputs.fits_in_full(len(cases.y))
+    ):
+        out_of_bag = _fit_out_of_bag(model, cases)
+    else:
+        fit_cases(model, cases)
+    return _Scorer(model, cases).score(unfitted, out_of_bag)

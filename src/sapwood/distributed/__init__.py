@@ -1,1 +1,0 @@
-"""Fit and predict on a Dask cluster. Dask does all scheduling, transport and recovery."""

@@ -1,0 +1,121 @@
+"""Grow one tree, depth first or best first."""
+
+from typing import Any
+
+from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.structs import run, size
+from sapwood.engine.node.state import Workspace, pending_of
+from sapwood.engine.node.statistics import close_leaf, close_lone_entry, compute_statistics
+from sapwood.engine.tree.nodes import CATEGORY_LIST, INTERVALS, KIND, N_KEYS, table_length
+
+# What `grow` returns: it has finished, or needs a longer array and should then be called again.
+DONE, MORE_CATEGORIES, MORE_TABLES, MORE_NODES, MORE_CELLS, MORE_STACK, MORE_ENTRIES = range(7)
+_table_length = inline(table_length)
+
+
+@inline
+def _goes_first(pending: Any, other: Any) -> bool:
+    return (pending.gain > other.gain) | (pending.gain == other.gain) & (pending.node < other.node)
+
+
+@routine
+def _wait(workspace: Workspace, pending: Any) -> None:
+    heap = workspace.heap
+    workspace.n_waiting = at = workspace.n_waiting + 1
+    while at > 1 and _goes_first(pending, heap[at >> 1]):
+        heap[at] = heap[at >> 1]
+        at >>= 1
+    heap[at] = pending
+
+
+@routine
+def _stack_best_waiting(workspace: Workspace) -> None:
+    heap, last, at = workspace.heap, workspace.heap[workspace.n_waiting], 1
+    workspace.stack[0] = heap[1]
+    workspace.n_stacked, workspace.n_waiting = 1, workspace.n_waiting - 1
+    while 2 * at <= workspace.n_waiting:
+        child = 2 * at + (2 * at < workspace.n_waiting and _goes_first(heap[2 * at + 1], heap[2 * at]))
+        if not _goes_first(heap[child], last):
+            break
+        heap[at] = heap[child]
+        at = child
+    heap[at] = last
+
+
+@inline
+def _lacking(workspace: Workspace) -> int:
+    """The array, if any, that the next node could overflow."""
+    problem, tree = workspace.problem, workspace.tree
+    if size(tree.categories) <= workspace.n_listed + problem.n_categories:
+        return MORE_CATEGORIES
+    if size(tree.tables) < workspace.n_tabled + problem.longest_table:
+        return MORE_TABLES
+    if problem.is_multiway:
+        if size(tree.nodes) < workspace.n_nodes + problem.widest:
+            return MORE_NODES
+        if size(tree.cells) < workspace.n_cells + problem.n_slots:
+            return MORE_CELLS
+        if size(workspace.stack) < workspace.n_stacked + problem.widest:
+            return MORE_STACK
+    if problem.divides_rows and size(workspace.entries) < workspace.stack[workspace.n_stacked - 1].top + 2 * size(
+        workspace.scan.keys
+    ):
+        return MORE_ENTRIES
+    return DONE
+
+
+@inline
+def _keep_lists(workspace: Workspace, pending: Any) -> None:
+    """A search writes a split's list or table just past those in use."""
+    if pending.test & KIND == CATEGORY_LIST:
+        workspace.n_listed += workspace.tree.categories[workspace.n_listed] + 1
+    elif pending.test & KIND >= INTERVALS:
+        workspace.n_tabled += _table_length(pending.test, int(workspace.tree.tables[workspace.n_tabled + N_KEYS]))
+
+
+@kernel
+def grow(workspace: Workspace) -> int:
+    """Grow and finish a tree, planting it first if it has no nodes."""
+    problem, node = workspace.problem, workspace.node
+    if not workspace.n_nodes:
+        run(problem.init_root, workspace)
+    while (workspace.n_stacked or workspace.n_waiting) and not problem.cancelled:
+        if not workspace.n_stacked:
+            _stack_best_waiting(workspace)
+        lacking = _lacking(workspace)
+        if lacking:
+            return lacking
+        workspace.n_stacked -= 1
+        pending = pending_of(workspace)
+        if pending.n_shared:
+            run(problem.fetch_shared, workspace)
+        elif (pending.stop - pending.start == 1) & (not problem.relabel):
+            close_lone_entry(workspace, pending)
+            continue
+        compute_statistics(workspace, pending)
+        if problem.relabel:
+            run(problem.relabel, workspace)
+        # A split that has waited may no longer fit among the leaves that are left.
+        is_new = pending.gain != pending.gain or workspace.n_leaves + pending.n_branches - 1 > problem.max_leaves
+        may_split = (
+            (not node.is_pure)
+            & (pending.depth < workspace.max_depth)
+            & (node.count >= problem.min_rows_split * node.n_outputs)
+            & (node.weight >= 2 * node.min_weight)
+            & (workspace.n_leaves != problem.max_leaves)
+        )
+        if may_split & is_new:
+            run(workspace.search, workspace)
+            may_split = pending.gain + node.tolerance >= workspace.min_gain
+            if may_split:
+                _keep_lists(workspace, pending)
+        if not may_split:
+            close_leaf(workspace, pending.node)
+        elif is_new & (problem.max_leaves > 0):
+            _wait(workspace, pending)
+        else:
+            workspace.n_leaves += pending.n_branches - 1
+            run(problem.divide, workspace)
+    if not problem.cancelled:
+        run(problem.finish, workspace)
+    return DONE

@@ -1,0 +1,59 @@
+"""Start a tree: its rows, their weights, and its order of columns."""
+
+from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.structs import size
+from sapwood.engine.inputs.random import derive, draw, draw_bootstrap
+from sapwood.engine.node.state import WIDE, Workspace, push
+
+
+@inline
+def order_columns(workspace: Workspace, seed: int) -> None:
+    """The tree's own order, from which its nodes draw."""
+    for column in range(workspace.problem.ranks.n_columns):
+        index = draw(derive(seed, -2), column, column + 1) if workspace.problem.shuffle_columns else column
+        workspace.column_order[column] = workspace.column_order[index]
+        workspace.column_order[index] = column
+
+
+@inline
+def _forget_tree(workspace: Workspace) -> None:
+    for column in range(workspace.problem.ranks.n_columns):
+        workspace.column_states[column].constant_to = workspace.column_states[column].complete_to = 0
+    order_columns(workspace, workspace.seed)
+    workspace.n_stacked = workspace.n_waiting = workspace.n_cells = workspace.n_listed = workspace.n_tabled = 0
+    workspace.n_nodes, workspace.n_leaves, workspace.max_depth = 1, 1, workspace.problem.max_depth
+
+
+@kernel
+def clear(workspace: Workspace) -> None:
+    """Forget the last tree, before growing a branch of one that another workspace planted."""
+    _forget_tree(workspace)
+
+
+@kernel
+def init_root(workspace: Workspace) -> None:
+    """Start a tree on the rows with a weight: those of `n_draws` draws if that is set, or else of `row_weights`."""
+    problem, counts, count, total = workspace.problem, workspace.scan.keys, 0, 0.0
+    is_drawn, entries = workspace.n_draws > 0, workspace.entries
+    if is_drawn:
+        draw_bootstrap(counts, problem.ranks.matrix.n_rows, workspace.seed, workspace.n_draws)
+        workspace.weight_scale = 1.0
+    for i in range(size(problem.rows)):
+        entry, row = entries[count], problem.rows[i]
+        weight = float(counts[row]) if is_drawn else workspace.row_weights[row]
+        entry.row, entry.slot, entry.weight = row, problem.slots[i], weight
+        if size(problem.targets):
+            workspace.values[count].target = problem.targets[i]
+        count, total = count + (weight > 0), total + weight
+    _forget_tree(workspace)
+    if problem.ranks.matrix.is_sparse:
+        workspace.sparse.stamped_node = -1
+    workspace.node.min_weight = problem.min_weight_share_leaf * total
+    workspace.min_gain = problem.min_gain_share * total / problem.n_outputs
+    workspace.weight, workspace.settled_weight, workspace.unit = (
+        total,
+        0.0,
+        min(1 / workspace.weight_scale, total / count),
+    )
+    root = push(workspace, 0, 0, count, 0, workspace.seed, 0, count + WIDE)
+    root.top, root.source = 2 * (count + WIDE), 0

@@ -1,0 +1,257 @@
+"""Replace each column by its ranks, once, for all trees. Rank 0 is a missing value.
+
+Ranks lie row by row, in one to four bytes each: the deep nodes, which are most nodes, then find all the columns
+of a row in a cache line or two.
+"""
+
+import threading
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.engine.compiler.jit import kernel, prepare, routine
+from sapwood.engine.compiler.simd import bit_length, prefetch, rarely, where
+from sapwood.engine.compiler.simd_bytes import WIDEST
+from sapwood.engine.compiler.structs import Bytes, Floats, Ints, Longs, Struct, record, size, tail
+from sapwood.engine.inputs.matrix import Matrix, dense_value_at, prefetch_value
+from sapwood.engine.inputs.sorting import INDEX, Sorter, make_sorter, sort_by_keys, sortable
+
+COLUMN = record(
+    offset=np.int32,  # of its rank in a row's bytes
+    mask=np.int32,  # keeps its rank's bytes of the four that are read
+    commonest=np.int32,  # the rank that most rows have
+    n_values=np.int32,  # distinct and known: its highest rank
+    is_nominal=np.bool_,  # its rank is its category's code + 1, and has no order
+    has_missing=np.bool_,
+    lowest=np.float64,
+    highest=np.float64,  # infinite unless the values are whole
+    span=np.int64,  # highest − lowest + 1 where the values are whole and close enough to count; else 0
+)
+_MISSING_KEY = -(0x7FF8 << 48)  # below −inf
+_VALUES_A_TASK = 2**17
+_TILE = 256  # rows that stay in the cache while each column of a block is read
+_AHEAD = 16
+
+
+class Ranks(Struct):
+    matrix: Matrix
+    columns: Annotated[NDArray[Any], COLUMN]
+    packed: Bytes
+    n_columns: int
+    row_bytes: int
+    has_missing: bool
+    distinct: Floats  # each column's values by rank from 1, if they have been listed
+    distinct_starts: Longs
+    # In place of `packed`, a sparse matrix has the ranks of its stored values. `commonest` is the rank of zero.
+    by_row: Ints
+    column_starts: Longs
+    by_column: Longs  # rank << 32 | row, ascending within a column
+
+
+class _Scratch(Struct):
+    """One thread's, for a block of columns."""
+
+    indices: Longs
+    sorter: Sorter
+    keys: Longs  # columns × rows, like the items
+    items: Longs  # a key's leading bits, and the row
+    is_cut: Longs  # by column: whether its items lack some of their keys' bits
+    tied: Longs
+    ranks: Ints
+    counts: Ints
+
+
+def _blocks(indices: NDArray[np.int64], step: int) -> list[NDArray[np.int64]]:
+    return [indices[first : first + step] for first in range(0, len(indices), step)]
+
+
+def rank_columns(
+    matrix: Matrix, is_nominal: NDArray[np.bool_], run_all: Callable[[Callable[[Any], None], list[Any]], Iterable[None]]
+) -> Ranks:
+    """Rank every column. `run_all(task, inputs)` is `map`, on as many threads as the caller likes."""
+    n_rows, n_columns = matrix.n_rows, len(is_nominal)
+    columns = np.zeros(n_columns, COLUMN)
+    columns["is_nominal"] = is_nominal
+    ranks, step = Ranks(matrix=matrix, columns=columns, n_columns=n_columns), max(1, _VALUES_A_TASK // n_rows)
+    for stage in _measure, _lay_out, _count_block, _make_items, _rank_items:
+        prepare(stage)
+    list(run_all(lambda block: _measure(ranks, block[0], block[-1] + 1), _blocks(np.arange(n_columns), max(step, 8))))
+    spans = columns["span"]
+    _lay_out(ranks)
+    ranks.packed = np.zeros(n_rows * ranks.row_bytes + WIDEST, np.uint8)
+    sorted_, counted, scratches = (spans == 0).nonzero()[0], spans.nonzero()[0], dict[int, _Scratch]()
+
+    def rank_block(block: NDArray[np.int64]) -> None:
+        if (thread := threading.get_ident()) not in scratches:  # fresh memory costs as much as sorting it
+            scratches[thread] = own = _Scratch(
+                ranks=np.empty(n_rows, np.int32), counts=np.empty(spans.max() + 1, np.int32)
+            )
+            if width := min(step, len(sorted_)):
+                own.keys, own.items = np.empty((2, width * n_rows + _AHEAD), np.int64)
+                own.sorter, own.is_cut = make_sorter(n_rows), np.empty(width, np.int64)
+                own.tied = np.empty(n_rows, np.int64)
+        (scratch := scratches[thread]).indices = block
+        if spans[block[0]]:
+            return _count_block(ranks, scratch)
+        _make_items(ranks, scratch)
+        scratch.items[: len(block) * n_rows].reshape(len(block), n_rows).sort()
+        return _rank_items(ranks, scratch)
+
+    list(run_all(rank_block, _blocks(sorted_, step) + _blocks(counted, step)))
+    ranks.has_missing = bool(columns["has_missing"].any())
+    return ranks
+
+
+def list_distinct(ranks: Ranks, values: NDArray[Any], run_all: Callable[[Any, range], Iterable[Any]]) -> None:
+    """For the searches that turn a value into a rank."""
+    counts = ranks.columns["n_values"] * ~ranks.columns["is_nominal"]
+    ranks.distinct_starts = np.cumsum(counts, dtype=np.int64) - counts
+    listed = run_all(lambda i: np.unique(values[:, i])[: counts[i]], range(len(counts)))
+    ranks.distinct = np.concatenate(list(listed), dtype=np.float64)
+
+
+@kernel
+def _measure(ranks: Ranks, first: int, stop: int) -> None:
+    """Find the columns of whole numbers that lie close together."""
+    matrix = ranks.matrix
+    for index in range(first, stop):
+        column = ranks.columns[index]
+        column.lowest, column.highest = where(column.is_nominal, 0.0, np.inf), -np.inf
+    for start in range(0, matrix.n_rows, _TILE):
+        for index in range(first, stop):
+            column = ranks.columns[index]
+            lowest, highest, has_fraction = column.lowest, column.highest, False
+            for row in range(start, min(start + _TILE, matrix.n_rows) if highest < np.inf else 0):
+                value = dense_value_at(matrix, row, index)
+                has_fraction |= abs(value - np.floor(value)) > 0
+                lowest, highest = where(value < lowest, value, lowest), where(value > highest, value, highest)
+            column.lowest, column.highest = lowest, where(has_fraction, np.inf, highest)
+    for index in range(first, stop):
+        column = ranks.columns[index]
+        if column.highest >= column.lowest and (
+            column.is_nominal or column.highest - column.lowest < 2 * matrix.n_rows
+        ):
+            column.span = int(column.highest - column.lowest) + 1
+
+
+@kernel
+def _lay_out(ranks: Ranks) -> None:
+    for index in range(ranks.n_columns):
+        column, n_rows = ranks.columns[index], ranks.matrix.n_rows
+        most = column.span if column.span and (column.span <= n_rows or column.is_nominal) else n_rows
+        width = (bit_length(most) + 7) // 8
+        column.offset, column.mask = ranks.row_bytes, min(1 << 8 * width, 2**31) - 1
+        ranks.row_bytes += width
+
+
+@routine
+def _rank_by_counting(matrix: Matrix, index: int, column: Any, scratch: _Scratch) -> None:
+    ranks, counts, lowest = scratch.ranks, scratch.counts, column.lowest
+    for cell in range(column.span + 1):
+        counts[cell] = 0
+    for row in range(matrix.n_rows):
+        prefetch_value(matrix, row + _AHEAD, index)
+        value = dense_value_at(matrix, row, index)
+        ranks[row] = cell = int(where(value == value, value - lowest + 1, 0.0))
+        counts[cell] += 1
+    column.has_missing = counts[0] > 0
+    rank = most = 0
+    for cell in range(column.span + 1):
+        rank += (cell > 0) & ((counts[cell] > 0) | column.is_nominal)
+        if counts[cell] > most:
+            most, column.commonest = counts[cell], rank
+        counts[cell] = rank
+    column.n_values = rank
+    for row in range(matrix.n_rows):
+        ranks[row] = counts[ranks[row]]
+
+
+@routine
+def _pack(ranks: Ranks, column: Any, own: Ints) -> None:
+    packed, row_bytes, width = tail(ranks.packed, column.offset), ranks.row_bytes, bit_length(column.mask)
+    for row in range(ranks.matrix.n_rows):
+        at, rank = row * row_bytes, own[row]
+        prefetch(packed, at + _AHEAD * row_bytes)
+        packed[at] = rank
+        if width > 8:
+            packed[at + 1] = rank >> 8
+        if width > 16:
+            packed[at + 2] = rank >> 16
+        if width > 24:
+            packed[at + 3] = rank >> 24
+
+
+@kernel
+def _count_block(ranks: Ranks, scratch: _Scratch) -> None:
+    for index in range(size(scratch.indices)):
+        column = ranks.columns[scratch.indices[index]]
+        _rank_by_counting(ranks.matrix, scratch.indices[index], column, scratch)
+        _pack(ranks, column, scratch.ranks)
+
+
+@kernel
+def _make_items(ranks: Ranks, scratch: _Scratch) -> None:
+    """As many of a key's leading bits as fit beside the row nearly always settle the order. Missing values have 0."""
+    matrix, n_rows, row_bits = ranks.matrix, ranks.matrix.n_rows, bit_length(ranks.matrix.n_rows)
+    for start in range(0, n_rows, _TILE):
+        for position in range(size(scratch.indices)):
+            index, keys = scratch.indices[position], tail(scratch.keys, position * n_rows)
+            for row in range(start, min(start + _TILE, n_rows)):
+                prefetch_value(matrix, row + _AHEAD, index)
+                value = dense_value_at(matrix, row, index)
+                keys[row] = where(value == value, sortable(value), _MISSING_KEY)
+    for position in range(size(scratch.indices)):
+        keys, items = tail(scratch.keys, position * n_rows), tail(scratch.items, position * n_rows)
+        lowest, highest, used = -_MISSING_KEY, _MISSING_KEY, 0
+        for row in range(n_rows):
+            lowest = min(lowest, keys[row] if keys[row] != _MISSING_KEY else lowest)
+            highest, used = max(highest, keys[row]), used | keys[row]
+        shift = max(bit_length(highest - lowest) + row_bits - 61, 0)
+        scratch.is_cut[position] = used & (1 << shift) - 1 != 0
+        for row in range(n_rows):
+            items[row] = (keys[row] != _MISSING_KEY) * ((keys[row] >> shift) - (lowest >> shift) + 1) << row_bits | row
+
+
+@routine
+def _settle_ties(scratch: _Scratch, keys: Longs, run: Longs, count: int, mask: int) -> None:
+    """Sort items with the same leading bits by their whole keys."""
+    for i in range(count):
+        scratch.tied[i] = keys[run[i] & mask]
+    sort_by_keys(scratch.sorter, scratch.tied, count)
+    for i in range(count):
+        scratch.tied[i] = run[scratch.sorter.items[i] & INDEX]
+    for i in range(count):
+        run[i] = scratch.tied[i]
+
+
+@kernel
+def _rank_items(ranks: Ranks, scratch: _Scratch) -> None:
+    n_rows, row_bits, own = ranks.matrix.n_rows, bit_length(ranks.matrix.n_rows), scratch.ranks
+    mask = (1 << row_bits) - 1
+    for index in range(size(scratch.indices)):
+        column, is_cut = ranks.columns[scratch.indices[index]], scratch.is_cut[index]
+        keys, items = tail(scratch.keys, index * n_rows), tail(scratch.items, index * n_rows)
+        column.has_missing = items[0] >> row_bits == 0
+        previous = rank = run = most = at = settled = 0
+        while at < n_rows:
+            item, ahead = items[at], items[at + _AHEAD] & mask
+            differs = (item >> row_bits) != (previous >> row_bits)
+            prefetch(own, ahead)
+            if is_cut:
+                is_tied = (at > 0) & (not differs)
+                differs |= keys[(item & mask) * is_tied] != keys[(previous & mask) * is_tied]
+                if rarely(differs & is_tied & (at >= settled)):  # go back, and put the tie in order
+                    at, settled = at - run, at
+                    while settled < n_rows and items[settled] >> row_bits == item >> row_bits:
+                        settled += 1
+                    _settle_ties(scratch, keys, tail(items, at), settled - at, mask)
+                    previous, run = items[at], 0
+                    continue
+            previous, rank, run = item, rank + differs, where(differs, 1, run + 1)
+            own[item & mask], at = rank, at + 1
+            if run > most:
+                most, column.commonest = run, rank
+        column.n_values = rank
+        _pack(ranks, column, own)

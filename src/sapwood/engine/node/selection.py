@@ -1,0 +1,72 @@
+"""What makes one test better than another: its gain, the errors that it removes, or its gain ratio."""
+
+import math
+
+import numpy as np
+
+from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.simd import full, highest, load, maximum, store, where
+from sapwood.engine.compiler.structs import Floats
+from sapwood.engine.node.criteria import ENTROPY, TIE, term
+from sapwood.engine.node.state import LANES, Node, Test
+
+BY_GAIN, BY_ERROR, BY_RATIO, BY_LOG_BRANCHES = range(4)
+_LEAST_INFORMATION = 2.0**-48  # of the node's weight: below it, rounding would decide a ratio
+
+
+@inline
+def _highest_allowed(values: Floats, gains: Floats, count: int) -> float:
+    best = full(-np.inf, LANES)
+    for i in range(0, count, LANES):
+        best = maximum(best, where(load(gains, i, LANES) >= 0, load(values, i, LANES), -np.inf))
+    return highest(best)
+
+
+@routine
+def choose_cut(node: Node, gains: Floats, ranked_by: Floats, left_weights: Floats, count: int) -> int:
+    """The first of the best binary tests, or −1. `gains` is −inf where none is allowed, up to a whole vector.
+
+    By error, `ranked_by` holds the weight that each test predicts rightly, and the gain breaks ties.
+    """
+    ranked, tolerance = gains, node.tolerance
+    if node.selection == BY_ERROR:
+        bar = _highest_allowed(ranked_by, gains, count) - tolerance
+        for i in range(0, count, LANES):
+            store(gains, i, where(load(ranked_by, i, LANES) >= bar, load(gains, i, LANES), -np.inf))
+    elif node.selection == BY_RATIO:
+        for i in range(0, count, LANES):
+            share = load(left_weights, i, LANES) / node.weight
+            information = maximum(0 - term(ENTROPY, share) - term(ENTROPY, 1 - share), _LEAST_INFORMATION)
+            store(ranked_by, i, load(gains, i, LANES) / (information * node.weight))
+        ranked, tolerance = ranked_by, TIE
+    bar = _highest_allowed(ranked, gains, count) - tolerance
+    if not bar > -np.inf:
+        return -1
+    chosen = 0
+    while not ranked[chosen] >= bar:
+        chosen += 1
+    return chosen
+
+
+@inline
+def information_of(node: Node, branch_weight: float) -> float:
+    """One branch's part of the node's weight × split information."""
+    return branch_weight * math.log(node.weight / branch_weight) if branch_weight > 0 else 0.0
+
+
+@inline
+def gain_ratio(node: Node, test: Test) -> float:
+    if node.selection == BY_LOG_BRANCHES:
+        return test.gain / (node.weight * math.log(test.n_branches))
+    return test.gain / max(test.information, node.weight * _LEAST_INFORMATION)
+
+
+@routine
+def is_better(node: Node, test: Test, other: Test) -> bool:
+    if not (test.n_branches and other.n_branches):
+        return test.n_branches > 0
+    if node.selection == BY_ERROR and abs(test.error_gain - other.error_gain) > node.tolerance:
+        return test.error_gain > other.error_gain
+    if node.selection >= BY_RATIO:
+        return gain_ratio(node, test) > gain_ratio(node, other) + TIE
+    return test.gain > other.gain + node.tolerance

@@ -1,0 +1,201 @@
+"""Dynamic programming over subsets of rows. The kernels solve depth two, and this recurses above it."""
+
+import math
+import threading
+from collections import ChainMap
+from collections.abc import Callable, Iterable, MutableMapping
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.engine.compiler.jit import prepare
+from sapwood.engine.node.criteria import TIE
+from sapwood.engine.optimal.frontier import choose_trials, close_search, open_search, record_trials, search_two_levels
+from sapwood.engine.optimal.pace import Pace
+from sapwood.engine.optimal.stumps import search_one_level
+from sapwood.engine.optimal.subsets import CUTS, Goal, Subset, enter, make_desk, make_subset
+from sapwood.engine.tree.thresholds import midway
+
+_ROUNDING = 1e-12  # of a subset's loss as one leaf
+_BATCH = 8  # first cuts that threads share. It is fixed, so that the tree found does not depend on their number
+_BYTES_AN_ENTRY = 700
+_EVERY_KEY = 2**31
+
+
+class Plan(NamedTuple):
+    """A tree. A child that is None is the best one of depth one. Only `_improve` counts `loss` and `leaves`."""
+
+    ordering: int = -1
+    key: int = 0
+    children: tuple["Plan | None", ...] = ()
+    loss: float = 0.0
+    leaves: int = 1
+
+
+class Solved(NamedTuple):
+    plan: Plan  # only if the cost is finite
+    cost: float  # infinite if no tree beats `cap`
+    bound: float
+    cap: float
+
+
+Cache = MutableMapping[tuple[int, int, int], Solved]
+MapTasks = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
+
+
+def compile_search() -> None:
+    steps = open_search, choose_trials, record_trials, close_search
+    for kernel in enter, *steps, search_one_level, search_two_levels, midway:
+        prepare(kernel)
+
+
+class Search:
+    def __init__(self, goal: Goal, rows: NDArray[Any], penalty: float, cache_bytes: float, map_tasks: MapTasks) -> None:
+        self.goal, self._rows, self._penalty, self._map_tasks = goal, rows, penalty, map_tasks
+        self._most_entries = cache_bytes / _BYTES_AN_ENTRY
+        self._local = threading.local()
+        self.root = make_subset(goal, make_desk(goal, rows))
+        keys, items = (each.reshape(goal.n_orderings, -1) for each in (goal.keys, self.root.items[:-1]))
+        self.root.n_rows = len(rows)
+        items[:] = keys
+        items <<= 32
+        items |= np.arange(len(rows))
+        items.sort()
+        self.bound, self.is_optimal = 0.0, False
+        self.pace = Pace(self.root, keys.max(axis=1))
+
+    def _subset(self, level: int) -> Subset:
+        """This thread's room for the subsets so many tests below the root."""
+        own = self._local
+        if not hasattr(own, "subsets"):
+            own.desk, own.subsets = make_desk(self.goal, self._rows), [self.root]
+        while len(own.subsets) <= level:
+            own.subsets.append(make_subset(self.goal, own.desk))
+        return own.subsets[level]
+
+    def run(self, greedy: Plan, depth: int) -> Plan:
+        """Make ever taller subtrees optimal, so that stopping early still gains on the greedy tree."""
+        plan = greedy
+        for height in range(min(depth, 2), depth + 1):
+            enter(self.root, self.root, 0, _EVERY_KEY, 0)
+            self.pace.begin_height(height)
+            plan = self._improve(plan, 0, depth, height)
+            if self.goal.cancelled:
+                break
+        return plan
+
+    def _is_better(self, plan: Plan, other: Plan) -> bool:
+        cost, other_cost = (each.loss + self._penalty * each.leaves for each in (plan, other))
+        return cost < other_cost * (1 - TIE) or (cost <= other_cost * (1 + TIE) and plan.leaves < other.leaves)
+
+    def _improve(self, plan: Plan | None, level: int, depth: int, height: int) -> Plan:
+        """Complete and count a plan for the subset at `level`, and search again where `height` tests are left."""
+        subset = self._subset(level)
+        leaf = Plan(loss=subset.loss)
+        if plan is None:
+            self._set_price(subset.loss, subset.loss)
+            plan = self._solve(level, 1, math.inf, {}).plan
+        children = []
+        for side, child in enumerate(plan.children):
+            enter(self._subset(level + 1), subset, plan.ordering, plan.key, side)
+            children.append(self._improve(child, level + 1, depth - 1, height))
+        if children:
+            loss, leaves = sum(child.loss for child in children), sum(child.leaves for child in children)
+            plan = Plan(plan.ordering, plan.key, tuple(children), loss, leaves)
+        plan = plan if children and self._is_better(plan, leaf) else leaf
+        if depth != height or self.goal.cancelled:
+            return plan
+        enter(subset, subset, 0, _EVERY_KEY, 0)
+        self._set_price(plan.loss + self._penalty * plan.leaves, subset.loss)
+        nudge = self.goal.price - self._penalty
+        self.pace.searched = subset
+        solved = self._solve(level, depth, plan.loss + self.goal.price * plan.leaves, {}, is_first=True)
+        self.pace.rows_done += subset.n_rows
+        if not level:
+            self.bound = solved.bound - nudge * min(2**depth, subset.n_rows)
+            self.is_optimal = not self.goal.cancelled
+        if solved.cost < math.inf:
+            found = self._improve(solved.plan, level, depth, -1)
+            if self._is_better(found, plan):
+                return found
+        return plan
+
+    def _set_price(self, cost: float, leaf_loss: float) -> None:
+        """A leaf costs a trace more than its penalty, so that the smallest of equally good trees wins."""
+        nudge = max(TIE * cost, _ROUNDING * leaf_loss, 1e-300)
+        self.goal.price, self.goal.slack = self._penalty + nudge, nudge / 4
+
+    def _solve(self, level: int, depth: int, cap: float, cache: Cache, is_first: bool = False) -> Solved:
+        """The best tree for the subset at `level`, if it costs less than `cap`."""
+        subset, price = self._subset(level), self.goal.price
+        name = depth, subset.first_hash, subset.second_hash
+        as_leaf = subset.loss + price
+        if (known := cache.get(name)) and (known.cost < math.inf or known.cap >= cap):
+            return known
+        # A deeper tree has too many leaves to win, or to fill.
+        useful = min(depth, int(min(as_leaf, cap) / price) - 1, max(int(subset.count / self.goal.min_count) - 1, 2))
+        open_search(subset, cap)
+        children: tuple[Plan | None, ...]
+        if useful > 2:
+            nested = [] if is_first else self.pace.nested[threading.get_ident()]
+            nested.append(subset)
+            children = self._branch(level, useful, cache, is_first)
+            nested.pop()
+        elif useful == 2:
+            search_two_levels(subset)
+            children = None, None
+        else:
+            search_one_level(subset)
+            children = Plan(), Plan()
+        bound = min(close_search(subset), (max(useful, 1) + 2) * price if useful < depth else math.inf)
+        if subset.ordering >= 0:
+            solved = Solved(Plan(subset.ordering, subset.key, children), subset.cost, bound, cap)
+        else:
+            solved = Solved(Plan(), as_leaf if as_leaf < cap else math.inf, bound, cap)
+        if level > 1:  # only two tests or more can reach the same rows in another way
+            self._remember(cache, {name: solved})
+        return solved
+
+    def _remember(self, cache: Any, entries: Cache) -> None:
+        """Half the memory is the shared cache's, and half its tasks'. When one is full, its older half goes."""
+        own = cache.maps[0] if isinstance(cache, ChainMap) else cache
+        own.update(entries)
+        if len(own) > self._most_entries / (2 if own is cache else 4 * _BATCH):
+            for name in list(islice(own, (len(own) + 1) // 2)):
+                del own[name]
+
+    def _solve_side(self, parent: Subset, level: int, depth: int, task: tuple[Any, ...]) -> Solved:
+        ordering, key, side, cap, cache = task
+        subset = self._subset(level)
+        enter(subset, parent, ordering, key, side)
+        solved = self._solve(level, depth, cap, cache)
+        return solved if subset.count >= self.goal.min_count else solved._replace(cost=math.inf)
+
+    def _branch(self, level: int, depth: int, cache: Cache, is_shared: bool) -> tuple[Plan, ...]:
+        """Try first cuts until none can win, and return the best one's subtrees."""
+        subset, children = self._subset(level), tuple[Plan, ...]()
+        solve_side = partial(self._solve_side, subset, level + 1, depth - 1)
+        while not self.goal.cancelled and (count := choose_trials(subset, _BATCH if is_shared else 1)):
+            tasks = list[tuple[Any, ...]]()
+            for ordering, _, key, interval in subset.trials[:count].tolist():
+                *_, left, right = subset.opened[interval].item()
+                for side, other in enumerate((right, left)):
+                    # Threads see only what earlier batches learned, which no race can change.
+                    own = ChainMap({}, cache) if is_shared else cache
+                    tasks.append((ordering, key, side, subset.cost - other, own))
+            sides = list[Solved]()
+            for index, solved in enumerate((self._map_tasks if is_shared else map)(solve_side, tasks)):
+                lane = index // 2 + index % 2 * CUTS
+                subset.costs[lane], subset.bounds[lane] = solved.cost, solved.bound
+                sides.append(solved)
+                if is_shared:
+                    self.pace.sides_done = len(sides) % len(tasks)
+            if is_shared:
+                for *_, learned in tasks:
+                    self._remember(cache, learned.maps[0])
+            if (winner := record_trials(subset)) >= 0:
+                children = sides[2 * winner].plan, sides[2 * winner + 1].plan
+        return children

@@ -1,0 +1,199 @@
+"""Cross the first levels of each tree in a few instructions a step.
+
+A *top* is those levels as a full binary heap, whose every test is `(key & mask) + wrap > limit` on unsigned integers.
+A number's key orders as it does, and a missing one's is the highest, which a `wrap` of 1 makes the lowest. A category's
+key is its bit. A leaf, or a test of another kind, is passed down unchanged, and the usual walk goes on from there.
+"""
+
+import numpy as np
+from numpy import uint64
+
+from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.simd import Vector, load, maximum, minimum, reinterpret, store, where
+from sapwood.engine.compiler.structs import Floats, Longs, size, tail, zeroed
+from sapwood.engine.inputs.matrix import Matrix
+from sapwood.engine.inputs.sorting import INDEX, sortable
+from sapwood.engine.predict.state import Block, PerfectTops, Traversal, add_answer, row_at
+from sapwood.engine.tree.nodes import CATEGORY_MASK, COLUMN_SHIFT, KIND, MASK_CODES, THRESHOLD, TreeStruct, branch_of
+
+TILE = 8  # rows whose keys lie together; and how many rows, or trees, step together
+_LEVELS = 8
+_WIDTH = 2**_LEVELS
+_PART = _WIDTH + 8  # not a power of two, or all trees' first levels would contend for one place in the cache
+# The parts of a top's table. An exit is (where its answers start) << 32 | (the node to go on from, plus 1; or 0).
+_COLUMNS, _MASKS, _WRAPS, _LIMITS, _EXITS, _TABLE = range(0, 6 * _PART, _PART)
+_MOST_SLOTS = 64  # whose answers are written out in full
+_SIGN = -(2**63)
+_MISSING_BIT = MASK_CODES + 1
+
+
+def top_bytes(n_slots: int) -> int:
+    """At most, for one tree."""
+    return 8 * (_TABLE + _WIDTH * n_slots * (n_slots <= _MOST_SLOTS))
+
+
+def make_tops(traversal: Traversal) -> PerfectTops:
+    """For the forest of a walk, with its way of voting."""
+    n_trees, n_slots = len(traversal.forest.trees), len(traversal.forest.outputs)
+    traversal.tops = PerfectTops(
+        tables=np.zeros((n_trees + TILE) * _TABLE, np.int64),
+        depth=min(max(len(tree.nodes) for tree in traversal.forest.trees).bit_length() + 1, _LEVELS),
+        answers=zeroed((n_trees * _WIDTH + 1) * n_slots * (n_slots <= _MOST_SLOTS), np.float64),
+    )
+    _fill_tops(traversal)
+    return traversal.tops
+
+
+@inline
+def _fill_test(traversal: Traversal, tree: TreeStruct, at: int, table: Longs) -> bool:
+    """Write a node's test at the start of `table`, and say so; its zeros otherwise send all rows left."""
+    node = tree.nodes[at]
+    column = node.test >> COLUMN_SHIFT
+    if node.child <= 0 or node.test & KIND != (CATEGORY_MASK if traversal.forest.is_nominal[column] else THRESHOLD):
+        return False
+    table[_COLUMNS], missing_branch = column * TILE, branch_of(tree, node.test, node.threshold, np.nan)
+    if traversal.forest.is_nominal[column]:
+        table[_MASKS] = ~int(node.threshold) & (1 << _MISSING_BIT) - 1 | missing_branch << _MISSING_BIT
+    else:
+        table[_MASKS], table[_WRAPS] = -1, 1 - missing_branch
+        table[_LIMITS] = (sortable(node.threshold) ^ _SIGN) + table[_WRAPS]
+    return True
+
+
+@kernel
+def _fill_tops(traversal: Traversal) -> None:
+    tops, n_slots = traversal.tops, size(traversal.forest.outputs)
+    n_answers = n_slots
+    for index in range(size(traversal.forest.trees)):
+        tree, table = traversal.forest.trees[index], tail(tops.tables, index * _TABLE)
+        exits, previous = tail(table, _EXITS), -1
+        for level in range(tops.depth):  # `exits` holds each level's nodes in turn
+            for position in range((1 << level) - 1, -1, -1):
+                at = exits[position]
+                is_test = _fill_test(traversal, tree, at, tail(table, (1 << level) + position))
+                exits[2 * position] = at + tree.nodes[at].child * is_test
+                exits[2 * position + 1] = exits[2 * position] + is_test
+        for position in range(1 << tops.depth):
+            at = exits[position]
+            if tree.nodes[at].child > 0 or not size(tops.answers):
+                exits[position] = at + 1
+            elif at != previous:  # its copies cannot be reached
+                add_answer(traversal, tree, at, 1.0, tail(tops.answers, n_answers))
+                exits[position], n_answers = n_answers << 32, n_answers + n_slots
+            previous = at
+
+
+@inline
+def _copy_row(values: Floats, matrix: Matrix, row: int, keys: Longs) -> None:
+    values, step = tail(values, row * matrix.row_step), matrix.column_step
+    for column in range(matrix.n_columns):
+        keys[column * TILE] = reinterpret(np.float64(values[column * step]))
+
+
+@inline
+def _category_keys(codes: Vector) -> Vector:
+    bit = where(codes == codes, minimum(maximum(codes, 0.0), MASK_CODES), _MISSING_BIT)
+    return 1 << (reinterpret(bit + 2.0**52) & 63)
+
+
+@kernel
+def make_keys(block: Block) -> None:
+    """Write a chunk's keys as tiles × columns × `TILE`. The last tile may end in stale keys."""
+    traversal, matrix = block.traversal, block.traversal.matrix
+    for first in range(block.start, block.stop, TILE):
+        keys = tail(block.keys, (first - block.start) * matrix.n_columns)
+        for i in range(min(TILE, block.stop - first)):
+            row = row_at(traversal, first + i)
+            if matrix.is_single:
+                _copy_row(matrix.singles, matrix, row, tail(keys, i))
+            else:
+                _copy_row(matrix.doubles, matrix, row, tail(keys, i))
+        for column in range(matrix.n_columns):
+            values = reinterpret(load(keys, column * TILE, TILE))
+            if traversal.forest.is_nominal[column]:
+                store(keys, column * TILE, _category_keys(values))
+            else:
+                store(keys, column * TILE, where(values == values, sortable(values) ^ _SIGN, -1))
+
+
+@inline
+def _step(tables: Longs, keys: Longs, lane: int, is_one_row: bool, at: int) -> int:
+    table, keys = tail(tables, lane * _TABLE if is_one_row else 0), tail(keys, 0 if is_one_row else lane)
+    key = uint64(keys[table[_COLUMNS + at]] & table[_MASKS + at]) + uint64(table[_WRAPS + at])
+    return 2 * at + (key > uint64(table[_LIMITS + at]))  # type: ignore[return-value]
+
+
+@inline
+def _step_tile(tables: Longs, depth: int, keys: Longs, is_one_row: bool, indices: Longs) -> None:
+    """Of eight rows in the first table, or one row in eight. Variables stay in registers, and their steps overlap."""
+    a = b = c = d = e = f = g = h = 1
+    for _ in range(depth):
+        a, b = _step(tables, keys, 0, is_one_row, a), _step(tables, keys, 1, is_one_row, b)
+        c, d = _step(tables, keys, 2, is_one_row, c), _step(tables, keys, 3, is_one_row, d)
+        e, f = _step(tables, keys, 4, is_one_row, e), _step(tables, keys, 5, is_one_row, f)
+        g, h = _step(tables, keys, 6, is_one_row, g), _step(tables, keys, 7, is_one_row, h)
+    indices[0], indices[1], indices[2], indices[3], indices[4], indices[5], indices[6], indices[7] = (
+        a,
+        b,
+        c,
+        d,
+        e,
+        f,
+        g,
+        h,
+    )
+
+
+@inline
+def add_exit(tops: PerfectTops, way: int, n_slots: int, sums: Floats) -> None:
+    """Add the answers of an exit, which are zeros unless it is a leaf."""
+    answers = tail(tops.answers, way >> 32)
+    for at in range(0, n_slots - 3, 4):
+        store(sums, at, load(sums, at, 4) + load(answers, at, 4))
+    if n_slots & 2:
+        store(sums, n_slots & -4, load(sums, n_slots & -4, 2) + load(answers, n_slots & -4, 2))
+    if n_slots & 1:
+        sums[n_slots - 1] += answers[n_slots - 1]
+
+
+@inline
+def _leave(block: Block, exits: Longs, n_slots: int, n_added: int) -> None:
+    """Add the answers of the rows that have reached a leaf, and make items of the others."""
+    traversal, indices, count, start = block.traversal, block.reached, 0, block.start
+    for i in range(block.stop - start):
+        way, row = exits[indices[i]], row_at(traversal, start + i)
+        add_exit(traversal.tops, way, n_added, tail(traversal.sums, row * n_slots))
+        block.current[count], block.rows[count] = (way & INDEX) - 1, row
+        count += way & INDEX != 0
+    block.count = count
+
+
+@kernel
+def cross_top(block: Block) -> None:
+    """Send a block of a chunk through one tree's top."""
+    tops, n_columns, n_slots = (
+        block.traversal.tops,
+        block.traversal.matrix.n_columns,
+        size(block.traversal.forest.outputs),
+    )
+    table, depth = tail(tops.tables, block.tree * _TABLE), tops.depth
+    keys = tail(block.keys, (block.start - block.chunk_start) * n_columns)
+    for first in range(0, block.stop - block.start, TILE):
+        _step_tile(table, depth, tail(keys, first * n_columns), False, tail(block.reached, first))
+    exits = tail(table, _EXITS - (1 << depth))
+    if n_slots == 1:  # the common cases get loops of their own
+        _leave(block, exits, 1, 1)
+    elif n_slots == 2:
+        _leave(block, exits, 2, 2)
+    else:
+        _leave(block, exits, n_slots, n_slots if size(tops.answers) else 0)
+
+
+@kernel
+def cross_tops(block: Block) -> None:
+    """Send one row through the crowns of `count` trees, and leave each tree's exit in `rows`."""
+    tables, depth = tail(block.traversal.tops.tables, block.tree * _TABLE), block.traversal.tops.depth
+    for first in range(0, block.count, TILE):
+        _step_tile(tail(tables, first * _TABLE), depth, block.keys, True, tail(block.rows, first))
+    for i in range(block.count):
+        block.rows[i] = tables[i * _TABLE + _EXITS - (1 << depth) + block.rows[i]]

@@ -1,0 +1,126 @@
+"""Set up the walks of rows through trees, and share them among threads."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.data.encode import Matrix
+from sapwood.data.sparse import SparseRows
+from sapwood.engine.compiler.jit import entry_of, prepare
+from sapwood.engine.grow.interface import TreeArrays
+from sapwood.engine.inputs.matrix import matrix_struct
+from sapwood.engine.predict.dense import make_fractions, move_by_tables, traverse_divided, traverse_row, traverse_rows
+from sapwood.engine.predict.perfect_tops import TILE, cross_top, cross_tops, make_keys, make_tops, top_bytes
+from sapwood.engine.predict.sparse import traverse_sparse_rows
+from sapwood.engine.predict.state import BLOCK, Block, Forest, PerfectTops, Traversal, make_block
+from sapwood.runtime.threads import count_threads, map_in_order
+
+_MIN_PATHS_FOR_THREADS = 2**15  # rows × trees
+_PATHS_A_CALL = 2**22
+_CACHED_BYTES = 2**18  # of the matrix or its keys, on each thread
+_FEW_DIVIDED = 16  # such a row may visit every node
+_MIN_ROWS_FOR_TOPS, _MIN_PATHS_FOR_TOPS = 128, 2**15
+_MIN_TREES_FOR_TOPS = 16  # of one row
+_COLUMNS_A_TOP = 24  # making more keys than this for each tree costs more than its top saves
+_MOST_TOP_BYTES = 2**28
+
+
+class Predictor:
+    """Keeps what the kernels need of some trees. Any number of threads may use it at once."""
+
+    def __init__(
+        self, trees: Sequence[TreeArrays], outputs: NDArray[Any], is_nominal: Sequence[bool], shares: Any = None
+    ) -> None:
+        """Take each slot's output; and for one tree that divides rows, each node's share of its parent's weight."""
+        self.trees, self._n_slots, self._is_nominal = trees, len(outputs), np.array(is_nominal, np.int32)
+        self._forest = Forest(
+            trees=[tree.as_struct() for tree in trees], outputs=np.array(outputs), is_nominal=self._is_nominal
+        )
+        if any(len(tree.tables) or len(tree.categories) for tree in trees):
+            self._forest.move_by_tables = prepare(move_by_tables)
+        if shares is not None:
+            self._forest.trees[0].shares = shares
+        self._tops: dict[bool, PerfectTops] = {}  # by way of voting, like the next
+        self._idle: tuple[list[Any], list[Any]] = [], []
+
+    def mean_of_row(self, row: NDArray[Any], votes: bool) -> NDArray[np.float64] | None:
+        """None if it overflows. Setting a walk up takes longer than walking one row, so walks are kept."""
+        idle = self._idle[votes]
+        try:
+            kernel, block, values, sums = ready = idle.pop()
+        except IndexError:
+            kernel, block, values, sums = ready = self._set_up_row(votes)
+        values[...] = row
+        means = sums.copy() if kernel(block) else None
+        idle.append(ready)
+        return means
+
+    def _set_up_row(self, votes: bool) -> tuple[Callable[[Block], bool], Block, NDArray[Any], NDArray[Any]]:
+        values, sums = np.empty((1, len(self._is_nominal))), np.empty((1, self._n_slots))
+        traversal = Traversal(forest=self._forest, matrix=matrix_struct(values), sums=sums, votes=votes)
+        if len(self.trees) >= _MIN_TREES_FOR_TOPS and self._tops_pay(len(self.trees)):
+            self._add_tops(traversal, cross_tops)
+        block = make_block(traversal, values.size * TILE if traversal.make_keys else 0)
+        block.is_one_row, block.stop = True, 1
+        return entry_of(traverse_row), block, values, sums
+
+    def traverse(self, matrix: Matrix, n_jobs: int | None, trees: range | None = None, **fields: Any) -> None:
+        """`fields` are those of a `Traversal`: what to fill, and perhaps for which rows."""
+        trees = range(len(self.trees)) if trees is None else trees
+        n_rows, n_columns = matrix.shape
+        if "rows" in fields:
+            n_rows = len(fields["rows"])
+        traversal = Traversal(forest=self._forest, matrix=matrix_struct(matrix), **fields)
+        traversal.first_tree, traversal.stop_tree = trees.start, trees.stop
+        kernel, n_keys = traverse_rows, 0
+        is_large = n_rows >= _MIN_ROWS_FOR_TOPS and n_rows * len(trees) >= _MIN_PATHS_FOR_TOPS
+        if isinstance(matrix, SparseRows):
+            kernel, n_keys = traverse_sparse_rows, n_columns
+        elif "sums" in fields and traversal.scale == 1 and is_large and self._tops_pay(len(trees)):
+            self._add_tops(traversal, cross_top)
+            traversal.chunk = max(_CACHED_BYTES // (8 * n_columns * TILE), 4) * TILE
+            n_keys = traversal.chunk * n_columns
+        else:
+            traversal.chunk = max(_CACHED_BYTES // (n_columns * matrix.itemsize), BLOCK)
+        make_scratch = partial(make_block, traversal, n_keys)
+        if n_rows * len(trees) < _MIN_PATHS_FOR_THREADS:
+            return entry_of(kernel)(make_scratch(), 0, n_rows)
+        _share(traversal, kernel, make_scratch, n_rows, n_jobs)
+
+    def traverse_divided(self, matrix: Matrix, n_jobs: int | None, rows: NDArray[np.int64], **fields: Any) -> None:
+        """For rows that lack values, through one tree that divides them."""
+        traversal = Traversal(forest=self._forest, matrix=matrix_struct(matrix), rows=rows, stop_tree=1, **fields)
+        make_scratch = partial(make_fractions, traversal, len(self.trees[0].nodes))
+        if len(rows) <= _FEW_DIVIDED:
+            return traverse_divided(make_scratch(), 0, len(rows))
+        _share(traversal, traverse_divided, make_scratch, len(rows), n_jobs)
+
+    def _tops_pay(self, n_trees: int) -> bool:
+        return (
+            len(self._is_nominal) <= _COLUMNS_A_TOP * n_trees
+            and len(self.trees) * top_bytes(self._n_slots) <= _MOST_TOP_BYTES
+        )
+
+    def _add_tops(self, traversal: Traversal, cross: Any) -> None:
+        if traversal.votes not in self._tops:
+            self._tops[traversal.votes] = make_tops(traversal)
+        traversal.tops = self._tops[traversal.votes]
+        traversal.make_keys, traversal.cross_top = prepare(make_keys), prepare(cross)
+
+
+def _share(traversal: Traversal, kernel: Any, make_scratch: Callable[[], Any], n_rows: int, n_jobs: int | None) -> None:
+    n_threads, n_paths = count_threads(n_jobs), n_rows * (traversal.stop_tree - traversal.first_tree)
+    n_tasks = n_threads * -(-n_paths // (n_threads * _PATHS_A_CALL))
+    step = -(-n_rows // n_tasks)
+    prepare(kernel)
+
+    def traverse_from(start: int) -> None:
+        kernel(make_scratch(), start, min(start + step, n_rows))
+
+    try:
+        list(map_in_order(traverse_from, range(0, n_rows, step), n_threads))
+    finally:
+        traversal.cancelled = True

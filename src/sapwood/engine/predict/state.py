@@ -1,0 +1,126 @@
+"""What a prediction knows and where it works, and the answer that a leaf gives."""
+
+from typing import Annotated
+
+import numpy as np
+
+from sapwood.engine.compiler.jit import inline
+from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, size, tail, zeroed
+from sapwood.engine.inputs.matrix import Matrix
+from sapwood.engine.tree.nodes import KIND, ONE_CELL, TreeStruct
+
+BLOCK = 256  # rows on their way at once
+
+
+class Forest(Struct):
+    trees: Annotated[list[TreeStruct], TreeStruct]
+    outputs: Ints  # of each slot
+    is_nominal: Ints  # by column
+    move_by_tables: int  # the address of a stage, if any test has a list or a table
+
+
+class PerfectTops(Struct):
+    """See `crowns.py`."""
+
+    tables: Longs
+    depth: int
+    answers: Floats  # leaves × slots; the first leaf's are zeros
+
+
+class Traversal(Struct):
+    """A prediction, which threads share. Give it `sums` or `leaves` to fill."""
+
+    forest: Forest
+    first_tree: int
+    stop_tree: int
+    tops: PerfectTops
+    matrix: Matrix
+    rows: Longs  # if given, positions count along these rows of the matrix
+    sums: Floats  # the matrix's rows × slots, added to
+    leaves: Longs  # trees × the matrix's rows
+    votes: bool  # add 1 for each leaf's likeliest class, not its shares
+    scale: float  # multiplies each answer
+    averages: bool  # divide each row's sums by the number of trees, once they are all added
+    chunk: int  # these many rows go through every tree before the next ones start, and so stay in the cache
+    make_keys: int  # the addresses of two stages, if there are crowns
+    cross_top: int
+    cancelled: bool
+
+
+class Block(Struct):
+    """One thread's rows on their way."""
+
+    traversal: Traversal
+    chunk_start: int  # from here, positions
+    start: int
+    stop: int
+    tree: int
+    count: int  # of the items
+    is_one_row: bool
+    current: Longs  # by item, like the next four: its node
+    starts: Longs  # of its row's values
+    positions: Longs  # that it had among the items at first
+    nodes: Floats  # a copy of its node, as two numbers
+    values: Floats  # in that node's column
+    reached: Longs  # by place, like the next
+    rows: Longs  # or for one row, each tree's exit from its top
+    keys: Longs  # of a chunk, for the crowns or for a sparse matrix
+
+
+def make_block(traversal: Traversal, n_keys: int = 0) -> Block:
+    current, reached, rows, starts, indices = np.empty((5, BLOCK), np.int64)
+    block = Block(traversal=traversal, current=current, reached=reached, rows=rows, starts=starts, positions=indices)
+    block.nodes, block.values = np.empty(2 * BLOCK), np.empty(BLOCK)
+    if n_keys:
+        block.keys = zeroed(n_keys, np.int64) if traversal.matrix.is_sparse else np.empty(n_keys, np.int64)
+    return block
+
+
+@inline
+def row_at(traversal: Traversal, position: int) -> int:
+    return traversal.rows[position] if size(traversal.rows) else position
+
+
+@inline
+def add_answer(traversal: Traversal, tree: TreeStruct, leaf: int, scale: float, sums: Floats) -> None:
+    node = tree.nodes[leaf]
+    if node.test & KIND == ONE_CELL:
+        sums[-node.child] += node.threshold * scale
+        return
+    at, is_last, outputs = -node.child, False, traversal.forest.outputs
+    choice, most = tree.cells[at].slot, 0.0
+    while not is_last:
+        cell, at = tree.cells[at], at + 1
+        slot, is_last = max(cell.slot, ~cell.slot), cell.slot < 0
+        if not traversal.votes:
+            sums[slot] += cell.amount / node.threshold * scale
+        elif outputs[slot] != outputs[choice]:
+            sums[choice] += 1
+            choice, most = slot, cell.amount
+        elif cell.amount > most:
+            choice, most = slot, cell.amount
+    if traversal.votes:
+        sums[choice] += 1
+
+
+@inline
+def reach_leaf(traversal: Traversal, index: int, leaf: int, row: int) -> None:
+    """Record that a row has reached a leaf of the tree with this index."""
+    if size(traversal.leaves):
+        traversal.leaves[index * traversal.matrix.n_rows + row] = leaf
+    else:
+        add_answer(
+            traversal,
+            traversal.forest.trees[index],
+            leaf,
+            traversal.scale,
+            tail(traversal.sums, row * size(traversal.forest.outputs)),
+        )
+
+
+@inline
+def finish_rows(traversal: Traversal, start: int, stop: int) -> None:
+    sums, n_slots, n_trees = traversal.sums, size(traversal.forest.outputs), size(traversal.forest.trees)
+    if traversal.averages:
+        for at in range(start * n_slots, stop * n_slots):
+            sums[at] /= n_trees

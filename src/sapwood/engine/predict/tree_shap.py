@@ -1,0 +1,151 @@
+"""Exact Shapley values of a tree, in time linear in its nodes.
+
+On the path to a leaf, let z be the share of the training weight that passes a column's tests, and o the share of
+the row that does. With f = z(1 − t) + o·t, the leaf's value v gives that column v (o − z) ∫ Π f dt over the other
+columns, from 0 to 1. The integrand is a polynomial, so Gauss–Legendre points integrate it exactly. All its factors are
+positive there, so no depth makes it unstable. Products are built on the way down, and their sums on the way up.
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.simd import Vector, full, lane, load, maximum, store, where
+from sapwood.engine.compiler.structs import Floats, Ints, Struct, record, zeroed
+from sapwood.engine.inputs.matrix import Matrix, value_at
+from sapwood.engine.node.state import LANES
+from sapwood.engine.tree.nodes import COLUMN_SHIFT, TreeStruct, branch_of, count_branches
+
+# A node on the path. `earlier` is the depth of the last one that the same column led to, or 0.
+_STEP = record(node=np.int64, column=np.int64, next_branch=np.int64, earlier=np.int64, passing=np.float64)
+_TINY = 1e-300
+
+
+class ShapTree(Struct):
+    """One tree, which threads share."""
+
+    tree: TreeStruct  # with its shares
+    values: Floats  # nodes × slots
+    n_slots: int
+    points: Floats
+    point_weights: Floats
+    n_points: int
+    divides_rows: bool
+    matrix: Matrix
+    results: Floats  # rows × columns × slots, added to
+    cancelled: bool
+
+
+class Path(Struct):
+    """By depth, for `LANES` rows."""
+
+    steps: Annotated[NDArray[Any], _STEP]
+    branches: Ints  # that the rows take, or −1 where they are divided
+    reaching: Floats  # o
+    inverses: Floats  # × points: 1 / f
+    products: Floats  # × points
+    sums: Floats  # × slots × points
+    last_use: Ints  # by column
+
+
+def make_path(shap: ShapTree, depth: int) -> Path:
+    capacity = (depth + 1) * LANES
+    return Path(
+        steps=np.zeros(depth + 1, _STEP),
+        branches=zeroed(capacity, np.int32),
+        reaching=np.ones(capacity),
+        inverses=np.ones(capacity * shap.n_points),
+        products=np.ones(capacity * shap.n_points),
+        sums=zeroed(capacity * shap.n_points * shap.n_slots, np.float64),
+        last_use=zeroed(shap.matrix.n_columns, np.int32),
+    )
+
+
+@inline
+def _at(table: Floats, index: int) -> Vector:
+    return load(table, index * LANES, LANES)
+
+
+@inline
+def _open(shap: ShapTree, path: Path, depth: int, first_row: int, n_rows: int) -> None:
+    """Start a node's sums, and find the rows' branches."""
+    step, n_points = path.steps[depth], shap.n_points
+    node, step.next_branch = shap.tree.nodes[step.node], 0
+    for slot in range(shap.n_slots):
+        value = shap.values[step.node * shap.n_slots + slot] if node.child <= 0 else 0.0
+        for i in range(n_points):
+            store(
+                path.sums,
+                ((depth * shap.n_slots + slot) * n_points + i) * LANES,
+                _at(path.products, depth * n_points + i) * value,
+            )
+    for i in range(n_rows if node.child > 0 else 0):
+        value = value_at(shap.matrix, first_row + i, node.test >> COLUMN_SHIFT)
+        is_divided = shap.divides_rows & (value != value)
+        path.branches[depth * LANES + i] = -1 if is_divided else branch_of(shap.tree, node.test, node.threshold, value)
+
+
+@inline
+def _descend(shap: ShapTree, path: Path, depth: int) -> None:
+    """Step from the node at `depth` to its next child."""
+    parent, step, n_points = path.steps[depth], path.steps[depth + 1], shap.n_points
+    node, branch = shap.tree.nodes[parent.node], parent.next_branch
+    parent.next_branch, step.node = branch + 1, parent.node + node.child + branch
+    step.column = node.test >> COLUMN_SHIFT
+    step.earlier, path.last_use[step.column] = path.last_use[step.column], depth + 1
+    share, taken = shap.tree.shares[step.node], load(path.branches, depth * LANES, LANES)
+    step.passing = path.steps[step.earlier].passing * share
+    reaching = _at(path.reaching, step.earlier) * where(taken < 0, share, where(taken == branch, full(1.0, LANES), 0.0))
+    store(path.reaching, (depth + 1) * LANES, reaching)
+    for i in range(n_points):
+        factor = reaching * shap.points[i] + step.passing * (1 - shap.points[i])
+        at = ((depth + 1) * n_points + i) * LANES
+        store(path.inverses, at, 1 / maximum(factor, _TINY))
+        store(
+            path.products,
+            at,
+            _at(path.products, depth * n_points + i) * factor * _at(path.inverses, step.earlier * n_points + i),
+        )
+
+
+@inline
+def _ascend(shap: ShapTree, path: Path, depth: int, first_row: int, n_rows: int) -> None:
+    """Credit the column that led to the node at `depth`, less what its earlier test will be credited for it."""
+    step, n_points, n_slots = path.steps[depth], shap.n_points, shap.n_slots
+    earlier = step.earlier
+    gap = _at(path.reaching, depth) - step.passing
+    earlier_gap = _at(path.reaching, earlier) - path.steps[earlier].passing
+    for slot in range(n_slots):
+        credit = full(0.0, LANES)
+        for i in range(n_points):
+            own, above = (depth * n_slots + slot) * n_points + i, ((depth - 1) * n_slots + slot) * n_points + i
+            part = gap * _at(path.inverses, depth * n_points + i) - earlier_gap * _at(
+                path.inverses, earlier * n_points + i
+            )
+            credit += _at(path.sums, own) * part * shap.point_weights[i]
+            store(path.sums, above * LANES, _at(path.sums, above) + _at(path.sums, own))
+        for i in range(n_rows):
+            shap.results[((first_row + i) * shap.matrix.n_columns + step.column) * n_slots + slot] += lane(credit, i)
+    path.last_use[step.column] = earlier
+
+
+@kernel
+def add_tree_shap(shap: ShapTree, path: Path, start: int, stop: int) -> None:
+    """Add the tree's Shapley values for a stretch of rows."""
+    path.steps[0].passing = 1.0
+    for first_row in range(start, stop, LANES):
+        depth, n_rows = 0, min(LANES, stop - first_row)
+        _open(shap, path, 0, first_row, n_rows)
+        while not shap.cancelled:
+            node = shap.tree.nodes[path.steps[depth].node]
+            if node.child > 0 and path.steps[depth].next_branch < count_branches(shap.tree, node):
+                _descend(shap, path, depth)
+                depth += 1
+                _open(shap, path, depth, first_row, n_rows)
+            elif depth:
+                _ascend(shap, path, depth, first_row, n_rows)
+                depth -= 1
+            else:
+                break

@@ -1,0 +1,246 @@
+"""Nominal columns: put a node's categories in an order whose best cut is the best subset, for the ordinary search."""
+
+from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.simd import (
+    bits,
+    first_bit,
+    full,
+    lane_numbers,
+    load,
+    store,
+    where,
+)
+from sapwood.engine.compiler.structs import Floats, run, tail
+from sapwood.engine.inputs.random import derive, draw
+from sapwood.engine.inputs.sorting import INDEX, sort_by_keys, sortable
+from sapwood.engine.node.criteria import SQUARED_ERROR, gain_if_allowed, side_scores, term
+from sapwood.engine.node.selection import BY_ERROR, choose_cut
+from sapwood.engine.node.state import LANES, Workspace, pending_of
+from sapwood.engine.split.category_histogram import (
+    COUNT,
+    N_SUMS,
+    clear_counts,
+    count_categories,
+    is_penalised,
+    penalty_factor_of,
+)
+from sapwood.engine.tree.nodes import CATEGORY_LIST, CATEGORY_MASK, MASK_CODES, MISSING_GOES_RIGHT, SAW_MISSING
+
+_FEW_ENTRIES = 32  # these often hold only two categories, which is cheap to find out
+MAX_EXHAUSTIVE = 12
+N_SUBSETS = 2 ** (MAX_EXHAUSTIVE - 1)  # the last category stays on the right
+
+
+@routine
+def _order_by_component(workspace: Workspace, index: int, count: int, rounds: int) -> None:
+    """Order the categories along the first principal component of their means, found by power iteration.
+
+    With two classes or one output that is the order of their means, and one round finds it.
+    """
+    node, categories = workspace.node, workspace.categories
+    present, pairs = tail(categories.present, index * categories.capacity), categories.pairs
+    scores, axis, strength = categories.scores, categories.axis, 0.0
+    for segment in range(node.n_segments):
+        axis[segment] = 1 + draw(0, node.segment_slots[segment], 2**20) / 2**20
+    for done in range(1, rounds + 1):
+        mean = length = 0.0
+        for segment in range(node.n_segments):
+            mean += axis[segment] * node.slots[node.segment_slots[segment]].total / node.weight
+        for i in range(count):
+            scores[i] = -mean * present[i].weight
+        for i in range(categories.n_pairs):
+            scores[pairs[i].category] += pairs[i].amount * axis[pairs[i].segment]
+        for i in range(count):
+            scores[i] /= present[i].weight
+        if done == rounds:
+            break
+        for segment in range(node.n_segments):
+            axis[segment] = 0.0
+        for i in range(categories.n_pairs):
+            axis[pairs[i].segment] += pairs[i].amount * scores[pairs[i].category]
+        for segment in range(node.n_segments):
+            length = max(length, abs(axis[segment]))
+        if not abs(length - strength) > 1e-10 * length:
+            break
+        for segment in range(node.n_segments):
+            axis[segment] /= length
+        strength = length
+
+    for i in range(count):
+        categories.keys[i] = sortable(scores[i])
+    sort_by_keys(workspace.sorter, categories.keys, count)
+    for position in range(count):
+        present[workspace.sorter.items[position] & INDEX].position = position
+
+
+@routine
+def _sum_subsets(values: Floats, count: int, sums: Floats) -> None:
+    """`sums[subset]` for every subset, as a bit mask, of the first `count` values. Clears the values."""
+    first = full(0.0, LANES)
+    for i in range(min(count, 3)):
+        first = where(lane_numbers(LANES) >> i & 1 == 1, first + values[i], first)
+    store(sums, 0, first)
+    for i in range(3, count):
+        for subset in range(0, 1 << i, LANES):
+            store(sums, subset + (1 << i), load(sums, subset, LANES) + values[i])
+    for i in range(count + 1):
+        values[i] = 0.0
+
+
+@routine
+def _add_majorities(workspace: Workspace, segment: int, n_subsets: int, sums: Floats, ranked_by: Floats) -> None:
+    """Given each segment's `sums` in turn, leave in `ranked_by` the weight that each subset's sides predict rightly."""
+    node, outputs = workspace.node, workspace.problem.outputs
+    slot, most_left, most_right = (
+        node.segment_slots[segment],
+        tail(ranked_by, N_SUBSETS),
+        tail(ranked_by, 2 * N_SUBSETS),
+    )
+    is_first = segment == 0 or outputs[node.segment_slots[segment - 1]] != outputs[slot]
+    for i in range(n_subsets):
+        old_left, old_right = (0.0, 0.0) if is_first else (most_left[i], most_right[i])
+        most_left[i], most_right[i] = max(old_left, sums[i]), max(old_right, node.slots[slot].total - sums[i])
+        ranked_by[i] = (ranked_by[i] if segment else 0.0) + (most_left[i] - old_left) + (most_right[i] - old_right)
+
+
+@routine
+def _order_by_best_subset(workspace: Workspace, index: int, count: int) -> None:
+    """Try every subset, and give the best one's categories place 0 and the others place 1."""
+    node, categories = workspace.node, workspace.categories
+    present, pairs, values = tail(categories.present, index * categories.capacity), categories.pairs, categories.scores
+    sums, left_terms = categories.subsets, tail(categories.subsets, N_SUBSETS)
+    right_terms, counts = tail(left_terms, N_SUBSETS), tail(left_terms, 2 * N_SUBSETS)
+    ranked_by, n_subsets, next_pair = tail(left_terms, 3 * N_SUBSETS), 1 << count - 1, 0
+    for i in range(count):
+        values[i] = categories.in_node[present[i].code * N_SUMS + COUNT]
+    _sum_subsets(values, count - 1, counts)
+    for segment in range(node.n_segments):
+        while next_pair < categories.n_pairs and pairs[next_pair].segment == segment:
+            values[pairs[next_pair].category] = pairs[next_pair].amount
+            next_pair += 1
+        _sum_subsets(values, count - 1, sums)
+        total = node.slots[node.segment_slots[segment]].total
+        for at in range(0, n_subsets, LANES):
+            left = term(node.criterion, load(sums, at, LANES))
+            right = term(node.criterion, total - load(sums, at, LANES))
+            store(left_terms, at, left + load(left_terms, at, LANES) if segment else left)
+            store(right_terms, at, right + load(right_terms, at, LANES) if segment else right)
+        if node.selection == BY_ERROR:
+            _add_majorities(workspace, segment, n_subsets, sums, ranked_by)
+    for i in range(count):
+        values[i] = present[i].weight
+    _sum_subsets(values, count - 1, sums)
+
+    gains = left_terms
+    for at in range(0, n_subsets, LANES):
+        subset, weight = lane_numbers(LANES) + at, load(sums, at, LANES)
+        left, right = side_scores(node, load(left_terms, at, LANES), load(right_terms, at, LANES), weight)
+        gain = gain_if_allowed(node, left + right, weight, load(counts, at, LANES), (subset > 0) & (subset < n_subsets))
+        store(gains, at, gain)
+    chosen = max(choose_cut(node, gains, ranked_by, sums, n_subsets), 1)
+    for i in range(count):
+        present[i].position = 1 - (chosen >> i & 1)
+
+
+@inline
+def _order_by_chance(workspace: Workspace, index: int, count: int) -> None:
+    """Give each category place 0 or 1 by the toss of a coin, with one at least in each."""
+    present = tail(workspace.categories.present, index * workspace.categories.capacity)
+    seed = derive(pending_of(workspace).seed, -3 - workspace.group.columns[index])
+    n_right = 0
+    for i in range(count):
+        present[i].position = draw(seed, i, 2)
+        n_right += present[i].position
+    if n_right % count == 0:
+        present[draw(seed, count, count)].position ^= 1
+
+
+@inline
+def order_counted(workspace: Workspace, index: int, count: int, penalty: bool) -> tuple[float, int]:
+    """Give a lane's categories their places, if they are to be trusted. Return the trust, and the number of places."""
+    node, problem = workspace.node, workspace.problem
+    penalty_factor = penalty_factor_of(workspace, index, count) if penalty and count > 2 else 1.0
+    if not penalty_factor > 0:
+        return 0.0, 1
+    if problem.is_random and not penalty:
+        _order_by_chance(workspace, index, count)
+        return penalty_factor, 2
+    one_dimension = node.n_segments == (1 if node.criterion == SQUARED_ERROR else 2)
+    order_suffices = (
+        penalty or problem.score_columns != 0 or (one_dimension and not (node.min_count or node.min_weight))
+    )
+    if not order_suffices and count <= MAX_EXHAUSTIVE:
+        _order_by_best_subset(workspace, index, count)
+        return penalty_factor, 2
+    _order_by_component(workspace, index, count, 1 if one_dimension else 8 if penalty else 200)
+    return penalty_factor, count
+
+
+@kernel
+def order_categories(workspace: Workspace) -> None:
+    """Replace the keys of each nominal lane by their categories' places, and apply the category penalty."""
+    node, group, categories = workspace.node, workspace.group, workspace.categories
+    lanes, width = group.reordered, group.width
+    while lanes:
+        index = first_bit(lanes)
+        lanes &= lanes - 1
+        present, keys = tail(categories.present, index * categories.capacity), tail(group.keys, index)
+        count = count_categories(workspace, index)
+        penalty_factor, last = order_counted(workspace, index, count, is_penalised(workspace, index))
+        if penalty_factor > 0:
+            for i in range(count):
+                categories.lookup[present[i].code] = present[i].position
+            for i in range(0, node.count * width, width):
+                keys[i] = categories.lookup[keys[i]]
+        else:
+            group.varying &= ~(1 << index)
+        for copy in range(index, LANES, width):
+            group.low[copy], group.high[copy], group.penalty_factor[copy] = (
+                0,
+                last - 1,
+                penalty_factor if last > 1 else 1.0,
+            )
+        clear_counts(workspace, index)
+
+
+@inline
+def order_nominal_lanes(workspace: Workspace) -> None:
+    node, group = workspace.node, workspace.group
+    store(group.penalty_factor, 0, full(1.0, LANES))
+    # Two categories, or two rows, can be parted in one way only.
+    several = bits(load(group.high, 0, LANES) - load(group.low, 0, LANES) > 1) * (node.count > 2 * node.n_outputs)
+    group.reordered = group.nominal & group.varying & several
+    if group.reordered and node.count <= _FEW_ENTRIES and not workspace.problem.is_random:
+        low, high, inside = load(group.low, 0, LANES), load(group.high, 0, LANES), 0
+        for i in range(node.count):
+            key = load(group.keys, i * group.width, LANES)
+            inside |= bits((low < key) & (key < high))
+        group.reordered &= inside
+    if group.reordered:
+        run(workspace.problem.order_categories, workspace)
+
+
+@kernel
+def keep_categories(workspace: Workspace) -> None:
+    """Write the winning lane's subset into the node's task. A list stays in the tree only if the split is made."""
+    group, categories, pending = workspace.group, workspace.categories, pending_of(workspace)
+    if not group.reordered >> group.winner & 1:
+        count_categories(workspace, group.winner)
+        clear_counts(workspace, group.winner)
+    present, count = tail(categories.present, group.winner * categories.capacity), categories.counts[group.winner]
+    cut, listed = group.best_cuts[group.winner], tail(workspace.tree.categories, workspace.n_listed)
+    with_first, lead = present[0].position <= cut, 0.0
+    for i in range(count):
+        lead += where((present[i].position <= cut) == with_first, present[i].weight, -present[i].weight)
+    lighter = with_first == (lead <= 0)
+    n_listed = mask = 0
+    for i in range(count):
+        if (present[i].position <= cut) == lighter and present[i].code > 0:
+            n_listed += 1
+            listed[n_listed] = code = present[i].code - 1
+            mask |= 1 << min(code, MASK_CODES)
+    listed[0] = n_listed
+    if present[0].code == 0:
+        pending.test |= SAW_MISSING | MISSING_GOES_RIGHT * (with_first != lighter)
+    pending.test |= CATEGORY_LIST if mask >> MASK_CODES else CATEGORY_MASK
+    pending.threshold = workspace.n_listed if mask >> MASK_CODES else mask

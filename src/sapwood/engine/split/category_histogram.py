@@ -1,0 +1,115 @@
+"""Sum a nominal lane by category, and judge how far the differences between its categories can be trusted."""
+
+import math
+
+from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.simd import bit_length, full, lane, load, store, vector_of, where
+from sapwood.engine.compiler.structs import tail
+from sapwood.engine.inputs.sorting import sort_items
+from sapwood.engine.node.state import Workspace, entries_of, values_of
+
+_LEAST_FACTOR = 0.05  # for a column with some rows to each category: it may still split a node that nothing else can
+_DEVIATIONS = 4
+COPIES = 4
+N_SUMS = 4
+COUNT, _WEIGHT, _SQUARED_WEIGHTS, _AMOUNT = range(N_SUMS)
+
+
+@routine
+def count_categories(workspace: Workspace, index: int) -> int:
+    """Sum a lane's entries by category and segment; return the number of categories present."""
+    node, categories, items = workspace.node, workspace.categories, workspace.sorter.items
+    entries, keys, pairs = entries_of(workspace), tail(workspace.group.keys, index), categories.pairs
+    in_segment, in_node = categories.in_segment, categories.in_node
+    values, width = values_of(workspace), workspace.group.width
+    low, n_codes = workspace.group.low[index], workspace.group.high[index] - workspace.group.low[index] + 1
+    start = count = n_pairs = 0
+    in_order = True
+    for segment in range(node.n_segments):
+        stop = node.segment_stops[segment]
+        # A common category's sums would wait on each other, so a long segment takes turns among copies of the table.
+        last_copy, capacity = where(stop - start > 8 * n_codes, COPIES - 1, 0), categories.capacity
+        for i in range(start, stop):
+            at, weight = (keys[i * width] + (i & last_copy) * capacity) * N_SUMS, entries[i].weight
+            added = vector_of((1.0, weight, weight * weight, values[i].amount))
+            store(in_segment, at, load(in_segment, at, N_SUMS) + added)
+        for copy in range(1, last_copy + 1):
+            copied = tail(in_segment, copy * capacity * N_SUMS)
+            for at in range(low * N_SUMS, (low + n_codes) * N_SUMS, N_SUMS):
+                store(in_segment, at, load(in_segment, at, N_SUMS) + load(copied, at, N_SUMS))
+                store(copied, at, full(0.0, N_SUMS))
+        by_code = n_codes <= 2 * (stop - start) + 4  # find the codes present among all codes, or among the entries
+        for i in range(n_codes if by_code else stop - start):
+            code = low + i if by_code else keys[(start + i) * width]
+            sums_of, known = load(in_segment, code * N_SUMS, N_SUMS), load(in_node, code * N_SUMS, N_SUMS)
+            pair, is_present = pairs[n_pairs], lane(sums_of, COUNT) > 0
+            pair.category, pair.segment = code, segment
+            pair.amount, items[count] = lane(sums_of, _AMOUNT), code << 32 | count
+            n_pairs, count = n_pairs + is_present, count + (is_present & (lane(known, COUNT) == 0))
+            store(in_node, code * N_SUMS, known + sums_of)
+            store(in_segment, code * N_SUMS, full(0.0, N_SUMS))
+        start, in_order = stop, by_code & (segment == 0)
+
+    if not in_order:
+        sort_items(workspace.sorter, items, count, bit_length(workspace.group.high[index]))
+    present = tail(categories.present, index * categories.capacity)
+    for i in range(count):
+        present[i].code = present[i].position = code = items[i] >> 32
+        present[i].weight, categories.lookup[code] = in_node[code * N_SUMS + _WEIGHT], i
+    for i in range(n_pairs):
+        pairs[i].category = categories.lookup[pairs[i].category]
+    categories.n_pairs, categories.counts[index] = n_pairs, count
+    return count
+
+
+@inline
+def clear_counts(workspace: Workspace, index: int) -> None:
+    categories = workspace.categories
+    for i in range(categories.counts[index]):
+        store(categories.in_node, categories.present[index * categories.capacity + i].code * N_SUMS, full(0.0, N_SUMS))
+
+
+@inline
+def is_penalised(workspace: Workspace, index: int) -> bool:
+    problem = workspace.problem
+    return problem.category_penalty and problem.n_levels[workspace.group.columns[index]] > problem.most_exact
+
+
+@routine
+def penalty_factor_of(workspace: Workspace, index: int, count: int) -> float:
+    """The share of the differences between categories that new rows can be expected to show.
+
+    As in an analysis of variance, chance accounts for a part of them. A category of one row counts for nothing, and
+    the weight of such rows is also the chance that a new row brings an unseen category (Good and Turing).
+    """
+    node, categories = workspace.node, workspace.categories
+    present, explained = tail(categories.present, index * categories.capacity), categories.scores
+    squared_means = 0.0
+    for segment in range(node.n_segments):
+        squared_means += (node.slots[node.segment_slots[segment]].total / node.weight) ** 2
+    for i in range(count):
+        explained[i] = squared_means * present[i].weight
+    for i in range(categories.n_pairs):
+        pair = categories.pairs[i]
+        mean = node.slots[node.segment_slots[pair.segment]].total / node.weight
+        explained[pair.category] += pair.amount * (pair.amount / present[pair.category].weight - 2 * mean)
+    between = repeated_between = repeated_weight = freedom = squared_weights = 0.0
+    for i in range(count):
+        sums_of = tail(categories.in_node, present[i].code * N_SUMS)
+        is_repeated = sums_of[COUNT] > node.n_outputs
+        between, squared_weights = between + explained[i], squared_weights + sums_of[_SQUARED_WEIGHTS]
+        repeated_between += is_repeated * explained[i]
+        repeated_weight += is_repeated * sums_of[_WEIGHT]
+        freedom += is_repeated * sums_of[_SQUARED_WEIGHTS] / sums_of[_WEIGHT]
+    typical = squared_weights / node.weight
+    by_chance = node.squared_loss * max(freedom - typical, 0.0) / (node.weight / node.n_outputs - typical)
+    # Very many branches leave too few rows for any other test, so chance must be ruled out.
+    is_wide = workspace.problem.is_multiway and count > workspace.problem.max_branches
+    if is_wide and repeated_between <= by_chance * (1 + _DEVIATIONS * math.sqrt(2 / (count - 1))):
+        return 0.0
+    penalty_factor = (repeated_between - by_chance) / between if between > node.tolerance else 0.0
+    return (
+        max(penalty_factor, _LEAST_FACTOR if 2 * count <= node.count // node.n_outputs + 1 else 0.0)
+        * repeated_weight
+        / node.weight
+    )

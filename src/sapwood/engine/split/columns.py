@@ -1,0 +1,200 @@
+"""Draw a node's columns into lanes, and fetch their keys."""
+
+from typing import Any
+
+from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.simd import (
+    Vector,
+    bits,
+    first_bit,
+    full,
+    head,
+    highest,
+    int32_at,
+    lane_numbers,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    store,
+    swap,
+    where,
+)
+from sapwood.engine.compiler.simd_bytes import can_pick, pick_bytes
+from sapwood.engine.compiler.structs import run, tail
+from sapwood.engine.inputs.random import draw
+from sapwood.engine.node.state import AHEAD, LANES, WIDE, Workspace, entries_of
+
+NO_KEY = 2**31 - 1
+
+
+@inline
+def repeated(vector: Vector, width: int) -> Vector:
+    """The first `width` lanes, over and over."""
+    return where(width == LANES, vector, where(width == 4, full(head(vector, 4), LANES), full(head(vector, 2), LANES)))
+
+
+@inline
+def highest_by_column(vector: Vector, width: int) -> Vector:
+    """In each lane, the highest of the lanes that stand for the same column."""
+    vector = where(width < LANES, maximum(vector, swap(vector, 4)), vector)
+    return where(width < 4, maximum(vector, swap(vector, 2)), vector)
+
+
+@inline
+def lowest_by_column(keys: Vector, width: int) -> Vector:
+    return 0 - highest_by_column(0 - keys, width)
+
+
+@inline
+def turn_of(workspace: Workspace, seed: int) -> int:
+    """Where every column is searched the order decides only ties, so a node enters the tree's order at this place."""
+    return draw(seed, 2, workspace.problem.ranks.n_columns) if workspace.problem.shuffle_columns else 0
+
+
+@inline
+def draw_column(workspace: Workspace, seed: int, drawn: int, turn: int) -> int:
+    order, n_columns = workspace.column_order, workspace.problem.ranks.n_columns
+    if workspace.problem.max_columns == n_columns:
+        return order[where(drawn < turn, drawn + n_columns, drawn) - turn]
+    other = drawn + draw(seed, drawn + 2, n_columns - drawn)
+    index = order[other]
+    order[other], order[drawn], workspace.swaps[drawn] = order[drawn], index, other
+    return index
+
+
+@routine
+def draw_group(workspace: Workspace, seed: int, drawn: int, stop: int) -> int:
+    """Fill the lanes from the node's order of columns, from place `drawn` to at most `stop`; return the place reached.
+
+    A column known to be constant counts as drawn and takes no lane.
+    """
+    problem, group, order, ranks = workspace.problem, workspace.group, workspace.column_order, workspace.problem.ranks
+    n_columns, start, end = ranks.n_columns, workspace.node.start, workspace.node.start + workspace.node.count
+    turn = turn_of(workspace, seed)
+    two_rows = workspace.node.count == 2 * problem.n_outputs  # the first column that varies parts them perfectly
+    n_lanes, capacity, nominal, missing_left = 0, where(two_rows, 4, LANES), 0, 0
+    while drawn < stop and n_lanes < capacity:
+        index = draw_column(workspace, seed, drawn, turn)
+        column, state = ranks.columns[index], workspace.column_states[index]
+        may_vary = (start < state.constant_from) | (end > state.constant_to)
+        group.columns[n_lanes], group.offsets[n_lanes], group.masks[n_lanes] = index, column.offset, column.mask
+        nominal |= (column.is_nominal & may_vary) << n_lanes
+        n_lanes += may_vary
+        if problem.tries_both_routes:
+            may_lack = column.has_missing & ((start < state.complete_from) | (end > state.complete_to))
+            twice = may_lack & may_vary & (not column.is_nominal)
+            if twice & (n_lanes == capacity):  # it must wait for the next group
+                n_lanes -= 1
+                if problem.max_columns < n_columns:
+                    order[drawn], order[workspace.swaps[drawn]] = order[workspace.swaps[drawn]], index
+                break
+            group.columns[n_lanes], group.offsets[n_lanes], group.masks[n_lanes] = index, column.offset, column.mask
+            missing_left |= twice << n_lanes
+            n_lanes += twice
+        drawn += 1
+    group.n_lanes, group.nominal, group.missing_left = n_lanes, nominal, missing_left
+    group.width = where(n_lanes > 4, LANES, where(n_lanes > 2, 4, 2))
+    return drawn
+
+
+@inline
+def undo_draws(workspace: Workspace, drawn: int) -> None:
+    """Put the columns back in the tree's order, so that a node's draws depend on its seed alone."""
+    order = workspace.column_order
+    if workspace.problem.max_columns < workspace.problem.ranks.n_columns:
+        for index in range(drawn - 1, -1, -1):
+            other = workspace.swaps[index]
+            order[index], order[other] = order[other], order[index]
+
+
+@inline
+def _read_rows(workspace: Workspace, indices: Vector, masks: Vector, first: int, last: int, window: Any) -> Any:
+    """The lanes' ranks lie between two bytes of each row. Pick them from two windows, or without one load each."""
+    entries, keys, width, ranks = (
+        entries_of(workspace),
+        workspace.group.keys,
+        workspace.group.width,
+        workspace.problem.ranks,
+    )
+    low, high, row_bytes, packed = full(NO_KEY, masks), full(0, masks), ranks.row_bytes, tail(ranks.packed, first)
+    for i in range(workspace.node.count):
+        prefetch(packed, entries[i + AHEAD].row * row_bytes)
+        prefetch(packed, entries[i + AHEAD].row * row_bytes + last - first)
+        row = tail(packed, entries[i].row * row_bytes)
+        if window is None:
+            key = int32_at(row, indices) & masks
+        else:
+            key = pick_bytes(row, _second_window(first, last, highest(window) + 1), window, indices) & masks
+        store(keys, i * width, key)
+        low, high = minimum(low, key), maximum(high, key)
+    return full(low, LANES), full(high, LANES)
+
+
+@inline
+def _second_window(first: int, last: int, window: int) -> int:
+    return max(last + 1 - first - window, 0)
+
+
+@inline
+def _byte_indices(offsets: Vector, first: int, last: int, window: int) -> Vector:
+    """Of each rank's four bytes, in the two windows laid end to end."""
+    starts = where(offsets + 4 <= window, offsets, offsets + window - _second_window(first, last, window))
+    return starts * 0x01010101 + 0x03020100
+
+
+@inline
+def _fetch(workspace: Workspace, offsets: Vector, masks: Vector) -> tuple[Vector, Vector]:
+    """Write the keys, and return each lane's lowest and highest."""
+    first, last = -highest(0 - where(masks != 0, offsets, NO_KEY)), highest(offsets) + 3
+    offsets = maximum(offsets - first, 0)
+    if can_pick() and last - first < 60:  # the windows overlap by enough to hold any rank whole
+        return _read_rows(workspace, _byte_indices(offsets, first, last, 32), masks, first, last, lane_numbers(32))
+    if can_pick() and last - first < 124:
+        return _read_rows(workspace, _byte_indices(offsets, first, last, 64), masks, first, last, lane_numbers(64))
+    if workspace.group.width == LANES:
+        return _read_rows(workspace, offsets, masks, first, last, None)
+    return _read_rows(workspace, head(offsets, 4), head(masks, 4), first, last, None)
+
+
+@routine
+def gather_keys(workspace: Workspace) -> None:
+    """Fetch the lanes' ranks, and give missing values a key just beyond the known ones, on each lane's side."""
+    node, group, keys, width = workspace.node, workspace.group, workspace.group.keys, workspace.group.width
+    lanes, used = lane_numbers(LANES) & width - 1, (1 << group.n_lanes) - 1
+    offsets = where(lanes < group.n_lanes, repeated(load(group.offsets, 0, LANES), width), 0)
+    masks = where(lanes < group.n_lanes, repeated(load(group.masks, 0, LANES), width), 0)
+    if workspace.problem.gather_sparse:
+        run(workspace.problem.gather_sparse, workspace)
+        low, high = repeated(load(group.low, 0, LANES), width), repeated(load(group.high, 0, LANES), width)
+    else:
+        low, high = _fetch(workspace, offsets, masks)
+
+    constant, complete = bits(low == high) & used, bits(low > 0) & group.missing_left
+    while constant:
+        state = workspace.column_states[group.columns[first_bit(constant)]]
+        state.constant_from, state.constant_to = node.start, node.start + node.count
+        constant &= constant - 1
+    while complete:
+        state = workspace.column_states[group.columns[first_bit(complete)]]
+        state.complete_from, state.complete_to = node.start, node.start + node.count
+        complete &= complete - 1
+
+    missing = (low == 0) & (high > 0) & (group.nominal >> lanes & 1 == 0)
+    goes_left = group.missing_left >> lanes & 1 == 1
+    high = where(goes_left & (low > 0), low, high)  # with nothing missing here, the column's first lane does it all
+    group.with_missing = bits(missing)
+    if group.with_missing:
+        known_low, n_keys = full(NO_KEY, WIDE), node.count * width
+        store(keys, n_keys, full(0, WIDE))
+        for i in range(0, n_keys, WIDE):
+            known_low = minimum(known_low, load(keys, i, WIDE) - 1 & NO_KEY)
+        below_known = lowest_by_column(head(minimum(known_low, swap(known_low, LANES)), LANES), width)
+        stand_in = where(missing, where(goes_left, below_known, high + 1), 0)
+        for i in range(0, n_keys, WIDE):
+            key = load(keys, i, WIDE)
+            store(keys, i, key | (stand_in & ((key - 1) >> 31)))  # as a choice, LLVM makes this a slow masked store
+        low, high = where(missing, where(goes_left, stand_in, below_known + 1), low), maximum(high, stand_in)
+    store(group.low, 0, low)
+    store(group.high, 0, high)
+    group.varying = bits(high > low) & used

@@ -1,0 +1,159 @@
+"""Count a node's entries into buckets of neighbouring keys, score their edges, and bound the cuts inside them."""
+
+import numpy as np
+
+from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.simd import (
+    Vector,
+    bit_length,
+    bits,
+    every,
+    full,
+    highest,
+    lane_numbers,
+    load,
+    maximum,
+    rarely,
+    store,
+    vector_of,
+    where,
+)
+from sapwood.engine.compiler.structs import Floats, Ints, tail
+from sapwood.engine.node.criteria import SQUARED_ERROR, bin_bound, gain_if_allowed, side_scores, slot_bound, term
+from sapwood.engine.node.state import BATCH, LANES, MOMENTS, WIDE, Workspace, entries_of, values_of
+
+_ALL_MOMENTS = MOMENTS * LANES
+
+
+@inline
+def bin_of(key: Vector, commonest: Vector, shift: Vector, origin: Vector) -> Vector:
+    """Buckets are 2**shift keys wide, but the column's commonest key has its own: a crowd of ties needs no search."""
+    return (key - commonest + where(key > commonest, (1 << shift) - 1, 0) >> shift) - origin
+
+
+@inline
+def last_key_of(bin: int, commonest: Vector, shift: Vector, origin: Vector) -> Vector:
+    number = origin + bin  # counted from the commonest key's
+    return commonest + where(number < 0, ((number + 1) << shift) - 1, number << shift)
+
+
+@inline
+def _commonest_key(workspace: Workspace, index: int) -> int:
+    group = workspace.group
+    rank = workspace.problem.ranks.columns[group.columns[index]].commonest
+    return rank if rank else group.low[index] if group.missing_left >> index & 1 else group.high[index]
+
+
+@inline
+def _add_at(sums: Floats, cells: Ints, lanes: int, added: Vector) -> None:
+    """Add to the cells of the lanes whose bit is set."""
+    for index in range(LANES):
+        if not rarely(lanes >> index & 1 == 0):
+            store(sums, cells[index], load(sums, cells[index], added) + added)
+
+
+@routine
+def fill_histogram(workspace: Workspace, wanted: int) -> None:
+    """Count each lane into at most `wanted` + 2 buckets, numbered from 1."""
+    node, group, histogram = workspace.node, workspace.group, workspace.histogram
+    entries, keys, sums, lanes = entries_of(workspace), group.keys, histogram.sums, group.varying
+    values, width, low, high = values_of(workspace), group.width, load(group.low, 0, LANES), load(group.high, 0, LANES)
+    for index in range(LANES):
+        group.commonest[index] = _commonest_key(workspace, index & width - 1) if lanes >> (index & width - 1) & 1 else 0
+    commonest = load(group.commonest, 0, LANES)
+    shift = maximum(bit_length(high - low) - bit_length(wanted), 0)
+    shift = where((high - low) >> shift >= wanted, shift + 1, shift)
+    origin = bin_of(low, commonest, shift, full(1, LANES))
+    histogram.count = count = highest(bin_of(high, commonest, shift, origin)) + 1
+    store(histogram.shifts, 0, shift)
+    store(histogram.origins, 0, origin)
+
+    is_regression, cells = node.criterion == SQUARED_ERROR, histogram.cells
+    moment_bits = bit_length(MOMENTS - 1) * is_regression
+    for cell in range(node.n_segments * count << moment_bits):
+        store(sums, cell * LANES, full(0.0, LANES))
+    for bin in range(count if node.min_count else 0):
+        store(histogram.counts, bin * LANES, full(0, LANES))
+    segment = 0
+    for first in range(0, node.count, BATCH):
+        last = min(first + BATCH, node.count)
+        for at in range(0, (last - first) * width, WIDE):
+            found = bin_of(load(keys, first * width + at, WIDE), commonest, shift, origin)
+            store(cells, at, found * LANES + (lane_numbers(WIDE) & width - 1) << moment_bits)
+        start = first
+        while start < last:
+            stop, own = min(node.segment_stops[segment], last), tail(sums, segment * count * LANES << moment_bits)
+            if is_regression:
+                for i in range(start, stop):
+                    weight, amount = entries[i].weight, values[i].amount
+                    moments = vector_of((weight, amount, abs(amount), amount * amount / weight))
+                    _add_at(own, tail(cells, (i - first) * width), lanes, moments)
+            else:
+                for i in range(start, stop):
+                    _add_at(own, tail(cells, (i - first) * width), lanes, full(entries[i].weight, 1))
+            start, segment = stop, segment + (stop == node.segment_stops[segment])
+        for at in range(0, (last - first) * width if node.min_count else 0, width):
+            for index in range(LANES):
+                if lanes >> index & 1:
+                    histogram.counts[cells[at + index] >> moment_bits] += 1
+
+
+@routine
+def score_histogram(workspace: Workspace) -> Vector:
+    """Score the cut after each bin, and return the highest bound in each lane.
+
+    Each bin's first sums become running sums from the left, which the search inside a bin starts from.
+    """
+    node, group, histogram = workspace.node, workspace.group, workspace.histogram
+    sums, count, criterion, n_segments = histogram.sums, histogram.count, node.criterion, node.n_segments
+    is_regression = criterion == SQUARED_ERROR
+    step = _ALL_MOMENTS if is_regression else LANES
+    commonest, high = load(group.commonest, 0, LANES), load(group.high, 0, LANES)
+    shift, origin = load(histogram.shifts, 0, LANES), load(histogram.origins, 0, LANES)
+    varying = group.varying >> lane_numbers(LANES) & 1 == 1
+    any_inside = bits(shift > 0) != 0
+    start_weight = start_score = full(0.0, LANES)
+    start_count, top_bound = full(0, LANES), full(-np.inf, LANES)
+    for bin in range(1, count):
+        inside = full(0.0, LANES)
+        for segment in range(n_segments):
+            at = (segment * count + bin) * step
+            inside += every(load(sums, at, _ALL_MOMENTS), MOMENTS, 0) if is_regression else load(sums, at, LANES)
+        stop_weight = start_weight + inside
+        left_terms = right_terms = slot_bounds = squares = full(0.0, LANES)
+        for segment in range(n_segments):
+            at, total = (segment * count + bin) * step, node.slots[node.segment_slots[segment]].total
+            if is_regression:
+                moments = load(sums, at, _ALL_MOMENTS)
+                amount = every(moments, MOMENTS, 1)
+                rise = (every(moments, MOMENTS, 2) + amount) * 0.5
+                squares += every(moments, MOMENTS, 3)
+            else:
+                rise = amount = load(sums, at, LANES)
+                squares += amount
+            before = load(sums, at - step, LANES)
+            store(sums, at, before + amount)
+            left_terms += term(criterion, before + amount)
+            right_terms += term(criterion, total - (before + amount))
+            if any_inside:
+                slot_bounds += slot_bound(node, total, before, rise, rise - amount, start_weight, stop_weight)
+
+        cut = last_key_of(bin, commonest, shift, origin)
+        searchable = (inside > 0) & (shift > 0) & (cut != commonest)
+        stop_count = start_count
+        if node.min_count:
+            stop_count = start_count + load(histogram.counts, bin * LANES, LANES)
+            store(histogram.counts, bin * LANES, stop_count)
+            searchable &= (stop_count > node.min_count) & (node.count - start_count > node.min_count)
+        left_score, right_score = side_scores(node, left_terms, right_terms, stop_weight)
+        gain = gain_if_allowed(node, left_score + right_score, stop_weight, stop_count, (cut < high) & varying)
+        store(group.gains, (bin - 1) * LANES, gain)
+        store(group.cuts, (bin - 1) * LANES, cut)
+        if any_inside:
+            bound = bin_bound(node, slot_bounds, start_score + right_score, squares, start_weight, stop_weight)
+            bound = where(searchable, maximum(bound, 0.0), -np.inf)
+            store(histogram.bounds, bin * LANES, bound)
+            store(histogram.weights, bin * LANES, stop_weight)
+            top_bound = maximum(top_bound, bound)
+        start_weight, start_score, start_count = stop_weight, left_score, stop_count
+    return top_bound

@@ -1,0 +1,1 @@
+"""Convert models to scikit-learn's, and back."""

@@ -1,0 +1,1 @@
+"""Fit and predict on Dask's partitions, each where it lies."""

@@ -1,0 +1,148 @@
+"""Check and encode the arguments of `fit`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+
+from sapwood.data.encode import Matrix, learn_schema
+from sapwood.data.schema import Schema
+from sapwood.data.targets import check_weights, encode_classes, encode_groups, encode_numbers, output_names
+from sapwood.engine.grow.problem import MAX_ENTRIES
+from sapwood.engine.tree.nodes import MAX_COLUMNS
+from sapwood.learn.hashes import Hashes, hash_rows, hash_targets
+from sapwood.model.outputs import Outputs
+
+
+@dataclass(frozen=True)
+class Dataset:
+    schema: Schema
+    matrix: Matrix
+    outputs: Outputs
+    targets: NDArray[Any]  # rows × outputs: numbers, or each class's slot
+    weights: NDArray[np.float64] | None  # class weights included
+    class_factors: NDArray[np.float64] | None = None  # by slot
+    sample_weights: NDArray[np.float64] | None = None  # as they were given, for scores
+    groups: NDArray[Any] | None = None  # a code for each row, if they were given
+
+    @cached_property
+    def hashes(self) -> Hashes:
+        """Of each row's inputs."""
+        return hash_rows(self.matrix, self.schema)
+
+    @cached_property
+    def target_hashes(self) -> Hashes:
+        return hash_targets(self.targets, self.outputs)
+
+    @cached_property
+    def row_weights(self) -> NDArray[np.float64]:
+        return np.ones(len(self.matrix)) if self.weights is None else self.weights
+
+    @property
+    def n_weighted_rows(self) -> int:
+        return len(self.matrix) if self.weights is None else int(np.count_nonzero(self.weights))
+
+
+def describe_model(schema: Schema, outputs: Outputs) -> dict[str, Any]:
+    """The fitted attributes that tell of the columns and the classes."""
+    is_categorical = np.array([column.is_categorical for column in schema.columns])
+    fitted: dict[str, Any] = {
+        "n_features_in_": len(schema.columns),
+        "n_outputs_": outputs.count,
+        "is_categorical_": is_categorical if is_categorical.any() else None,
+    }
+    if schema.named:
+        fitted["feature_names_in_"] = np.array(schema.names, object)
+    if outputs.classes is not None:
+        single = outputs.count == 1
+        fitted["classes_"] = outputs.classes[0] if single else outputs.classes
+        fitted["n_classes_"] = outputs.sizes[0] if single else outputs.sizes
+    return fitted
+
+
+def read_dataset(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, class_weight: Any, declared: bool = False, groups: Any = None
+) -> Dataset:
+    schema, matrix = learn_schema(X, estimator.categorical_features, declared)
+    n_rows, n_columns = matrix.shape
+    weights = check_weights(sample_weight, n_rows)
+    targets: NDArray[Any]
+    if is_classifier(estimator):
+        classes, codes = encode_classes(y, n_rows)
+        outputs = Outputs(len(classes), classes, output_names(y) if len(classes) > 1 else None)
+        targets = codes + outputs.starts.astype(np.int32)
+    else:
+        targets = encode_numbers(y, n_rows)
+        outputs = Outputs(targets.shape[1], None, output_names(y) if targets.shape[1] > 1 else None)
+    if targets.size > MAX_ENTRIES or n_columns > MAX_COLUMNS:
+        raise ValueError(
+            f"X and y are too large: the limits are {MAX_ENTRIES:,} rows × outputs and {MAX_COLUMNS:,} columns. "
+            "Fit on a sample."
+        )
+    if weights is not None:
+        check_total(weights, "sample_weight")
+    codes_of_groups = None if groups is None else encode_groups(groups, n_rows)
+    training = Dataset(schema, matrix, outputs, targets, weights, None, weights, codes_of_groups)
+    training = with_class_weight(training, class_weight)
+    if training.n_weighted_rows < n_rows and any(column.is_categorical for column in schema.columns):
+        # A category that only rows with no weight have is unseen.
+        schema, matrix = learn_schema(X, estimator.categorical_features, declared, np.flatnonzero(training.row_weights))
+        return replace(training, schema=schema, matrix=matrix)
+    return training
+
+
+def with_class_weight(training: Dataset, class_weight: Any) -> Dataset:
+    if class_weight is None:
+        return training
+    targets, outputs, weights = training.targets, training.outputs, training.row_weights
+    is_balanced = isinstance(class_weight, str)
+    factors = balancing_factors(targets, outputs, weights) if is_balanced else _given(class_weight, outputs)
+    return replace(training, weights=weigh_classes(factors, targets, weights), class_factors=factors)
+
+
+def weigh_classes(
+    factors: NDArray[np.float64], slots: NDArray[Any], weights: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """An unknown class keeps its weight."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        weights = weights * np.append(factors, 1.0)[slots].prod(axis=1)
+    check_total(weights, "class_weight")
+    if not weights.any():
+        raise ValueError("class_weight leaves every row with a weight of zero. Give some class a positive weight.")
+    return weights
+
+
+def check_total(weights: NDArray[np.float64], name: str) -> None:
+    with np.errstate(over="ignore"):
+        if not np.isfinite(weights.sum()):
+            raise ValueError(f"{name} makes the total weight too large for float64. Scale the weights down.")
+
+
+def balancing_factors(slots: NDArray[Any], outputs: Outputs, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For each slot, the factor that gives all the classes present in its output the same total weight."""
+    totals = np.bincount(slots.ravel(), np.repeat(weights, outputs.count), len(outputs.of_slots))
+    n_present = np.bincount(outputs.of_slots, totals > 0)[outputs.of_slots]
+    return np.divide(weights.sum() / n_present, totals, out=np.zeros_like(totals), where=totals > 0)
+
+
+def _given(class_weight: Any, outputs: Outputs) -> NDArray[np.float64]:
+    mappings = class_weight if isinstance(class_weight, list) else [class_weight]
+    if len(mappings) != outputs.count or not all(isinstance(mapping, dict) for mapping in mappings):
+        raise ValueError(f"class_weight needs one dict of class to weight for each output, and y has {outputs.count}.")
+    factors = []
+    for mapping, classes in zip(mappings, outputs.classes or [], strict=True):
+        labels = classes.tolist()
+        # As in scikit-learn, a fold may lack a class; but an unknown key beside an unweighted class is a misspelling.
+        unknown, unweighted = mapping.keys() - set(labels), [label for label in labels if label not in mapping]
+        if unknown and unweighted:
+            raise ValueError(
+                f"class_weight names {sorted(unknown, key=str)}, which y does not have, and not {unweighted[:10]}. "
+                "Use the labels of y as its keys."
+            )
+        factors += [mapping.get(label, 1.0) for label in labels]
+    if not all(isinstance(factor, int | float | np.number) and 0 <= factor < np.inf for factor in factors):
+        raise ValueError(f"class_weight must give each class a finite number, 0 or more. Got {class_weight!r}.")
+    return np.array(factors, np.float64)

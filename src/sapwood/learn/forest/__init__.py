@@ -1,0 +1,1 @@
+"""What a forest learns from the rows that each tree did not draw."""

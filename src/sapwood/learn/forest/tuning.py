@@ -1,0 +1,108 @@
+"""Choose a forest's columns per node and the size of its leaves by out-of-bag loss."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.data.table import Table
+from sapwood.engine.grow.interface import Weights
+from sapwood.engine.grow.problem import safe_scale
+from sapwood.engine.inputs.random import draw_rows
+from sapwood.engine.predict.permutation import Sizes, add_by_size
+from sapwood.learn.trainer import Trainer
+from sapwood.model.ensemble import Ensemble
+from sapwood.model.statistics import Statistics
+
+_SIZES = np.array([2, 3, 4, 6, 9, 13, 20, 30, 45, 70, 100, 150, 250, 400, 700, 1200])
+_MOST_VALUES = 2**22  # rows × sizes × slots that are scored
+_FEWEST_TREES, _MOST_TREES = 16, 50
+
+
+def _candidates(n_columns: int) -> list[int]:
+    root = math.sqrt(n_columns)
+    counts = {root / 2, root, math.sqrt(root * n_columns) * 0.85, 0.65 * n_columns, n_columns}
+    return sorted({max(int(count), 1) for count in counts})
+
+
+def _losses(
+    trainer: Trainer,
+    sizes: NDArray[np.int64],
+    seeds: range,
+    n_trees: int,
+    weigh_rows: Callable[[int], Weights],
+) -> NDArray[np.float64]:
+    """For each size, the squared error or Brier score of a forest of `n_trees`, judged from a few trees."""
+    training, n_slots = trainer.training, len(trainer.training.outputs.of_slots)
+    rows = np.flatnonzero(training.row_weights)
+    rows = np.sort(np.random.default_rng(0).permutation(rows)[: max(_MOST_VALUES // (len(sizes) * n_slots), 1000)])
+    if training.outputs.classes:
+        truth, unit, centre = np.zeros((len(rows), n_slots)), 1.0, 0.0
+        np.put_along_axis(truth, training.targets[rows], 1, axis=1)
+    else:
+        unit = safe_scale(training.targets)
+        centre = (training.targets / unit).mean(axis=0)
+        truth = training.targets[rows] / unit - centre
+    sums, squares = np.zeros((len(rows), len(sizes), n_slots)), np.zeros((len(rows), len(sizes)))
+    counts = np.zeros(len(rows))
+
+    def try_tree(seed: int) -> Sizes:
+        weights = weigh_rows(seed)
+        if isinstance(weights, int):
+            weights = draw_rows(seed, len(training.matrix), weights)
+        statistics, indices = Statistics(trainer.grow(lambda: weights, seed)), np.flatnonzero(weights[rows] == 0)
+        leaves = Ensemble([statistics.tree]).leaves_of(training.matrix, rows[indices], 1)
+        values = statistics.values / unit - centre
+        return Sizes(
+            parents=statistics.parents, node_rows=statistics.rows, values=values, leaves=leaves, indices=indices
+        )
+
+    for state in trainer.map(try_tree, seeds, len(seeds)):
+        state.sizes, state.sums, state.squares = sizes, sums, squares
+        add_by_size(state)
+        counts[state.indices] += 1
+    if not (kept := counts > 1).any():
+        return np.zeros(len(sizes))
+    counts, means = counts[kept, None], sums[kept] / counts[kept, None, None]
+    # The mean of m trees errs by their variance / m more than a forest of very many does.
+    variances = (squares[kept] - counts * np.einsum("ijk,ijk->ij", means, means)) / (counts - 1)
+    means -= truth[kept, None]
+    losses = np.einsum("ijk,ijk->ij", means, means) - variances * (1 / counts - 1 / n_trees)
+    weights = training.row_weights[rows[kept]]
+    return np.average(losses, axis=0, weights=weights / weights.max()) / training.outputs.count
+
+
+def tune(trainer: Trainer, seed: int, n_trees: int, weigh_rows: Callable[[int], Weights]) -> dict[str, Any]:
+    """Set the growth's limits to the best found, and return the fitted attributes that tell of them.
+
+    A tree cut back to its nodes of some size is the tree that `min_samples_split` would grow, so one small forest
+    scores every size. The number of columns moves from the middle, while that helps.
+    """
+    problem, candidates, training = trainer.problem, _candidates(trainer.training.matrix.shape[1]), trainer.training
+    sizes = np.unique(np.maximum(_SIZES, problem.min_rows_split))
+    seeds = range(seed, seed + min(max(2 * n_trees // 5, _FEWEST_TREES), _MOST_TREES))
+    tried: dict[int, NDArray[np.float64]] = {}
+
+    def lowest(index: int) -> float:
+        if index not in tried:
+            problem.max_columns = candidates[index]
+            tried[index] = _losses(trainer, sizes, seeds, n_trees, weigh_rows)
+        return float(tried[index].min())
+
+    best = len(candidates) // 2
+    for step in -1, 1:
+        while 0 <= best + step < len(candidates) and lowest(best + step) < lowest(best):
+            best += step
+    lowest(best)
+    problem.max_columns, problem.min_rows_split = candidates[best], int(sizes[tried[best].argmin()])
+    unit, order = 1.0 if training.outputs.classes else safe_scale(training.targets), sorted(tried)
+    with np.errstate(over="ignore"):
+        table = {
+            "max_features": np.repeat([candidates[index] for index in order], len(sizes)),
+            "min_samples_split": np.tile(sizes, len(order)),
+            "loss": np.concatenate([tried[index] for index in order]) * unit * unit,
+        }
+    chosen = {"max_features": problem.max_columns, "min_samples_split": problem.min_rows_split}
+    return {"best_params_": chosen, "tuning_table_": Table(table)}

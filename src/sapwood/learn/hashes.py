@@ -1,0 +1,56 @@
+"""Hash rows by their values, so that equal rows agree whatever their order, container or codes."""
+
+import zlib
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.data.encode import Matrix
+from sapwood.data.scalars import plain_number
+from sapwood.data.schema import Schema
+from sapwood.engine.compiler.jit import entry_of
+from sapwood.engine.inputs.hashing import Hashing, hash_matrix
+from sapwood.engine.inputs.matrix import matrix_struct
+from sapwood.model.outputs import Outputs
+
+Hashes = NDArray[np.uint64]
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def _mixed(numbers: Hashes) -> Hashes:
+    numbers = (numbers ^ numbers >> np.uint64(32)) * _ODD
+    return (numbers ^ numbers >> np.uint64(29)) * _ODD
+
+
+@lru_cache(maxsize=8)
+def _factors(n_columns: int) -> Hashes:
+    return _mixed(np.arange(1, n_columns + 1, dtype=np.uint64) * _ODD) | np.uint64(1)
+
+
+def _hash_values(values: Any) -> Hashes:
+    """Python's own hash of text differs in each process. A last hash stands for no value."""
+    texts = (value if type(value) is str else str(plain_number(value)) for value in values)
+    return np.array([*(zlib.crc32(text.encode(errors="replace")) + 2 for text in texts), 1], np.uint64)
+
+
+def hash_rows(matrix: Matrix, schema: Schema, columns: NDArray[np.bool_] | None = None) -> Hashes:
+    """A hash of each row's inputs, or of some `columns` of them."""
+    factors, hashes = _factors(matrix.shape[1]), np.zeros(len(matrix), np.uint64)
+    state = Hashing(matrix=matrix_struct(matrix), hashes=hashes.view(np.int64))
+    state.factors = (factors if columns is None else factors * columns).view(np.int64)
+    if not schema.numeric and any(column.is_categorical for column in schema.columns):
+        terms = [_hash_values(column.levels) if column.is_categorical else hashes[:0] for column in schema.columns]
+        state.starts, state.level_terms = np.cumsum([0, *map(len, terms)]), _mixed(np.concatenate(terms)).view(np.int64)
+    entry_of(hash_matrix)(state)
+    return hashes
+
+
+def hash_targets(targets: NDArray[Any], outputs: Outputs) -> Hashes:
+    """A hash of each row's classes or numbers."""
+    if outputs.classes is None:
+        hashes = _mixed((targets + 0.0).view(np.uint64))
+    else:
+        hashes = _mixed(_hash_values([label for each in outputs.classes for label in each.tolist()])).take(targets)
+    return hashes[:, 0] if outputs.count == 1 else hashes @ _factors(outputs.count)

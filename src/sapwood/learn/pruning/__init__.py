@@ -1,0 +1,1 @@
+"""Cut a tree back, and choose how far."""

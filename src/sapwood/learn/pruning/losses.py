@@ -1,0 +1,134 @@
+"""What each node of a tree loses on held-out rows."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.data.encode import Matrix
+from sapwood.engine.grow.problem import safe_scale
+from sapwood.engine.node.criteria import ENTROPY, ERROR, GINI, SQUARED_ERROR
+from sapwood.engine.prune.subtrees import Trial, sum_losses
+from sapwood.model.ensemble import Ensemble
+from sapwood.model.outputs import Outputs
+from sapwood.model.statistics import Statistics
+
+_RARE, _STRAY = 0.7, 0.02  # of an even share of the weight. A stray class beside two others is beyond finding
+_ROWS_A_CALL = 2**14  # Python sees Ctrl-C between calls
+
+
+@dataclass(frozen=True)
+class Loss:
+    """`criterion` is `ERROR`, `GINI` for the Brier score, or `SQUARED_ERROR` with targets divided by `unit`."""
+
+    criterion: int
+    unit: float = 1.0
+
+    @property
+    def for_sequence(self) -> "Loss":
+        """What orders the weakest links. By Gini, a few rows of a rare class would outlast a split of thousands."""
+        return Loss(ENTROPY) if self.criterion == GINI else self
+
+    def gains(self, statistics: Statistics) -> NDArray[np.float64]:
+        """How much each split lowers the training loss."""
+        return statistics.gains(self.criterion, self.unit)
+
+    def in_training(self, statistics: Statistics) -> float:
+        """That of the whole tree."""
+        if self.criterion == SQUARED_ERROR:
+            within = float(np.maximum(statistics.tree.arrays.leaf_losses, 0).sum() / statistics.weights[0])
+            return within / self.unit / self.unit
+        return float((statistics.impurities(self.criterion) * statistics.shares)[statistics.leaves].sum())
+
+    def as_given(self, losses: Any) -> Any:
+        """In the targets' own units."""
+        with np.errstate(over="ignore"):
+            return np.multiply(losses, self.unit) * self.unit
+
+
+class Validation(Protocol):
+    """What pruning needs of held-out rows, wherever they lie."""
+
+    @property
+    def moments(self) -> tuple[float, float]: ...
+
+    def sum_by_node(self, statistics: Statistics, loss: Loss, n_jobs: int | None) -> NDArray[np.float64]: ...
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Rows that a tree did not grow on. A class that it does not know has the slot −1."""
+
+    matrix: Matrix
+    targets: NDArray[Any]
+    weights: NDArray[np.float64]
+    batches: NDArray[np.int64] | None = None  # a number from 0 for each row, to sum the losses of each batch too
+
+    @property
+    def moments(self) -> tuple[float, float]:
+        return moments_of(self.weights)
+
+    def sum_by_node(self, statistics: Statistics, loss: Loss, n_jobs: int | None) -> NDArray[np.float64]:
+        """Nodes × (Σ w·loss, Σ w²·loss, Σ w²·loss², each batch's Σ w·loss) of the rows that reach each, as a leaf."""
+        outputs = statistics.tree.outputs
+        trial = Trial(parents=statistics.parents, weights=self.weights, n_outputs=outputs.count)
+        trial.leaves, width = Ensemble([statistics.tree]).stored_leaves(self.matrix, n_jobs), 3
+        if self.batches is not None:
+            trial.batches, width = self.batches, 4 + int(self.batches.max())
+        trial.sums = np.zeros((len(statistics.parents), width))
+        if outputs.classes is None:
+            trial.values, trial.targets = statistics.values / loss.unit, np.ascontiguousarray(self.targets / loss.unit)
+        else:
+            trial.slots = np.ascontiguousarray(self.targets, np.int64)
+        if loss.criterion == ERROR:
+            trial.choices = statistics.sweep.choices
+        elif loss.criterion == GINI:
+            trial.squares = statistics.sweep.terms[:, :, 0].sum(axis=1)
+            _add_shares(trial, statistics)
+        for start in range(0, len(self.weights), _ROWS_A_CALL):
+            sum_losses(trial, start, min(start + _ROWS_A_CALL, len(self.weights)))
+        return trial.sums
+
+
+def _add_shares(trial: Trial, statistics: Statistics) -> None:
+    """Among many classes, a node's share of one is looked up in the leaves below it."""
+    if not statistics.tree.outputs.is_wide:
+        trial.values = statistics.values
+        return
+    cells, n_nodes = statistics.cells, len(statistics.parents)
+    keys = cells.slots * n_nodes + statistics.tree.preorder[cells.owners]
+    order = np.argsort(keys)
+    trial.keys, trial.running = keys[order], np.append(0, np.cumsum(cells.weights[order]))
+    # An empty leaf answers as its parent.
+    like = np.where(statistics.weights > 0, np.arange(n_nodes), statistics.parents)
+    trial.spans, trial.node_weights = statistics.spans[like], statistics.weights[like]
+
+
+def in_range(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    return weights / safe_scale(weights)
+
+
+def moments_of(weights: NDArray[np.float64]) -> tuple[float, float]:
+    """Σ w and Σ w²."""
+    return float(weights.sum()), float(weights @ weights)
+
+
+def mean_and_error(sums: NDArray[np.float64], moments: tuple[float, float]) -> tuple[Any, Any]:
+    """The mean loss and its standard error, for each row of sums over held-out rows with these moments of weight."""
+    mean = sums[..., 0] / moments[0]
+    squares = sums[..., 2] - 2 * mean * sums[..., 1] + mean * mean * moments[1]
+    return mean, np.sqrt(np.maximum(squares, 0)) / moments[0]
+
+
+def is_pruned_by_brier(model: Any, outputs: Outputs, class_weights: NDArray[np.float64]) -> bool:
+    """Where a class is rare, few splits change the answer, so counting errors would prune away those that find it."""
+    if (loss := getattr(model, "pruning_loss", "error")) != "auto" or model.pruning == "reduced_error":
+        return loss == "brier"
+    return any(has_rare_class(own) for (own,) in outputs.split(class_weights[None]))
+
+
+def has_rare_class(weights: NDArray[Any]) -> bool:
+    ranked = np.sort(weights[weights > 0])[::-1]
+    counted = ranked[: max(np.count_nonzero(ranked >= _STRAY * ranked.mean()), 2)]
+    return bool(counted[-1] < _RARE * counted.mean())

@@ -1,1 +1,0 @@
-"""The numbers behind a split, for people to check and to learn from."""

@@ -1,0 +1,1 @@
+"""The model file, and the checks on what is loaded from it."""

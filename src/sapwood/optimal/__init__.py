@@ -1,1 +1,0 @@
-"""The search for the tree of least loss."""

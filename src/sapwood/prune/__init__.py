@@ -1,1 +1,0 @@
-"""Tree in, smaller tree out."""

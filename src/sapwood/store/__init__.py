@@ -1,1 +1,0 @@
-"""The model file: its frame, its values, and its trees."""

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from sapwood.engine.inputs.matrix import matrix_struct
+from sapwood.engine.inputs.ranks import rank_columns
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 97, 4096, 40_000])
+@pytest.mark.parametrize(("dtype", "order"), [(np.float64, "C"), (np.float32, "F")])
+def test_ranks_are_those_of_numpy(n_rows, dtype, order):
+    random = np.random.default_rng(n_rows)
+    normal, steps = random.normal(size=n_rows), random.integers(50, size=n_rows)
+    columns = [
+        normal,
+        normal.round(1),
+        steps - 7.0,
+        steps * 1e7,
+        np.where(random.random(n_rows) < 0.1, normal * 1e30, 1 + steps * 2.0**-52),  # ties in the leading bits
+        np.round(normal, 1) + steps % 3 * 2.0**-50,
+        random.choice([-np.inf, np.inf, 0.0, -0.0, 5e-324, 0.5], n_rows),
+        np.full(n_rows, np.nan),
+        np.full(n_rows, 0.1),
+    ]
+    columns += [np.where(random.random(n_rows) < 0.3, np.nan, column) for column in columns]
+    matrix = np.array(np.column_stack(columns), dtype, order=order)
+    ranks = rank_columns(matrix_struct(matrix), np.zeros(len(columns), bool), map)
+    for column, values in zip(ranks.columns, matrix.T, strict=True):
+        starts = np.arange(n_rows) * ranks.row_bytes + column["offset"]
+        found = ranks.packed[starts[:, None] + np.arange(4)].view("<i4")[:, 0] & column["mask"]
+        expected = np.where(np.isnan(values), 0, np.unique(values, return_inverse=True)[1] + 1)
+        assert_array_equal(found, expected)
+        assert (column["n_values"], column["has_missing"]) == (expected.max(), not expected.all())
+        assert column["commonest"] == np.bincount(expected).argmax()

@@ -1,0 +1,157 @@
+"""Short cuts that may change no result: subtrees on threads, other traversals, early majorities, reused workspaces."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from support.models import (
+    STRUCTURE,
+    answers,
+    assert_same_trees,
+    each_estimator,
+    each_forest,
+    each_tree,
+    make,
+    make_data,
+)
+
+from sapwood import RandomForestClassifier
+from sapwood.engine.predict import predictor
+from sapwood.learn import subtrees, trainer
+
+
+@each_tree
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"max_depth": 1},
+        {"max_depth": 5, "max_features": 2},
+        {"min_samples_leaf": 7, "min_weight_fraction_leaf": 0.01},
+        {"min_impurity_decrease": 1e-3, "ccp_alpha": 2e-3},
+        {"splitter": "random"},
+        {"categorical_features": [0, 1]},
+        {"oblique": True, "max_depth": 6},
+        {"max_leaf_nodes": 40},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_subtrees_make_the_undivided_tree(kind, settings, n_outputs, monkeypatch):
+    X, y = make_data(kind, 3000, 5, n_outputs, blanks=0.05)
+    X[:, :2] = np.floor(X[:, :2]) % [7, 70]
+    weights = np.random.default_rng(0).integers(0, 4, len(X))
+    whole = kind(random_state=0, **settings).fit(X, y, weights)
+    monkeypatch.setattr(subtrees, "_WORK_A_SUBTREE", 500)
+    for n_jobs in 1, 3:
+        divided = kind(random_state=0, n_jobs=n_jobs, **settings).fit(X, y, weights)
+        assert_same_trees(divided, whole, [*STRUCTURE, "n_node_samples"])
+        assert_allclose(answers(divided, X), answers(whole, X), atol=1e-12)
+
+
+@each_tree
+def test_a_large_tree_is_divided(kind, monkeypatch):
+    counts, grow = [], trainer.grow_in_subtrees
+    monkeypatch.setattr(trainer, "grow_in_subtrees", lambda *given: counts.append(given[3]) or grow(*given))
+    X, y = make_data(kind, 50_000)
+    assert kind().fit(X, y).score(X, y) == pytest.approx(1)
+    assert counts[0] > 1
+
+
+@each_estimator
+@pytest.mark.parametrize("settings", [{}, {"categorical_features": [0, 1]}, {"oblique": True}], ids=str)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_one_row_gets_the_bits_that_it_gets_in_a_batch(kind, settings, dtype):
+    X, y = make_data(kind, n_outputs=2, blanks=0.1)
+    X[:, :2] = np.floor(X[:, :2] * 8) % [7, 70]
+    model, X = make(kind, **settings).fit(X, y), np.asfortranarray(X, dtype)
+    assert_array_equal(np.vstack([answers(model, row[None]) for row in X]), answers(model, X))
+
+
+@each_estimator
+def test_a_small_fit_owes_nothing_to_the_fits_before_it(kind):
+    X, y = make_data(kind, 150, blanks=0.1)
+    first = make(kind).fit(X, y)
+    for seed, settings in enumerate([{"max_leaf_nodes": 5}, {"max_depth": 2}, {"min_samples_leaf": 9}], 1):
+        make(kind, **settings).fit(*make_data(kind, 150, seed=seed))
+        assert_same_trees(make(kind).fit(X, y), first)
+
+
+@pytest.mark.parametrize("voting", ["soft", "hard"])
+@pytest.mark.parametrize(("n_classes", "min_samples_leaf"), [(2, 1), (2, 5), (5, 1)])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_an_early_majority_is_the_final_answer(voting, n_classes, min_samples_leaf, form):
+    X, y = make_data(RandomForestClassifier, n_classes=n_classes)
+    forest = RandomForestClassifier(20, voting=voting, min_samples_leaf=min_samples_leaf, random_state=0).fit(X, y)
+    rows = form(np.random.default_rng(0).uniform(0, X.max(), (30_000, X.shape[1])))
+    shares = forest.predict_proba(rows)
+    assert_array_equal(forest.predict(rows), shares.argmax(axis=1))
+    assert (forest._model().leading(forest._model().encode(rows), None, forest._votes()).sum(axis=1) < 0.9).any()
+
+
+def with_and_without_perfect_tops(model, X, monkeypatch):
+    made, make_tops = [], predictor.make_tops
+    monkeypatch.setattr(predictor, "make_tops", lambda traversal: made.append(traversal) or make_tops(traversal))
+    monkeypatch.setattr(predictor, "_MIN_PATHS_FOR_TOPS", 0)
+    crossed = answers(model, X)
+    assert made
+    monkeypatch.setattr(predictor, "_MIN_PATHS_FOR_TOPS", np.inf)
+    return crossed, answers(model, X)
+
+
+@each_estimator
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"max_depth": 3}, {"categorical_features": [0, 1]}, {"oblique": True}, {"branching": "multiway"}],
+    ids=str,
+)
+@pytest.mark.parametrize(("dtype", "order", "n_outputs"), [(np.float32, "C", 1), (np.float64, "F", 2)])
+def test_perfect_tops_change_no_bit(kind, settings, dtype, order, n_outputs, monkeypatch):
+    X, y = make_data(kind, 1501, n_outputs=n_outputs, blanks=0.1)
+    X[:, :2] = np.floor(X[:, :2] * 8) % [7, 70]
+    X[:, 2] -= np.nanmedian(X[:, 2])
+    model = make(kind, **settings).fit(X[:700], y[:700])
+    random = np.random.default_rng(0)
+    odd = random.choice([np.inf, -np.inf, 0.0, -0.0, 5e-324, -3e38, 52, 53, 54, np.nan], X.shape)
+    X = np.where(random.random(X.shape) < 0.1, odd, X).astype(dtype, order)
+    assert_array_equal(*with_and_without_perfect_tops(model, X, monkeypatch))
+
+
+@pytest.mark.parametrize("voting", ["soft", "hard"])
+@pytest.mark.parametrize("n_classes", [1, 2, 3, 4, 6, 9, 64, 65])
+def test_perfect_tops_hold_any_number_of_classes(voting, n_classes, monkeypatch):
+    X = np.random.default_rng(0).integers(-5, 6, (999, 4)).astype(float)
+    forest = RandomForestClassifier(5, voting=voting, max_depth=9, random_state=0)
+    forest.fit(X, np.arange(len(X)) % n_classes)
+    assert_array_equal(*with_and_without_perfect_tops(forest, X + 0.5, monkeypatch))  # on the thresholds
+
+
+@each_forest
+@pytest.mark.parametrize("settings", [{}, {"oblique": True}, {"branching": "multiway"}], ids=str)
+def test_sparse_rows_get_the_bits_of_dense_ones(kind, settings, monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1001, 12)) * (random.random((1001, 12)) < 0.09)
+    model = make(kind, **settings).fit(X[:600], np.sign(X[:600, :6].sum(axis=1)))
+    monkeypatch.setattr("sapwood.data.sparse._FEW_CELLS", 0)
+    assert_array_equal(answers(model, sparse.csr_array(X)), answers(model, X))
+    assert_array_equal(model.apply(sparse.csr_array(X)), model.apply(X))
+
+
+@each_forest
+@pytest.mark.parametrize(
+    "settings", [{}, {"max_depth": 3}, {"categorical_features": [0, 1]}, {"oblique": True}], ids=str
+)
+@pytest.mark.parametrize(("n_trees", "n_outputs"), [(16, 1), (21, 2), (300, 1)])
+def test_one_row_crosses_the_perfect_tops_of_many_trees(kind, settings, n_trees, n_outputs):
+    X, y = make_data(kind, 600, n_outputs=n_outputs, blanks=0.1)
+    X[:, :2] = np.floor(X[:, :2] * 8) % [7, 70]
+    model, X = make(kind, n_estimators=n_trees, **settings).fit(X[:500], y[:500]), X[500:]
+    assert_array_equal(np.vstack([answers(model, row[None]) for row in X]), answers(model, X))
+
+
+@pytest.mark.parametrize("voting", ["soft", "hard"])
+@pytest.mark.parametrize("n_classes", [1, 7, 65])
+def test_one_row_gets_any_number_of_classes(voting, n_classes):
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    forest = RandomForestClassifier(20, voting=voting, max_depth=9).fit(X, np.arange(len(X)) % n_classes)
+    assert_array_equal([forest.predict_proba(row[None])[0] for row in X[:50]], forest.predict_proba(X[:50]))

@@ -1,0 +1,1 @@
+"""Oracles, cases and helpers that several tests share."""
