@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 
 import sapwood
+from sapwood import engine
+from sapwood.engine import binned
+from sapwood.engine.compiler.structs import Struct
 
 PACKAGE = Path(sapwood.__file__).parent
 
@@ -25,12 +28,13 @@ FOLDERS = [
     "analysis",
     "cli",
 ]
-ENGINE = ["compiler", "inputs", "tree", "node", "tasks", "split", "grow", "prune", "predict", "optimal"]
+ENGINE = ["compiler", "inputs", "tree", "node", "tasks", "split", "prune", "grow", "binned", "predict", "optimal"]
+KNOW_THE_LAYOUT = {"model/codec.py", "model/file/blocks.py", "model/file/checks.py"}
 
 
 def imports_of(folder):
     """The full name of everything that a folder's files import, inside functions too."""
-    for path in (PACKAGE / folder).rglob("*.py"):
+    for path in (PACKAGE / folder).rglob("*.py") if (PACKAGE / folder).is_dir() else [PACKAGE / folder]:
         package = ".".join(path.parent.relative_to(PACKAGE.parent).parts)
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
@@ -91,3 +95,19 @@ def test_the_engines_imports_run_one_way(folder):
     assert {path.parent.name for path in PACKAGE.glob("engine/*/__init__.py")} == set(ENGINE)
     used = {name.split(".")[2] for name in imports_of(f"engine/{folder}") if name.startswith("sapwood.engine.")}
     assert used <= set(ENGINE[: ENGINE.index(folder) + 1])
+
+
+def test_the_rest_reaches_the_engine_only_through_its_interface():
+    allowed = {f"{module.__name__}.{name}" for module in (engine, binned) for name in module.__all__}
+    for path in set(PACKAGE.rglob("*.py")) - set((PACKAGE / "engine").rglob("*.py")):
+        used = {name for name in imports_of(path) if name.startswith("sapwood.engine")} - allowed
+        if path.relative_to(PACKAGE).as_posix() in KNOW_THE_LAYOUT:
+            used = {name for name in used if not name.startswith("sapwood.engine.tree.nodes")}
+        else:
+            assert not re.search(r'nodes\["|cells\["|ranks\.struct|as_struct', path.read_text("utf-8")), path
+        assert not used, path
+
+
+def test_no_struct_is_part_of_the_interface():
+    offered = [getattr(module, name) for module in (engine, binned) for name in module.__all__]
+    assert not [each for each in offered if isinstance(each, type) and issubclass(each, Struct)]

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.metrics import mutual_info_score
 from support.brute_force import total_loss
 from support.tables import make_table
@@ -105,3 +105,12 @@ def test_thresholds_print_as_what_they_are():
 def test_a_level_is_worded_as_in_a_tree():
     sizes = pd.Categorical(["small, or missing", "large"], ["small, or missing", "large"], ordered=True)
     assert split_table(sizes, [0, 1])["test"][0] == 'x ≤ "small, or missing"'
+
+
+def test_a_large_sparse_table_gives_the_table_of_a_dense_one(monkeypatch):
+    X, y = sparse.random(300, 40, 0.05, "csr", random_state=0), np.arange(300) % 2
+    expected = sapwood.split_table(X.toarray(), y)
+    monkeypatch.setattr("sapwood.data.sparse._FEW_CELLS", 0)
+    monkeypatch.setattr("sapwood.analysis.measures.split_table._CELLS_AT_ONCE", 2000)
+    assert sapwood.split_table(X, y) == expected
+    assert sapwood.split_table(X, y, column=3) == sapwood.split_table(X.toarray(), y, column=3)

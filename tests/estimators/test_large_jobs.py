@@ -103,6 +103,15 @@ def test_the_steps_of_a_wide_table_show_the_best_of_all_its_columns(model, monke
     X, weights = np.c_[random.normal(size=(400, 45)), random.integers(0, 4, (400, 5))], random.lognormal(size=400)
     y = (X[:, :30].sum(axis=1) + X[:, 47] > 1.5).astype(int)
     model.set_params(categorical_features=list(range(45, 50))).fit(X, y, weights)
-    quick = sapwood.worked_steps(model, X, y, weights, max_nodes=1)
-    monkeypatch.setattr("sapwood.analysis.steps.worked_steps.MOST_TRIED", 50)
-    assert quick == sapwood.worked_steps(model, X, y, weights, max_nodes=1)
+    steps = sapwood.worked_steps(model, X, y, weights, max_nodes=1)
+    shown = [int(number) for number in re.findall(r"Try feature_(\d+):", steps)]
+    assert "The best 10 of 50 columns" in steps
+    assert model.tree_.feature[0] in shown
+    monkeypatch.setattr("sapwood.analysis.steps.worked_steps._MOST_COLUMNS", 50)
+    table = sapwood.worked_steps(model, X, y, weights, max_nodes=1)
+    lines = {int(number): figures.split() for number, figures in re.findall(r"\n +feature_(\d+) +([\d. ]+)", table)}
+    by_ratio = getattr(model, "criterion", "") == "gain_ratio"
+    ratings = {
+        column: float(figures[2 if len(figures) > 2 else by_ratio]) for column, figures in lines.items() if figures
+    }
+    assert min(ratings[column] for column in shown) >= max(ratings[each] for each in ratings.keys() - {*shown})

@@ -10,13 +10,13 @@ from scipy import sparse
 
 from sapwood.analysis.scores import Numbers, class_scores, number_scores, precision_and_recall, ranked_pairs, ratio
 from sapwood.data.table import Table
-from sapwood.engine.grow.problem import safe_scale
 from sapwood.explain.fitted import fitted_ensemble
 from sapwood.explain.text.numerals import word_rows
 from sapwood.explain.text.wording import word_value
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.metrics import read_like, scoring_weights
 from sapwood.model.outputs import SparseMeans
+from sapwood.runtime.numerics import safe_scale
 
 _BINS = 10
 

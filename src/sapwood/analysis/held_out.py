@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sapwood.analysis.evaluation import Answered, Evaluation, answer_rows
 from sapwood.data.encode import has_all_columns
 from sapwood.data.recall import recall
-from sapwood.engine.compiler.jit import compile_timer
+from sapwood.engine import compile_timer
 from sapwood.estimators.base import BaseModel
 from sapwood.learn.dataset import Dataset, read_dataset
 from sapwood.learn.folds import Fold, make_folds, training_weights, unit_of_each_row

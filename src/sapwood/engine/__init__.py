@@ -1,1 +1,107 @@
-"""The compiled kernels: ranking, split search, growth and traversal. The only package that imports Numba."""
+"""The engine ranks columns, grows trees and sends rows down them, in compiled kernels.
+
+The names here are its whole interface, with `binned` for a cluster and `tree.nodes` for the tree codec. All take and
+return arrays and plain records. The structs that kernels work in never leave this folder.
+"""
+
+from sapwood.engine.compiler.jit import compile_timer
+from sapwood.engine.grow.candidates import Candidates, Root, candidates
+from sapwood.engine.grow.interface import Job, OpenNode, SharedTree, Weights, grow
+from sapwood.engine.grow.limits import TO_AVERAGE, TO_READ, Limits
+from sapwood.engine.inputs.hashing import hash_matrix, number_hashes
+from sapwood.engine.inputs.random import draw_rows
+from sapwood.engine.inputs.ranking import Ranks, rank_table
+from sapwood.engine.inputs.targets import MAX_ENTRIES, Targets
+from sapwood.engine.node.class_shares import ClassFigures, ClassShares, sum_classes
+from sapwood.engine.node.criteria import (
+    ABSOLUTE_ERROR,
+    BY_OWN_VALUES,
+    CRITERIA,
+    ENTROPY,
+    ERROR,
+    FOR_NUMBERS,
+    GINI,
+    POISSON,
+    SQUARED_ERROR,
+    TIE,
+)
+from sapwood.engine.node.impurity import impurities
+from sapwood.engine.node.selection import BY_ERROR, BY_GAIN, BY_LOG_BRANCHES, BY_RATIO
+from sapwood.engine.node.stopping import SLACK, Stop
+from sapwood.engine.optimal.search import MergedRows, Plan, Search, compile_search
+from sapwood.engine.predict.node_sizes import AnswersBySize
+from sapwood.engine.predict.permutation import Shuffler
+from sapwood.engine.predict.predictor import Predictor
+from sapwood.engine.predict.tree_shap import add_tree_shap
+from sapwood.engine.prune.held_out import SortedShares, sum_losses
+from sapwood.engine.prune.pessimistic import PRUNE_SLACK, estimate_errors
+from sapwood.engine.prune.subtrees import no_worse_as_leaves, weakest_links
+from sapwood.engine.tree.arrays import BY_NODE, TreeArrays, narrowed, stretches
+from sapwood.engine.tree.nodes import MAX_COLUMNS
+from sapwood.engine.tree.passes import nearest_above, sum_paths, sum_subtrees
+from sapwood.engine.tree.thresholds import midway
+
+__all__ = [
+    "ABSOLUTE_ERROR",
+    "BY_ERROR",
+    "BY_GAIN",
+    "BY_LOG_BRANCHES",
+    "BY_NODE",
+    "BY_OWN_VALUES",
+    "BY_RATIO",
+    "CRITERIA",
+    "ENTROPY",
+    "ERROR",
+    "FOR_NUMBERS",
+    "GINI",
+    "MAX_COLUMNS",
+    "MAX_ENTRIES",
+    "POISSON",
+    "PRUNE_SLACK",
+    "SLACK",
+    "SQUARED_ERROR",
+    "TIE",
+    "TO_AVERAGE",
+    "TO_READ",
+    "AnswersBySize",
+    "Candidates",
+    "ClassFigures",
+    "ClassShares",
+    "Job",
+    "Limits",
+    "MergedRows",
+    "OpenNode",
+    "Plan",
+    "Predictor",
+    "Ranks",
+    "Root",
+    "Search",
+    "SharedTree",
+    "Shuffler",
+    "SortedShares",
+    "Stop",
+    "Targets",
+    "TreeArrays",
+    "Weights",
+    "add_tree_shap",
+    "candidates",
+    "compile_search",
+    "compile_timer",
+    "draw_rows",
+    "estimate_errors",
+    "grow",
+    "hash_matrix",
+    "impurities",
+    "midway",
+    "narrowed",
+    "nearest_above",
+    "no_worse_as_leaves",
+    "number_hashes",
+    "rank_table",
+    "stretches",
+    "sum_classes",
+    "sum_losses",
+    "sum_paths",
+    "sum_subtrees",
+    "weakest_links",
+]

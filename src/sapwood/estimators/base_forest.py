@@ -15,7 +15,6 @@ from sklearn.utils import check_random_state
 from sapwood.data.encode import encode, recall_levels
 from sapwood.data.source import is_dask
 from sapwood.data.table import Table
-from sapwood.engine.grow.problem import Settings
 from sapwood.estimators import parameters
 from sapwood.estimators.base import MAX_SEED, BaseModel, describe_training
 from sapwood.estimators.base_tree import BaseTree
@@ -28,6 +27,7 @@ from sapwood.learn.forest.quantiles import calibrate
 from sapwood.learn.forest.tuning import tune
 from sapwood.learn.metrics import read_in_full
 from sapwood.learn.sampling import Bootstrap, factors_within, weigher
+from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.tree import Tree, needed_schema
@@ -100,10 +100,11 @@ class BaseForest(BaseModel):
         weigh_rows, trainer = weigher(training, bootstrap, balance_each), Trainer(training, settings, self.n_jobs)
         if self.tune and kept and "best_params_" in vars(self):
             fitted |= {name: vars(self)[name] for name in ("best_params_", "tuning_table_")}
-            trainer.problem.max_columns, tuned_size = self.best_params_.values()
-            trainer.problem.min_rows_split = max(tuned_size, 2 * trainer.problem.min_rows_leaf)
         elif self.tune:
             fitted |= tune(trainer, int(deepcopy(random).randint(MAX_SEED)), int(self.n_estimators), weigh_rows)
+        if self.tune:
+            best = fitted["best_params_"]
+            trainer = trainer.with_settings(max_columns=best["max_features"], min_rows_split=best["min_samples_split"])
         seeds = islice(self._seeds(random), len(kept), None)
         grown = trainer.forest(seeds, n_new, weigh_rows, int(self.verbose))
         if bootstrap and balance_each:

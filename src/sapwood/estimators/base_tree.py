@@ -15,7 +15,6 @@ from sapwood.data.encode import Matrix
 from sapwood.data.identifiers import names_rows
 from sapwood.data.source import is_dask
 from sapwood.data.table import Table
-from sapwood.engine.grow.problem import Settings
 from sapwood.estimators import parameters
 from sapwood.estimators.base import MAX_SEED, BaseClassifier, BaseModel, describe_training
 from sapwood.explain.text.reasons import Explanations, explain_paths
@@ -25,6 +24,7 @@ from sapwood.learn.fingerprint import take_fingerprint
 from sapwood.learn.pruning.methods import fit_pruned, prune_by_counts, prune_fitted, scored_loss
 from sapwood.learn.pruning.selection import describe_pruning
 from sapwood.learn.pruning.sequence import prune_at, pruning_path
+from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer
 from sapwood.model.binary import to_binary
 from sapwood.model.ensemble import Ensemble
@@ -293,7 +293,7 @@ class BaseTree(BaseModel):
 
 
 def _warn_of_identifiers(tree: Tree) -> None:
-    for column in (tree.schema.columns[index] for index in np.unique(tree.tested_columns()[1])):
+    for column in (tree.schema.columns[index] for index in np.unique(tree.arrays.tested_columns()[1])):
         if names_rows(column):
             warn(
                 f"The tree splits on {column.name!r}, which has {len(column.levels):,} categories in "

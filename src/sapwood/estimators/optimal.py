@@ -11,17 +11,16 @@ from numpy.typing import NDArray
 
 from sapwood.data.identifiers import columns_to_ignore, names_rows
 from sapwood.data.sparse import SparseRows
-from sapwood.engine.grow.problem import Settings
-from sapwood.engine.node.criteria import ERROR, SQUARED_ERROR
-from sapwood.engine.optimal.search import compile_search
+from sapwood.engine import ERROR, SQUARED_ERROR, compile_search
 from sapwood.estimators import parameters
 from sapwood.estimators.base import BaseRegressor
 from sapwood.estimators.base_tree import BaseTree, BaseTreeClassifier, OneOutput
 from sapwood.estimators.docstrings import fill_docstring
 from sapwood.learn.dataset import Dataset
-from sapwood.learn.optimal.optimum import Limits, Weighted, find_optimum
+from sapwood.learn.optimal.optimum import Budget, Weighted, find_optimum
 from sapwood.learn.pruning.losses import Loss
 from sapwood.learn.pruning.sequence import prune_at
+from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
@@ -40,7 +39,7 @@ class _OptimalTrainer(Trainer):
         compile_search()
         self._fitted, self._ccp_alpha, self._n_trees_left = fitted, settings.ccp_alpha, 1
         self._deadline = None if estimator.time_limit is None else time.monotonic() + float(estimator.time_limit)
-        self._limits = Limits(
+        self._budget = Budget(
             max_depth=int(estimator.max_depth),
             min_rows_leaf=settings.min_rows_leaf,
             leaf_penalty=float(estimator.leaf_penalty),
@@ -53,14 +52,14 @@ class _OptimalTrainer(Trainer):
         deadline = self._deadline and now + (self._deadline - now) / self._n_trees_left
         kept = slice(None) if weights.all() else np.flatnonzero(weights)
         rows = Weighted(self.training.matrix[kept], self.training.targets[kept, 0], weights[kept])
-        optimum = find_optimum(greedy, rows, self._limits, deadline)
+        optimum = find_optimum(greedy, rows, self._budget, deadline)
         if optimum.is_interrupted:
             self._deadline = now
             warnings.warn(
                 "The search was interrupted. The best tree so far is kept, with is_optimal_=False.", stacklevel=2
             )
         n_leaves = len(optimum.tree.arrays.leaf_rows)
-        cost = _training_loss(optimum.tree) + self._limits.leaf_penalty * n_leaves
+        cost = _training_loss(optimum.tree) + self._budget.leaf_penalty * n_leaves
         self._fitted.setdefault("lower_bound_", cost if optimum.is_optimal else min(optimum.lower_bound, cost))
         self._fitted.setdefault("_optimal_leaves", n_leaves * optimum.is_optimal)
         return prune_at(optimum.tree, self._ccp_alpha)

@@ -11,16 +11,20 @@ import numpy as np
 from sapwood.data.identifiers import FEW_CATEGORIES, columns_to_ignore, is_identifier, named_counters
 from sapwood.data.schema import Kind
 from sapwood.data.sparse import SparseRows
-from sapwood.engine.grow.problem import TO_AVERAGE, TO_READ, Settings
-from sapwood.engine.node.criteria import (
+from sapwood.engine import (
+    BY_ERROR,
+    BY_GAIN,
+    BY_LOG_BRANCHES,
     BY_OWN_VALUES,
+    BY_RATIO,
     CRITERIA,
     ENTROPY,
     FOR_NUMBERS,
     POISSON,
     SQUARED_ERROR,
+    TO_AVERAGE,
+    TO_READ,
 )
-from sapwood.engine.node.selection import BY_ERROR, BY_GAIN, BY_LOG_BRANCHES, BY_RATIO
 from sapwood.estimators.sklearn_compat import (
     HasMethods,
     Hidden,
@@ -30,6 +34,7 @@ from sapwood.estimators.sklearn_compat import (
     StrOptions,
 )
 from sapwood.learn.dataset import Dataset
+from sapwood.learn.settings import Settings
 
 _NAMED = CRITERIA | {"log_loss": ENTROPY, "gain_ratio": ENTROPY, "friedman_mse": SQUARED_ERROR}
 CLASS_CRITERIA = {name: code for name, code in _NAMED.items() if code not in FOR_NUMBERS}
@@ -169,7 +174,7 @@ def check_together(settings: Settings, training: Dataset) -> Settings:
         "a large sparse X": isinstance(training.matrix, SparseRows),
     }
     axis_only = ours | {name: theirs[name] for name in ("monotonic_cst", "a large sparse X")}
-    for first, second in (ours, theirs), (axis_only, {"oblique=True": settings.sums}):
+    for first, second in (ours, theirs), (axis_only, {"oblique=True": settings.oblique}):
         for one, other in product(filter(first.get, first), filter(second.get, second)):
             raise ValueError(f"{other} cannot be combined with {one}. Leave out one of them.")
     if settings.criterion == POISSON:
@@ -223,7 +228,7 @@ def growth_settings(estimator: Any, training: Dataset, in_forest: bool) -> Setti
         ignored=columns_to_ignore(training.schema, is_identifier, counters) if has_penalty or most_exact else (),
         ccp_alpha=float(estimator.ccp_alpha),
         is_random=is_random,
-        sums=(TO_AVERAGE if in_forest else TO_READ) if estimator.oblique else None,
+        oblique=(TO_AVERAGE if in_forest else TO_READ) if estimator.oblique else None,
         monotonic=_monotonic(estimator.monotonic_cst, training),
     )
     return check_together(settings, training)

@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 import sapwood
 from sapwood.data.schema import Column, Holds, Kind, Schema
 from sapwood.data.table import Table
-from sapwood.engine.node.criteria import CRITERIA, FOR_NUMBERS
+from sapwood.engine import CRITERIA, FOR_NUMBERS
 from sapwood.learn.dataset import describe_model
 from sapwood.learn.fingerprint import Fingerprint
 from sapwood.learn.forest.draws import Draws

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from sapwood.engine.grow.problem import Settings
-from sapwood.engine.node.criteria import ENTROPY
+from sapwood.engine import ENTROPY
 from sapwood.estimators import parameters
 from sapwood.estimators.base_tree import BaseTreeClassifier, OneOutput
 from sapwood.estimators.docstrings import fill_docstring
 from sapwood.learn.dataset import Dataset
+from sapwood.learn.settings import Settings
 
 
 @fill_docstring

@@ -13,12 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.tree import nodes as layout
 from sapwood.estimators.base import BaseModel
 from sapwood.export.file_habits import habits_of
 from sapwood.export.values import Value, labels_of
 from sapwood.model.binary import to_binary
-from sapwood.model.splits import read_split
+from sapwood.model.codec import read_cells, read_split
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree, needed_schema
 
@@ -68,15 +67,13 @@ class PortableTree:
     """Arrays follow the order of the nodes in memory: the root is 0, and children lie side by side."""
 
     def __init__(self, tree: Tree, index_of_column: NDArray[np.int64], votes: bool) -> None:
-        nodes = tree.arrays.nodes
-        self.tree, self.statistics = tree, Statistics(tree)
-        self.is_leaf = self.statistics.is_leaf
-        self.first_child = np.arange(len(nodes)) + np.maximum(nodes["child"], 0)  # a leaf is its own
-        self.value = np.where(self.is_leaf, 0, index_of_column[nodes["test"] >> layout.COLUMN_SHIFT])
-        # The next three describe a binary tree in full, but for its tests on categories and sums.
-        self.has_threshold = tree.arrays.has_threshold()
-        self.threshold = nodes["threshold"]
-        self.missing_goes_right = (nodes["test"] & layout.MISSING_GOES_RIGHT != 0) & ~self.is_leaf
+        arrays, self.tree, self.statistics = tree.arrays, tree, Statistics(tree)
+        self.is_leaf, nodes = self.statistics.is_leaf, np.arange(len(arrays.nodes))
+        self.first_child = np.where(self.is_leaf, nodes, arrays.first_children(nodes))  # a leaf is its own
+        self.value = np.where(self.is_leaf, 0, index_of_column[arrays.columns()])
+        # With those, these describe a binary tree in full, but for its tests on categories and sums.
+        self.has_threshold, self.threshold = arrays.has_threshold(), arrays.thresholds()
+        self.missing_goes_right = arrays.missing_branches() > 0
         self.answers, self.answer_of = _distinct_answers(tree, votes)
         self._indices = index_of_column.tolist()
 
@@ -109,16 +106,10 @@ class PortableTree:
 
 def _distinct_answers(tree: Tree, votes: bool) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """Answers × slots, and which of them each leaf gives."""
-    leaves = tree.leaves()
-    nodes = tree.arrays.nodes[leaves]
-    owners, slots, amounts = tree.leaf_cells()
+    leaves, cells = tree.arrays.leaves(), read_cells(tree.arrays)
     table = np.zeros((len(leaves), len(tree.outputs.of_slots)))
-    table[leaves.searchsorted(owners), slots] = amounts
-    if votes:
-        parts = tree.outputs.split(table)
-        table = np.hstack([part.argmax(axis=1)[:, None] == np.arange(part.shape[1]) for part in parts]).astype(float)
-    else:
-        table /= np.where(nodes["test"] & layout.KIND == layout.MANY_CELLS, nodes["threshold"], 1.0)[:, None]
+    table[leaves.searchsorted(cells.owners), cells.slots] = cells.values
+    table = tree.outputs.as_votes(table) if votes else table
     answer_of = np.zeros(len(tree.arrays.nodes), np.int64)
     as_bytes = table.view(f"V{table[0].nbytes}")[:, 0]
     _, firsts, answer_of[leaves] = np.unique(as_bytes, return_index=True, return_inverse=True)

@@ -11,8 +11,7 @@ from sklearn.base import is_classifier
 from sapwood.data.encode import Matrix, learn_schema
 from sapwood.data.schema import Schema
 from sapwood.data.targets import check_weights, encode_classes, encode_groups, encode_numbers, output_names
-from sapwood.engine.grow.problem import MAX_ENTRIES
-from sapwood.engine.tree.nodes import MAX_COLUMNS
+from sapwood.engine import MAX_COLUMNS, MAX_ENTRIES
 from sapwood.learn.hashes import Hashes, hash_rows, hash_targets
 from sapwood.model.outputs import Outputs
 

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sapwood.engine.grow.problem import safe_scale
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.units import Units, find_units, has_counts
+from sapwood.runtime.numerics import safe_scale
 
 Numbers = NDArray[np.float64]
 

@@ -10,9 +10,7 @@ from numpy.typing import NDArray
 from sapwood.data.encode import Matrix
 from sapwood.data.scalars import plain_number
 from sapwood.data.schema import Schema
-from sapwood.engine.compiler.jit import entry_of
-from sapwood.engine.inputs.hashing import Hashing, hash_matrix
-from sapwood.engine.inputs.matrix import matrix_struct
+from sapwood.engine import hash_matrix
 from sapwood.model.outputs import Outputs
 
 Hashes = NDArray[np.uint64]
@@ -37,14 +35,10 @@ def _hash_values(values: Any) -> Hashes:
 
 def hash_rows(matrix: Matrix, schema: Schema, columns: NDArray[np.bool_] | None = None) -> Hashes:
     """A hash of each row's inputs, or of some `columns` of them."""
-    factors, hashes = _factors(matrix.shape[1]), np.zeros(len(matrix), np.uint64)
-    state = Hashing(matrix=matrix_struct(matrix), hashes=hashes.view(np.int64))
-    state.factors = (factors if columns is None else factors * columns).view(np.int64)
+    factors, terms = _factors(matrix.shape[1]), []
     if not schema.numeric and any(column.is_categorical for column in schema.columns):
-        terms = [_hash_values(column.levels) if column.is_categorical else hashes[:0] for column in schema.columns]
-        state.starts, state.level_terms = np.cumsum([0, *map(len, terms)]), _mixed(np.concatenate(terms)).view(np.int64)
-    entry_of(hash_matrix)(state)
-    return hashes
+        terms = [_mixed(_hash_values(each.levels)) if each.is_categorical else factors[:0] for each in schema.columns]
+    return hash_matrix(matrix, factors if columns is None else factors * columns, terms)
 
 
 def hash_targets(targets: NDArray[Any], outputs: Outputs) -> Hashes:

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from sapwood.data.encode import encode, recall_levels
 from sapwood.data.targets import check_weights, encode_classes, encode_numbers, output_names
-from sapwood.engine.grow.problem import safe_scale
 from sapwood.learn.dataset import Dataset, weigh_classes
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.outputs import Outputs
+from sapwood.runtime.numerics import safe_scale
 from sapwood.runtime.warning import warn
 
 Reader = Ensemble | Dataset  # whatever has the schema and the outputs by which new rows are read

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.grow.interface import Weights
-from sapwood.engine.grow.problem import safe_scale
-from sapwood.engine.inputs.random import draw_rows
+from sapwood.engine import Weights, draw_rows
 from sapwood.learn.dataset import Dataset, balancing_factors
 from sapwood.learn.units import Units, find_units
+from sapwood.runtime.numerics import safe_scale
 
 MAX_DRAWS = 2**62
 

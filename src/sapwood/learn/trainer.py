@@ -1,73 +1,44 @@
 """Grow the trees of one fit: on threads, with progress, and ready to stop."""
 
 import sys
-import threading
 import time
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
+from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice, repeat, takewhile
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from sapwood.data.schema import Holds, Kind
-from sapwood.data.sparse import SparseRows
-from sapwood.engine.compiler.jit import prepare
-from sapwood.engine.grow.interface import TreeArrays, Weights, grow_tree
-from sapwood.engine.grow.loop import grow
-from sapwood.engine.grow.problem import Settings, allow_sums, make_problem
-from sapwood.engine.grow.workspace import return_workspace, take_workspace
-from sapwood.engine.inputs.matrix import matrix_struct
-from sapwood.engine.inputs.ranks import list_distinct, rank_columns
-from sapwood.engine.inputs.sparse_ranks import rank_sparse
-from sapwood.engine.node.criteria import ABSOLUTE_ERROR
-from sapwood.engine.node.state import Problem, Workspace
+from sapwood.engine import (
+    ABSOLUTE_ERROR,
+    Candidates,
+    Job,
+    Root,
+    Targets,
+    TreeArrays,
+    Weights,
+    candidates,
+    grow,
+    rank_table,
+)
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.pruning.cutting import refill_leaves
-from sapwood.learn.pruning.pessimistic import collapse_and_snap, prepare_c45, prune_with_rows
+from sapwood.learn.pruning.pessimistic import count_whole_rows
 from sapwood.learn.pruning.sequence import prune_at
-from sapwood.learn.subtrees import count_subtrees, count_work, grow_in_subtrees
+from sapwood.learn.settings import Settings
+from sapwood.learn.subtrees import count_subtrees, grow_in_subtrees
 from sapwood.model.tree import Tree
 from sapwood.runtime.memory import free_if_short
 from sapwood.runtime.progress import Progress
 from sapwood.runtime.threads import Input, Output, count_threads, map_in_order
 
 _BRIEF_TREE = 2**12  # rows × columns × outputs: even the deepest such tree ends before Ctrl-C is felt to lag
-_WORK_A_TASK = 2**18  # as `count_work` has it: smaller trees go to a thread several at a time
-_BRIEF_RANKING = 2**17
+_WORK_A_TASK = 2**18  # as `Trainer.work` has it: smaller trees go to a thread several at a time
 _BYTES_OF_OBJECTS = 4000  # Python's share of a tree in a forest
 _SAFE_SHARE = 0.75  # of the free memory, for advice that still holds on the next try
-
-
-def _pose_problem(training: Dataset, settings: Settings, n_jobs: int | None) -> Problem:
-    """Rank the columns, and compile what the settings need."""
-    columns, matrix = training.schema.columns, training.matrix
-    is_nominal = np.array([column.kind is Kind.NOMINAL for column in columns])
-    n_levels = np.array(
-        [
-            2 if column.kind is Kind.BOOLEAN else len(column.levels) * nominal
-            for column, nominal in zip(columns, is_nominal.tolist(), strict=True)
-        ],
-        np.int32,
-    )
-    on_threads: Any = partial(map_in_order, n_threads=count_threads(n_jobs)) if matrix.size > _BRIEF_RANKING else map
-    prepare(grow)
-    if isinstance(matrix, SparseRows):
-        ranks = rank_sparse(matrix_struct(matrix))
-    else:
-        ranks = rank_columns(matrix_struct(matrix), is_nominal, on_threads)
-        if settings.is_random:
-            list_distinct(ranks, matrix, on_threads)
-    problem = make_problem(ranks, n_levels, training.targets, np.array(training.outputs.of_slots), settings)
-    if settings.sums:
-        is_number = [column.kind is Kind.CONTINUOUS and column.holds is Holds.NUMBERS for column in columns]
-        rows = matrix if training.row_weights.all() else matrix[training.row_weights > 0]
-        with np.errstate(over="ignore", invalid="ignore"):
-            spans = np.fmax.reduce(rows).astype(np.float64) - np.fmin.reduce(rows)
-        allow_sums(problem, settings.sums, np.where(is_number, spans, 0))
-    return problem
 
 
 class Trainer:
@@ -77,70 +48,87 @@ class Trainer:
         if settings.ignored:
             training = replace(training, matrix=training.matrix.copy(order="K"))
             training.matrix[:, settings.ignored] = np.nan
-        self.training, self.settings, self.n_jobs = training, settings, n_jobs
-        self.problem = _pose_problem(training, settings, n_jobs)
-        self._n_values = self.problem.ranks.columns["n_values"].copy()
-        self._workspaces: dict[int, Workspace] = {}
-        if settings.min_cases:
-            prepare_c45()
+        self.training, self.n_jobs = training, n_jobs
+        self.ranks, outputs = rank_table(training.matrix, training.schema, n_jobs), training.outputs
+        self.targets = (
+            Targets.of_classes(training.targets, outputs.of_slots)
+            if outputs.classes
+            else Targets.of_numbers(training.targets)
+        )
+        if settings.oblique:
+            spans = tuple(self.ranks.measure_spans(training.row_weights).tolist())
+            settings = replace(settings, oblique=settings.oblique._replace(spans=spans))
+        self.settings = settings
 
-    def workspace(self) -> Workspace:
-        """This thread's."""
-        if (thread := threading.get_ident()) not in self._workspaces:
-            self._workspaces[thread] = take_workspace(self.problem)
-        return self._workspaces[thread]
+    def with_settings(self, **changes: Any) -> Self:
+        """Return a trainer with other limits, on the same ranking."""
+        twin = copy(self)
+        twin.settings = replace(self.settings, **changes)
+        vars(twin).pop("job", None)
+        return twin
+
+    @cached_property
+    def job(self) -> Job:
+        return Job(self.ranks, self.targets, self.settings)
+
+    @property
+    def work(self) -> int:
+        """Measure one level of a tree: entries × columns drawn, and a little for sending them on."""
+        return len(self.targets.rows) * (self.settings.max_columns + 4)
 
     def grow(self, weigh_rows: Callable[[], Any], seed: int) -> Tree:
-        """One tree, on the `Weights` that `weigh_rows` gives. Call this inside `map`."""
-        training, settings, workspace = self.training, self.settings, self.workspace()
-        tree = self._as_tree(arrays := grow_tree(workspace, weigh_rows(), seed))
-        if tree.divides_rows:
-            weights = weigh_rows()
-            tree = replace(tree, arrays=collapse_and_snap(workspace, arrays, training.matrix, weights))
-            tree = prune_with_rows(
-                workspace, tree, training.matrix, weights, settings.confidence, settings.raises_subtrees
-            )
-        if settings.monotonic or settings.criterion == ABSOLUTE_ERROR:
-            tree = refill_leaves(tree)
-        return prune_at(tree, settings.ccp_alpha)
+        """Grow one tree, on the `Weights` that `weigh_rows` gives. Call this inside `map`."""
+        return self._finish(self.job.grow(weigh_rows(), seed), weigh_rows)
 
-    def _as_tree(self, arrays: TreeArrays) -> Tree:
+    def as_tree(self, arrays: TreeArrays) -> Tree:
+        """Join the engine's arrays to what they were grown on."""
         training, settings = self.training, self.settings
-        shared = training.schema, training.outputs, settings.criterion, self._n_values
-        return Tree(arrays, *shared, settings.min_cases > 0, training.class_factors)
+        shared = training.schema, training.outputs, settings.criterion, self.ranks.n_values
+        tree = Tree(arrays, *shared, settings.min_cases > 0, training.class_factors)
+        return refill_leaves(tree) if settings.monotonic or settings.criterion == ABSOLUTE_ERROR else tree
+
+    def _finish(self, arrays: TreeArrays, weigh_rows: Callable[[], Any]) -> Tree:
+        tree = self.as_tree(arrays)
+        if tree.divides_rows:
+            tree = count_whole_rows(tree, self.training.matrix, weigh_rows())
+        return prune_at(tree, self.settings.ccp_alpha)
 
     def alone(self, seed: int) -> Tree:
-        """The only tree of a fit, which then has all the threads."""
-        weights = self.training.row_weights
-        if (n_branches := count_subtrees(self.problem)) == 1:
+        """Grow the only tree of a fit, which then has all the threads."""
+        weights, n_subtrees = self.training.row_weights, count_subtrees(self.work)
+        if self._is_brief(1):
+            arrays = grow(self.ranks, self.targets, weights, self.settings, seed)
+        elif n_subtrees > 1 and self.job.can_share_a_tree:
+            arrays = grow_in_subtrees(self.job, weights, seed, n_subtrees, count_threads(self.n_jobs))
+        else:
             return self.one(lambda: self.grow(lambda: weights, seed))
-        arrays = grow_in_subtrees(self.workspace, weights, seed, n_branches, count_threads(self.n_jobs))
-        self._workspaces = {}
-        return prune_at(self._as_tree(arrays), self.settings.ccp_alpha)
+        return self._finish(arrays, lambda: weights)
+
+    def prune_c45(self, tree: Tree) -> Tree:
+        """Prune a C4.5 tree that grew on these rows, at the settings' confidence."""
+        weights = self.training.row_weights
+        arrays = self.one(lambda: self.job.prune_c45(tree.arrays, weights))
+        return count_whole_rows(replace(tree, arrays=arrays), self.training.matrix, weights)
+
+    def candidates(self, root: Root | None = None) -> Candidates:
+        """Find each column's best test on these rows."""
+        return candidates(self.ranks, self.targets, self.training.row_weights, self.settings, root)
 
     def _is_brief(self, n_trees: int) -> bool:
         size = self.training.matrix.size * self.training.outputs.count
         return size <= (_BRIEF_TREE if n_trees == 1 else _BRIEF_TREE // 2)  # threads would mostly wait for each other
 
-    def _release(self) -> None:
-        workspaces, self._workspaces = self._workspaces, {}
-        for workspace in workspaces.values():
-            return_workspace(workspace)
-
     def map(
         self, work: Callable[[Input], Output], inputs: Iterable[Input], n_trees: int
     ) -> Generator[Output, None, None]:
         """Do a tree's worth of work on each input, with progress. Closing this early cancels what is under way."""
-        n_done = 0
+        job, n_done = self.job, 0
 
         def report() -> None:
-            shares = (
-                workspace.settled_weight / (workspace.weight or 1) for workspace in list(self._workspaces.values())
-            )
-            progress.show((n_done + sum(share for share in shares if share < 1 - 1e-9)) / n_trees)
+            progress.show((n_done + job.trees_under_way()) / n_trees)
 
         n_threads = 0 if self._is_brief(n_trees) else min(count_threads(self.n_jobs), n_trees)
-        batch = max(min(_WORK_A_TASK // count_work(self.problem), n_trees // (4 * n_threads or 1)), 1)
+        batch = max(min(_WORK_A_TASK // self.work, n_trees // (4 * n_threads or 1)), 1)
         # The first trees go singly, so that a forest that they show to be too large stops with few begun.
         remaining, sizes = iter(inputs), chain(repeat(1, 4 * n_threads), repeat(batch))
         batches = takewhile(len, (list(islice(remaining, size)) for size in sizes))
@@ -154,14 +142,14 @@ class Trainer:
                     n_done += len(results)
                     report()
             except BaseException:
-                self.problem.cancelled, self._workspaces = True, {}
+                job.cancel()
                 raise
-        self._release()
+        job.release()
 
     def one(self, work: Callable[[], Output]) -> Output:
         if self._is_brief(1):
             result = work()
-            self._release()
+            self.job.release()
         else:
             (result,) = self.map(lambda _: work(), [None], 1)
         return result

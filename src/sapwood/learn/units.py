@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sapwood.data.identifiers import agreement, has_one_target_each, is_subject_name
 from sapwood.data.schema import Kind
-from sapwood.engine.inputs.hashing import number_hashes
+from sapwood.engine import number_hashes
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.hashes import Hashes, hash_rows
 from sapwood.runtime.warning import warn

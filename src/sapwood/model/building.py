@@ -1,14 +1,12 @@
-"""Write a tree's arrays node by node, and join trees, by the rules that the grower follows."""
+"""Build a binary tree node by node, from the rows on each side of its tests, by the rules that the engine follows."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.grow.interface import TreeArrays, narrowed
-from sapwood.engine.tree import nodes as layout
-from sapwood.engine.tree.thresholds import midway
+from sapwood.engine import TreeArrays, midway
+from sapwood.model.codec import Cells, TreeWriter
 
 
 class Side(NamedTuple):
@@ -35,81 +33,40 @@ class Test(NamedTuple):
 
 
 class Builder:
-    """Takes nodes in the order in which they are to lie."""
+    """A builder takes nodes in the order in which they are to lie."""
 
     def __init__(self, is_regression: bool) -> None:
-        self._is_regression = is_regression
-        self._nodes, self._cells, self._leaves = list[Any](), list[Any](), list[tuple[float, float, float]]()
-        self._categories, self._margins = list[int](), list[int]()
+        self._is_regression, self._first_children, self._tests = is_regression, list[int](), dict[int, Test]()
+        self._cells, self._leaves = list[tuple[int, int, float, float]](), list[tuple[float, float, float]]()
 
     def add_number_leaf(self, n_rows: float, weight: float, mean: float, loss: float) -> None:
+        self._cells.append((len(self._first_children), 0, mean, 1.0))
         self._leaves.append((n_rows, weight, loss))
-        self._nodes.append((mean, 0, layout.ONE_CELL))
+        self._first_children.append(0)
 
     def add_class_leaf(self, n_rows: float, totals: NDArray[np.float64]) -> None:
-        self._leaves.append((n_rows, weight := float(totals.sum()), 0.0))
-        *slots, last = np.flatnonzero(totals).tolist()
-        self._nodes.append((weight, -len(self._cells), layout.MANY_CELLS) if slots else (1.0, -last, layout.ONE_CELL))
-        self._cells += [*((slot, totals[slot]) for slot in slots), (~last, totals[last])] if slots else []
+        node, weight = len(self._first_children), float(totals.sum())
+        self._cells += [(node, slot, totals[slot], weight) for slot in np.flatnonzero(totals).tolist()]
+        self._leaves.append((n_rows, weight, 0.0))
+        self._first_children.append(0)
 
     def add_test(self, test: Test, first_child: int) -> None:
-        """Its children must change places if it `is_reversed`."""
-        left, right = (test.right, test.left) if test.is_reversed else (test.left, test.right)
-        bits = test.column << layout.COLUMN_SHIFT
-        if left.has_missing or right.has_missing:
-            bits |= layout.SAW_MISSING | right.has_missing
-        else:
-            bits |= bool(right.weight >= left.weight)
-        if not test.is_nominal:
-            threshold, margin = (
-                midway(float(left.known[-1]), float(right.known[0])) if len(right.known) else (np.inf, 0)
-            )
-            self._margins.append(margin)
-        elif left.known.max(initial=0) < layout.MASK_CODES:
-            threshold, bits = float(np.sum(2.0 ** left.known.astype(int))), bits | layout.CATEGORY_MASK
-        else:
-            threshold, bits = len(self._categories), bits | layout.CATEGORY_LIST
-            self._categories += [len(left.known), *map(int, left.known)]
-        self._nodes.append((threshold, first_child - len(self._nodes), bits))
+        """Add an inner node. Its children must change places if the test `is_reversed`."""
+        self._tests[len(self._first_children)] = test
+        self._first_children.append(first_child)
 
     def finish(self) -> TreeArrays:
-        counts, weights, losses = np.array(self._leaves).T.copy()
-        return TreeArrays(
-            np.array(self._nodes, layout.NODE),
-            np.array(self._cells, layout.CELL),
-            np.array(self._categories, np.int32),
-            np.empty(0),
-            narrowed(counts),
-            narrowed(weights),
-            losses if self._is_regression else np.empty(0),
-            np.array(self._margins, np.int16),
-        )
-
-
-def graft(top: TreeArrays, subtrees: Mapping[int, TreeArrays]) -> TreeArrays:
-    """Put binary trees with no tables in the places of some leaves."""
-    parts = [top, *subtrees.values()]
-    sizes = np.array([len(part.nodes) for part in parts])
-    joined = TreeArrays(*map(np.concatenate, zip(*parts, strict=True)))
-    nodes, kinds = joined.nodes, joined.nodes["test"] & layout.KIND
-    for name, kind, field, sign in (
-        ("cells", layout.MANY_CELLS, "child", -1),
-        ("categories", layout.CATEGORY_LIST, "threshold", 1),
-    ):
-        lengths = np.array([len(getattr(part, name)) for part in parts])
-        nodes[field][kinds == kind] += sign * (lengths.cumsum() - lengths).repeat(sizes)[kinds == kind]
-
-    roots, order = sizes.cumsum()[:-1], np.arange(len(nodes))
-    order[list(subtrees)] = roots
-    order = np.delete(order, roots)
-    indices, inner = np.arange(len(nodes)), np.flatnonzero(nodes["child"] > 0)
-    indices[order] = np.arange(len(order))
-    nodes["child"][inner] = indices[inner + nodes["child"][inner]] - indices[inner]
-
-    def moved(values: NDArray[Any], has_one: NDArray[np.bool_]) -> NDArray[Any]:
-        return values[(np.cumsum(has_one) - 1)[order[has_one[order]]]] if len(values) else values
-
-    by_leaf = {
-        name: moved(getattr(joined, name), nodes["child"] <= 0) for name in ("leaf_rows", "leaf_weights", "leaf_losses")
-    }
-    return joined._replace(nodes=nodes.take(order), margins=moved(joined.margins, kinds == layout.THRESHOLD), **by_leaf)
+        writer = TreeWriter(np.array(self._first_children))
+        for node, test in self._tests.items():
+            left, right = (test.right, test.left) if test.is_reversed else (test.left, test.right)
+            saw_missing = left.has_missing or right.has_missing
+            route = test.column, int(right.has_missing if saw_missing else right.weight >= left.weight), saw_missing
+            if test.is_nominal:
+                writer.write_subset(node, *route, left.known.astype(int).tolist())
+            else:
+                limit = midway(float(left.known[-1]), float(right.known[0])) if len(right.known) else (np.inf, 0)
+                writer.write_thresholds(node, *route, *limit)
+        owners, slots, amounts, divisors = map(np.array, zip(*self._cells, strict=True))
+        rows, weights, losses = np.array(self._leaves).T.copy()
+        cells = Cells(owners, slots, amounts.astype(np.float64), divisors)
+        return writer.finish(cells, rows, weights, losses if self._is_regression else np.empty(0))

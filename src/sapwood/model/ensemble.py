@@ -11,7 +11,7 @@ from scipy import sparse
 
 from sapwood.data.encode import Matrix, encode
 from sapwood.data.schema import Kind
-from sapwood.engine.predict.predictor import Predictor
+from sapwood.engine import Predictor
 from sapwood.model.outputs import SparseMeans
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
@@ -47,7 +47,7 @@ class Ensemble:
     def _is_tested(self) -> NDArray[np.bool_]:
         is_tested = np.zeros(len(self.schema.columns), bool)
         for tree in self.trees:
-            is_tested[tree.tested_columns()[1]] = True
+            is_tested[tree.arrays.tested_columns()[1]] = True
         return is_tested
 
     def tested(self) -> NDArray[np.bool_]:
@@ -63,10 +63,10 @@ class Ensemble:
         may_divide = self.trees[0].divides_rows and isinstance(matrix, np.ndarray)
         if may_divide and np.isnan(matrix.min(initial=0)):
             has_blank = np.isnan(matrix).any(axis=1)
-            self._predictor.traverse(matrix, n_jobs, rows=np.flatnonzero(~has_blank), sums=sums, scale=scale)
-            self._predictor.traverse_divided(matrix, n_jobs, np.flatnonzero(has_blank), sums=sums, scale=scale)
+            self._predictor.add_answers(sums, matrix, n_jobs, rows=np.flatnonzero(~has_blank), scale=scale)
+            self._predictor.add_divided(sums, matrix, n_jobs, np.flatnonzero(has_blank), scale)
         else:
-            self._predictor.traverse(matrix, n_jobs, sums=sums, votes=votes, scale=scale, averages=len(self.trees) > 1)
+            self._predictor.add_answers(sums, matrix, n_jobs, votes=votes, scale=scale, averages=len(self.trees) > 1)
         return sums
 
     def mean(self, matrix: Matrix, n_jobs: int | None, votes: bool = False) -> NDArray[np.float64]:
@@ -88,7 +88,7 @@ class Ensemble:
             return self.mean(matrix, n_jobs, votes)
         sums, rows = np.zeros((len(matrix), len(outputs.of_slots))), np.arange(len(matrix))
         for start, stop in pairwise([0, *(round(share * n_trees) for share in _STAGE_ENDS)]):
-            self._predictor.traverse(matrix, n_jobs, range(start, stop), rows=rows, sums=sums, votes=votes, scale=1.0)
+            self._predictor.add_answers(sums, matrix, n_jobs, rows=rows, trees=range(start, stop), votes=votes)
             has_majority = sums.take(rows, axis=0) > _MAJORITY * n_trees
             rows = rows[has_majority @ np.ones(sums.shape[1], np.uint8) == 0]  # faster than `any`
         return np.divide(sums, n_trees, out=sums)
@@ -139,19 +139,15 @@ class Ensemble:
         scale: float,
     ) -> None:
         """Add the trees' answers for some rows, times `scale`, to rows × slots."""
-        self._predictor.traverse(matrix, n_jobs, rows=rows, sums=sums, votes=votes, scale=scale)
+        self._predictor.add_answers(sums, matrix, n_jobs, rows=rows, votes=votes, scale=scale)
 
     def leaves_of(self, matrix: Matrix, rows: NDArray[np.int64], n_jobs: int | None) -> NDArray[np.int64]:
         """Where in memory a single tree has the leaves of some rows."""
-        leaves = np.empty(len(matrix), np.int64)
-        self._predictor.traverse(matrix, n_jobs, rows=rows, leaves=leaves)
-        return leaves[rows]
+        return self._predictor.find_leaves(matrix, n_jobs, rows)[rows, 0]
 
     def stored_leaves(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.int64]:
         """Rows × trees: where in memory each row's leaf lies."""
-        leaves = np.empty((len(matrix), len(self.trees)), np.int64, order="F")
-        self._predictor.traverse(matrix, n_jobs, leaves=leaves)
-        return leaves
+        return self._predictor.find_leaves(matrix, n_jobs)
 
     def leaves(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.int64]:
         """Rows × trees: the public number of each row's leaf."""
@@ -167,7 +163,7 @@ class Ensemble:
 
 def _paths(tree: Tree, leaves: NDArray[np.int64]) -> Any:
     stored = np.argsort(tree.preorder)
-    parents, depths = tree.preorder[tree.parents()][stored], tree.depths()[stored]
+    parents, depths = tree.preorder[tree.arrays.parents()][stored], tree.depths()[stored]
     starts = np.concatenate([[0], np.cumsum(depths[leaves] + 1)])
     visited, nodes, indices = np.empty(starts[-1], np.int32), leaves, starts[1:] - 1
     while len(nodes):

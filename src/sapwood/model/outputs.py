@@ -62,6 +62,11 @@ class Outputs:
             return table[:, 0] if self.count == 1 else table
         return self.labels(shares.argmax(axis=1) for shares in self.split(table))
 
+    def as_votes(self, table: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Turn rows × slots of shares into a 1 for each output's likeliest class, and 0 for the others."""
+        votes = [each.argmax(axis=1)[:, None] == np.arange(each.shape[1]) for each in self.split(table)]
+        return np.hstack(votes).astype(np.float64)
+
     def labels(self, codes: Iterable[NDArray[Any]]) -> NDArray[Any]:
         """The classes with these codes, which are given output by output."""
         labels = [classes[column] for classes, column in zip(self.classes or [], codes, strict=True)]

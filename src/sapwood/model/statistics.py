@@ -1,40 +1,25 @@
 """Every node's statistics, added up from the leaves' when they are asked for."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.grow.problem import safe_scale
-from sapwood.engine.node.class_shares import ClassSweep, impurities_of, sweep_classes
-from sapwood.engine.node.criteria import SQUARED_ERROR
-from sapwood.engine.tree.nodes import KIND, MANY_CELLS
-from sapwood.engine.tree.passes import sum_subtrees
+from sapwood.engine import SQUARED_ERROR, ClassFigures, ClassShares, sum_classes, sum_subtrees
+from sapwood.model.codec import read_cells
 from sapwood.model.tree import Tree
+from sapwood.runtime.numerics import safe_scale
 
 _ROUNDING = 1e-14  # a smaller gain in the impurity of classes is none
-_SLOTS_A_CALL = 64  # Python sees Ctrl-C between calls
-
-
-class Cells(NamedTuple):
-    """The classes that each leaf has; or each node, in a tree that stores their values."""
-
-    owners: NDArray[np.int64]
-    slots: NDArray[np.int64]
-    shares: NDArray[np.float64]  # to the bit as prediction adds them up
-    weights: NDArray[np.float64]
-
-    def take(self, indices: Any) -> "Cells":
-        return Cells(*(each[indices] for each in self))
 
 
 class Statistics:
     """Arrays follow the order of the nodes in memory."""
 
     def __init__(self, tree: Tree) -> None:
-        self.tree, self.parents, self.leaves = tree, tree.parents(), tree.leaves()
-        self.is_leaf = tree.arrays.nodes["child"] <= 0
+        self.tree, self.parents, self.leaves = tree, tree.arrays.parents(), tree.arrays.leaves()
+        self.is_leaf = tree.arrays.is_leaf()
         self._is_stored = len(tree.arrays.node_values) > 0
 
     def sum_leaves(self, of_leaves: NDArray[Any]) -> NDArray[np.float64]:
@@ -69,38 +54,18 @@ class Statistics:
         return self.weights / min(self.weights[0] / self.rows[0], 1)
 
     @cached_property
-    def cells(self) -> Cells:
+    def cells(self) -> ClassShares:
         if self._is_stored:
             owners, slots = self.tree.arrays.node_values.nonzero()
             shares = self.tree.arrays.node_values[owners, slots]
-            return Cells(owners, slots, shares, shares * self.weights[owners])
-        owners, slots, amounts = self.tree.leaf_cells()
-        nodes = self.tree.arrays.nodes
-        divisors = np.where(nodes["test"] & KIND == MANY_CELLS, nodes["threshold"], 1.0)[owners]
-        return Cells(owners, slots, amounts / divisors, amounts * (self.weights[owners] / divisors))
+            return ClassShares(owners, slots, shares, shares * self.weights[owners])
+        owners, slots, amounts, divisors = read_cells(self.tree.arrays)
+        return ClassShares(owners, slots, amounts / divisors, amounts * (self.weights[owners] / divisors))
 
     @cached_property
-    def sweep(self) -> ClassSweep:
+    def classes(self) -> ClassFigures:
         """Each node's figures on its classes."""
-        n_nodes, outputs, n_slots = len(self.parents), self.tree.outputs, len(self.tree.outputs.of_slots)
-        slots = self.cells.slots.astype(np.min_scalar_type(n_slots))  # NumPy sorts narrow integers in linear time
-        cells = self.cells.take(np.argsort(slots, kind="stable"))
-        sweep = ClassSweep(parents=self.parents, weights=self.weights, outputs=np.array(outputs.of_slots))
-        sweep.sums_into = np.arange(n_nodes) if self._is_stored else self.parents
-        sweep.starts = cells.slots.searchsorted(np.arange(n_slots + 1))
-        sweep.owners, sweep.cell_shares, sweep.cell_weights = cells.owners, cells.shares, cells.weights
-        sweep.terms = np.zeros((n_nodes, outputs.count, 3))
-        sweep.choices = np.zeros((n_nodes, outputs.count), np.int64)
-        sweep.lifts, sweep.sums, sweep.shares = np.zeros((3, n_nodes))
-        sweep.n_present, sweep.stamps, sweep.order = np.zeros((3, n_nodes), np.int64)
-        for start in range(0, n_slots, _SLOTS_A_CALL):
-            sweep_classes(sweep, start, min(start + _SLOTS_A_CALL, n_slots))
-        return sweep
-
-    @property
-    def top_shares(self) -> NDArray[np.float64]:
-        """Nodes × outputs: the share of the class that each node answers."""
-        return self.sweep.terms[:, :, 2]
+        return sum_classes(self.parents, self.weights, self.tree.outputs.of_slots, self.cells, not self._is_stored)
 
     @cached_property
     def spans(self) -> NDArray[np.int64]:
@@ -109,7 +74,7 @@ class Statistics:
         return np.column_stack([self.tree.preorder, self.tree.preorder + sizes])
 
     @cached_property
-    def _cells_in_preorder(self) -> tuple[NDArray[Any], Cells]:
+    def _cells_in_preorder(self) -> tuple[NDArray[Any], ClassShares]:
         numbers = self.tree.preorder[self.cells.owners].astype(np.int64)
         order = np.argsort(numbers, kind="stable")
         return numbers[order], self.cells.take(order)
@@ -135,7 +100,7 @@ class Statistics:
             values = _per_weight(sum_subtrees(self.parents, amounts), self.weights[:, None])
             values[cells.owners, cells.slots] = cells.shares
             return values
-        owners, slots, means = self.tree.leaf_cells()
+        owners, slots, means, _ = read_cells(self.tree.arrays)
         amounts[owners, slots], leaves, shares = means, self.leaves, self.shares[:, None]
         means, unit = amounts[leaves], safe_scale(amounts)
         amounts[leaves] = (means / unit - means[0] / unit) * shares[leaves]
@@ -155,7 +120,7 @@ class Statistics:
             losses = arrays.node_losses if criterion == self.tree.criterion else arrays.node_squared_losses
             return np.maximum(losses, 0) / self.weights
         if outputs.classes is not None:
-            return impurities_of(self.sweep, criterion)
+            return self.classes.impurities(criterion)
         between = _per_weight(sum_subtrees(self.parents, self.gains(criterion, self.unit)), self.shares)
         within = _per_weight(self.sum_leaves(np.maximum(self.tree.arrays.leaf_losses, 0)), self.weights)
         with np.errstate(over="ignore"):  # a variance beyond float64 is infinite
@@ -175,7 +140,7 @@ class Statistics:
 
     def removed_by_column(self) -> NDArray[np.float64]:
         """The sum of the gains of each column's splits. The columns of a weighted sum share its gain."""
-        tree, (nodes, columns, shares) = self.tree, self.tree.tested_columns()
+        tree, (nodes, columns, shares) = self.tree, self.tree.arrays.tested_columns()
         gains = self.gains(tree.criterion, self.unit)[nodes] * shares
         return np.bincount(columns, gains, len(tree.schema.columns)).astype(np.float64)
 
@@ -186,7 +151,7 @@ def as_observed(tree: Tree) -> Statistics:
     if factors is None:
         return weighted
     if tree.outputs.count > 1:
-        observed.sweep, observed.weights = weighted.sweep, weighted.rows.astype(np.float64)
+        observed.classes, observed.weights = weighted.classes, weighted.rows.astype(np.float64)
         return observed
     cells, n_nodes = weighted.cells, len(weighted.parents)
     own = np.where(factors > 0, factors, 1)[cells.slots]

@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.schema import Column, Kind
-from sapwood.engine.tree import nodes as layout
+from sapwood.model.codec import Split, read_split
 from sapwood.model.condition import Condition, Remainder, Term
 from sapwood.model.ensemble import Ensemble
-from sapwood.model.splits import Split, read_split
 from sapwood.model.statistics import Statistics, as_observed, as_shares
 from sapwood.model.tree import Tree
 
@@ -56,7 +55,7 @@ class TreeView:
         return public
 
     def _of_inner(self, values: NDArray[Any], at_leaves: Any) -> NDArray[Any]:
-        return self._public(np.where(self._tree.arrays.nodes["child"] > 0, values, at_leaves))
+        return self._public(np.where(self._tree.arrays.is_leaf(), at_leaves, values))
 
     @property
     def is_binary(self) -> bool:
@@ -84,7 +83,7 @@ class TreeView:
     @cached_property
     def parent(self) -> NDArray[np.int64]:
         """Each node's parent; −1 for the root."""
-        parents = self._tree.preorder[self._tree.parents()].astype(np.int64)
+        parents = self._tree.preorder[self._tree.arrays.parents()].astype(np.int64)
         parents[0] = LEAF
         return self._public(parents)
 
@@ -95,8 +94,8 @@ class TreeView:
 
     def _children(self, branch: int) -> NDArray[np.int64]:
         self._require_binary()
-        children, inner = np.full(self.node_count, LEAF), self._tree.inner_nodes()
-        children[inner] = self._tree.preorder[self._tree.first_children(inner) + branch]
+        children, inner = np.full(self.node_count, LEAF), self._tree.arrays.inner_nodes()
+        children[inner] = self._tree.preorder[self._tree.arrays.first_children(inner) + branch]
         return self._public(children)
 
     @cached_property
@@ -112,23 +111,19 @@ class TreeView:
     @cached_property
     def feature(self) -> NDArray[np.int64]:
         """The column that each node tests; −2 for a leaf."""
-        return self._of_inner(self._tree.arrays.nodes["test"].astype(np.int64) >> layout.COLUMN_SHIFT, UNDEFINED)
+        return self._of_inner(self._tree.arrays.columns().astype(np.int64), UNDEFINED)
 
     @cached_property
     def threshold(self) -> NDArray[np.float64]:
         """Values at or below it go left; −2 for a leaf."""
         self._require_binary()
-        arrays = self._tree.arrays
-        return self._of_inner(np.where(arrays.has_threshold(), arrays.nodes["threshold"], np.nan), UNDEFINED)
+        return self._of_inner(self._tree.arrays.thresholds(), UNDEFINED)
 
     @cached_property
     def missing_go_to_left(self) -> NDArray[np.uint8]:
         """1 where a missing value takes the first branch."""
         self._require_binary()
-        nodes, tables = self._tree.arrays.nodes, self._tree.arrays.tables
-        branches, has_table = nodes["test"] & layout.MISSING_GOES_RIGHT, nodes["test"] & layout.KIND >= layout.INTERVALS
-        branches[has_table] = tables[nodes["threshold"][has_table].astype(np.int64) + layout.MISSING_BRANCH]
-        return self._of_inner((branches == 0).astype(np.uint8), 0)
+        return self._of_inner((self._tree.arrays.missing_branches() == 0).astype(np.uint8), 0)
 
     @cached_property
     def value(self) -> NDArray[np.float64]:
@@ -159,12 +154,12 @@ class TreeView:
     @cached_property
     def choices(self) -> NDArray[np.int64]:
         """Nodes × outputs: the place in `classes_` of each node's answer."""
-        return self._public(self._statistics.sweep.choices - self.outputs.starts)
+        return self._public(self._statistics.classes.choices - self.outputs.starts)
 
     @cached_property
     def top_shares(self) -> NDArray[np.float64]:
         """Nodes × outputs: the `value` of each node's answer."""
-        return self._public(self._statistics.top_shares)
+        return self._public(self._statistics.classes.top_shares)
 
     @cached_property
     def observed_weights(self) -> NDArray[np.float64]:
@@ -201,9 +196,8 @@ class TreeView:
     @cached_property
     def split_kind(self) -> NDArray[np.int8]:
         """−1 for a leaf, 0 for a test on an order or a sum, and 1 for one on categories."""
-        kinds = self._tree.arrays.nodes["test"] & layout.KIND
-        is_ordered = np.isin(kinds, (layout.THRESHOLD, layout.INTERVALS, layout.WEIGHTED_SUM))
-        return self._of_inner((~is_ordered).astype(np.int8), LEAF)
+        arrays = self._tree.arrays
+        return self._of_inner((arrays.has_subset() | arrays.has_branch_by_category()).astype(np.int8), LEAF)
 
     @property
     def capacity(self) -> int:
@@ -242,7 +236,7 @@ class TreeView:
         """An inner node's children with their conditions, given the levels that its ancestors let through."""
         node = self._stored[number]
         split = read_split(self._tree.arrays, node, int(self._margins[node]))
-        column, first = self.schema.columns[split.column], node + self._tree.arrays.nodes["child"][node]
+        column, first = self.schema.columns[split.column], self._tree.arrays.first_children(node)
         if split.column not in self._all_codes:
             self._all_codes[split.column] = frozenset(range(len(column.levels)))
         codes = reaching.get(split.column, self._all_codes[split.column])

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sapwood.engine.inputs.matrix import matrix_struct
-from sapwood.engine.inputs.ranks import rank_columns
+from sapwood.engine.inputs.ranks import rank_dense
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 97, 4096, 40_000])
@@ -24,7 +24,7 @@ def test_ranks_are_those_of_numpy(n_rows, dtype, order):
     ]
     columns += [np.where(random.random(n_rows) < 0.3, np.nan, column) for column in columns]
     matrix = np.array(np.column_stack(columns), dtype, order=order)
-    ranks = rank_columns(matrix_struct(matrix), np.zeros(len(columns), bool), map)
+    ranks = rank_dense(matrix_struct(matrix), np.zeros(len(columns), bool), map)
     for column, values in zip(ranks.columns, matrix.T, strict=True):
         starts = np.arange(n_rows) * ranks.row_bytes + column["offset"]
         found = ranks.packed[starts[:, None] + np.arange(4)].view("<i4")[:, 0] & column["mask"]

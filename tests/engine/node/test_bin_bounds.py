@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.special import xlogy
 
-from sapwood.engine.grow.binned import ABSOLUTE, AMOUNTS, COUNT, SQUARES, WEIGHT, Cuts, score_cuts, score_sums
-from sapwood.engine.node.criteria import CRITERIA
-from sapwood.engine.node.state import LANES, SLOT, Node
+from sapwood.engine import CRITERIA, TIE, Limits
+from sapwood.engine.binned.search import SummedNode
+from sapwood.engine.binned.sums import ABSOLUTE, AMOUNTS, COUNT, SQUARES, WEIGHT
 
-N_BINS = 2 * LANES
+N_BINS = 19
 
 
 def gains_of_all_cuts(amounts, weights, criterion):
@@ -41,15 +41,10 @@ def test_no_cut_inside_a_bin_gains_more_than_its_bound(criterion, seed):
     by_row[[WEIGHT, COUNT, ABSOLUTE, SQUARES]] = weights, np.ones(len(bins)), abs(amounts[:, 0]), squares
     by_row[AMOUNTS : AMOUNTS + n_slots] = amounts.T  # classes take the places of a regression's two further sums
     inside = np.array([np.bincount(bins, row) for row in by_row])
-    node = Node(criterion=CRITERIA[criterion], n_outputs=1, count=len(bins), n_segments=n_slots)
-    node.segment_slots, node.slots = np.arange(n_slots, dtype=np.int32), np.zeros(n_slots, SLOT)
-    node.slots["total"] = amounts.sum(axis=0)
-    score_sums(node, weights.sum(), squares.sum())
-    cuts = Cuts(node=node, stride=N_BINS, inside=inside, before=inside.cumsum(axis=1) - inside)
-    cuts.gains, cuts.bounds = np.zeros(N_BINS), np.zeros(N_BINS)
-    score_cuts(cuts)
+    node = SummedNode(inside.sum(axis=1), Limits(CRITERIA[criterion], 1), weights.sum())
+    after, bounds, _ = node.score(inside.T, np.zeros(len(inside)))
 
     gains, is_inside = gains_of_all_cuts(amounts, weights, criterion), bins[1:] == bins[:-1]
-    assert cuts.gains[:-1] == pytest.approx(gains[~is_inside], abs=node.tolerance)
-    assert (gains[is_inside] <= cuts.bounds[bins[1:][is_inside]] + node.tolerance).all()
-    assert np.median(cuts.bounds) < node.loss  # or the bounds would pass over nothing
+    assert after[:-1] == pytest.approx(gains[~is_inside], abs=node.tolerance)
+    assert (gains[is_inside] <= bounds[bins[1:][is_inside]] + node.tolerance).all()
+    assert np.median(bounds) < node.tolerance / TIE  # the node's loss, or the bounds would pass over nothing

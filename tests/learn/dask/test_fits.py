@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import sapwood
 from sapwood import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
-from sapwood.engine.grow.binned import Draws, draw_counts
+from sapwood.engine.binned import draw_counts
 from sapwood.learn.dask import passes
 from sapwood.learn.dask.cluster import start_in_process
 
@@ -159,8 +159,8 @@ def test_a_bootstrap_depends_on_no_partitioning_and_scores_as_a_local_one(too_la
 
 @pytest.mark.parametrize("rate", [0, 0.3, 1, 40, 2000])
 def test_draws_are_poisson(rate):
-    draw_counts(draws := Draws(counts=np.full(40_000, float(rate))), 1, 0)
-    assert (draws.counts.mean(), draws.counts.var()) == pytest.approx((rate, rate), rel=0.04)
+    counts = draw_counts(np.full(40_000, float(rate)), 1, 0)
+    assert (counts.mean(), counts.var()) == pytest.approx((rate, rate), rel=0.04)
 
 
 def test_empty_and_blank_partitions_and_other_chunks():

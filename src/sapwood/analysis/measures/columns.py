@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.analysis.measures.candidates import Candidate, measure_node
+from sapwood.analysis.measures.gains import Measured, measure_node
 from sapwood.data.series import read_column
 from sapwood.data.source import open_table
 from sapwood.estimators.textbook import HuntClassifier
@@ -54,7 +54,7 @@ def _codes(values: Any, name: str) -> Any:
     return np.nan_to_num(cells.expand(np.array(codes, np.float64)), nan=len(numbers))
 
 
-def _split_by_value(x: Any, y: Any, sample_weight: Any, split_information: str = "entropy") -> Candidate:
+def _split_by_value(x: Any, y: Any, sample_weight: Any, split_information: str = "entropy") -> Measured:
     check_choice("split_information", split_information, "entropy", "log_branches")
     x, y = _codes(x, "x"), _codes(y, "y")
     if len(x) != len(y):

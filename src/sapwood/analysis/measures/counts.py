@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine.node.criteria import ENTROPY, ERROR, GINI
-from sapwood.engine.node.impurity import impurities
+from sapwood.engine import ENTROPY, ERROR, GINI, impurities
 
 
 def gini(counts: Any) -> Any:

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.analysis.measures.candidates import as_counts, gain_ratios, split_informations
+from sapwood.analysis.measures.gains import as_counts, gain_ratios, split_informations
 from sapwood.data.schema import Column, Kind
 from sapwood.data.table import Table
-from sapwood.engine.node.criteria import TIE
-from sapwood.engine.node.impurity import impurities
+from sapwood.engine import TIE, impurities
 from sapwood.explain.text.wording import word_condition, word_encoded, word_text
 from sapwood.learn.dataset import Dataset
 from sapwood.model.condition import Condition

@@ -1,14 +1,16 @@
 """Each column's best test, or each threshold of one column, as a table."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from sapwood.analysis.measures.candidates import Candidate, as_counts, measure_node
+from sapwood.analysis.measures.gains import Measured, as_counts, measure_node
 from sapwood.analysis.measures.midpoints import midpoint_table
-from sapwood.analysis.steps.trials import only_columns
 from sapwood.data.schema import Kind, Schema
 from sapwood.data.source import open_table
+from sapwood.data.sparse import SparseRows
 from sapwood.data.table import Table
 from sapwood.data.targets import guess_task
 from sapwood.estimators.base_tree import BaseTree
@@ -17,7 +19,10 @@ from sapwood.estimators.tree import DecisionTreeClassifier, DecisionTreeRegresso
 from sapwood.explain.arguments import check_choice
 from sapwood.explain.text.wording import word_condition
 from sapwood.learn.dataset import Dataset
+from sapwood.learn.trainer import Trainer
 from sapwood.model.view import Node, TreeView
+
+_CELLS_AT_ONCE = 2**24  # so that a sparse table is never dense as a whole
 
 
 def split_table(
@@ -81,16 +86,36 @@ def split_table(
     stump._validate_params()
     training = stump._read(X, y, sample_weight)
     if column is not None and not (column == -1 and training.schema.columns[-1].kind is Kind.NOMINAL):
-        alone = only_columns(training, [_position(training.schema, column)])
+        alone = _only_columns(training, [_position(training.schema, column)])
         return _for_task(midpoint_table(alone, stump._settings(alone).criterion, split_information), training)
 
-    found = []
-    for index, each in enumerate(training.schema.columns):
-        by_kind = "multiway" if each.kind is Kind.NOMINAL else "binary"
-        stump.set_params(branching=by_kind if branching == "auto" else branching)
-        alone = only_columns(training, [index])
-        found.append(measure_node(TreeView(stump._grow(alone, stump._settings(alone))).root, split_information))
-    return _for_task(_as_table(training, found), training)
+    is_nominal = np.array([each.kind is Kind.NOMINAL for each in training.schema.columns])
+    is_multiway = is_nominal if branching == "auto" else np.full(len(is_nominal), branching == "multiway")
+    found, step = dict[int, Measured](), max(_CELLS_AT_ONCE // len(training.matrix), 1)
+    for kind, columns in ("binary", np.flatnonzero(~is_multiway)), ("multiway", np.flatnonzero(is_multiway)):
+        for block in (columns[start : start + step].tolist() for start in range(0, len(columns), step)):
+            rows = _only_columns(training, block)
+            settings = stump.set_params(branching=kind, category_penalty=False)._settings(rows)
+            found |= dict(zip(block, _measure_columns(Trainer(rows, settings, None), split_information), strict=True))
+    return _for_task(_as_table(training, [found[index] for index in sorted(found)]), training)
+
+
+def _only_columns(training: Dataset, indices: list[int]) -> Dataset:
+    """Return the same rows with only some columns, which are dense."""
+    schema = replace(training.schema, columns=tuple(training.schema.columns[index] for index in indices))
+    matrix = training.matrix[:, indices]
+    return replace(
+        training,
+        schema=schema,
+        matrix=matrix.dense() if isinstance(matrix, SparseRows) else np.ascontiguousarray(matrix),
+    )
+
+
+def _measure_columns(trainer: Trainer, split_information: str) -> Iterator[Measured]:
+    found = trainer.candidates()
+    for column, gain in enumerate(found.figures["gain"].tolist()):
+        root = TreeView(trainer.as_tree(found.stump(column))).root
+        yield replace(measure_node(root, split_information), gain=gain)
 
 
 def _for_task(table: Table, training: Dataset) -> Table:
@@ -120,7 +145,7 @@ def _counts(node: Node, training: Dataset) -> Any:
     return counts if len(counts) > 1 else counts[0]
 
 
-def _as_table(training: Dataset, found: list[Candidate]) -> Table:
+def _as_table(training: Dataset, found: list[Measured]) -> Table:
     children = [[child for child in each.node.children if child.weight] or [each.node] for each in found]
     tests = [" | ".join(word_condition(node.condition) for node in nodes if node.condition) for nodes in children]
     return Table(

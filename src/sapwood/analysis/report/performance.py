@@ -13,7 +13,7 @@ from sapwood.estimators.base_forest import answers_left_out
 from sapwood.explain.text.numerals import word_mean, word_score, word_share
 from sapwood.explain.text.wording import word_text, word_value
 from sapwood.learn.dataset import Dataset
-from sapwood.learn.pruning.losses import in_range
+from sapwood.runtime.numerics import in_range
 
 _MOST_OUTPUTS, _MOST_CLASSES = 10, 30
 _MOST_GROUPS, _LEAST_GROUP = 12, 5

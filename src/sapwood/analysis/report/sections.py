@@ -17,11 +17,12 @@ from sapwood.explain.text.numerals import word_count, word_error, word_share
 from sapwood.explain.text.rules import leaves_with_weight, list_rules
 from sapwood.explain.text.wording import PLAIN, shorten, word_text
 from sapwood.learn.dataset import Dataset
-from sapwood.learn.pruning.losses import HeldOut, in_range
+from sapwood.learn.pruning.losses import HeldOut
 from sapwood.learn.pruning.methods import scored_loss
 from sapwood.learn.pruning.selection import describe_pruning
 from sapwood.model.tree import Tree
 from sapwood.model.view import TreeView
+from sapwood.runtime.numerics import in_range
 
 _MOST_BARS, _MOST_COLUMNS, _MOST_RULES, _LONGEST_TEXT = 15, 200, 100, 600
 _TYPES = {Holds.DURATIONS: "duration", Holds.TIMES: "time of day", Holds.NOTHING: "empty in training"}

@@ -7,7 +7,7 @@ from typing import Any
 
 from sapwood.analysis.steps.document import Line
 from sapwood.analysis.steps.trials import Part, Trial
-from sapwood.engine.node.criteria import ABSOLUTE_ERROR, ENTROPY, ERROR, GINI, POISSON, SQUARED_ERROR
+from sapwood.engine import ABSOLUTE_ERROR, ENTROPY, ERROR, GINI, POISSON, SQUARED_ERROR
 from sapwood.explain.text.numerals import word_fixed, word_number
 from sapwood.explain.text.wording import word_condition, word_outputs, word_value
 from sapwood.model.outputs import Outputs

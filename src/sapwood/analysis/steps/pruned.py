@@ -8,8 +8,7 @@ from sapwood.analysis.steps.document import Line
 from sapwood.analysis.steps.formulas import word_weight
 from sapwood.analysis.steps.regrowth import Regrowth
 from sapwood.analysis.steps.validated import best_below, by_folds, by_validation_set
-from sapwood.engine.prune.pessimistic import PRUNE_SLACK
-from sapwood.learn.pruning.pessimistic import estimate_errors
+from sapwood.engine import PRUNE_SLACK, estimate_errors
 from sapwood.learn.pruning.significance import as_evidence, chi_square_test, f_test
 from sapwood.model.tree import Tree
 from sapwood.model.view import Node

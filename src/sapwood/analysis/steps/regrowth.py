@@ -10,9 +10,7 @@ import numpy as np
 from sapwood.analysis.steps.trials import class_counts
 from sapwood.data.schema import Kind
 from sapwood.data.sparse import SparseRows
-from sapwood.engine.grow.problem import Settings
-from sapwood.engine.node.criteria import TIE
-from sapwood.engine.node.selection import BY_RATIO
+from sapwood.engine import BY_RATIO, TIE
 from sapwood.explain.fitted import fitted_ensemble
 from sapwood.explain.routes import Values, branches
 from sapwood.learn.dataset import Dataset
@@ -22,6 +20,7 @@ from sapwood.learn.pruning.losses import HeldOut, Loss
 from sapwood.learn.pruning.methods import read_held_out, scored_loss, training_rows
 from sapwood.learn.pruning.selection import hold_out
 from sapwood.learn.pruning.sequence import by_weakest_link
+from sapwood.learn.settings import Settings
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
 from sapwood.model.view import UNDEFINED, Node, TreeView

@@ -7,7 +7,7 @@ import numpy as np
 from sapwood.analysis.steps.document import Line
 from sapwood.analysis.steps.formulas import word_weight
 from sapwood.analysis.steps.regrowth import Regrowth
-from sapwood.engine.node.criteria import TIE
+from sapwood.engine import TIE
 from sapwood.explain.fitted import name_loss
 from sapwood.explain.text.numerals import word_count
 from sapwood.model.view import Node

@@ -8,10 +8,8 @@ from sapwood.analysis.steps.document import Line
 from sapwood.analysis.steps.formulas import word_weight
 from sapwood.analysis.steps.pruned import why_pruned
 from sapwood.analysis.steps.regrowth import Regrowth
-from sapwood.analysis.steps.trials import MOST_TRIED, Trial
-from sapwood.data.schema import Kind
-from sapwood.engine.node.criteria import TIE
-from sapwood.engine.split.c45 import SLACK
+from sapwood.analysis.steps.trials import Trial
+from sapwood.engine import SLACK, TIE, Stop
 from sapwood.explain.text.wording import word_text
 from sapwood.learn.dataset import Dataset
 from sapwood.model.view import Node
@@ -19,19 +17,18 @@ from sapwood.model.view import Node
 
 def why_not_searched(regrowth: Regrowth, node: Node, rows: Dataset) -> str | None:
     """What stopped growth at a leaf before any test was tried."""
-    settings, n_rows = regrowth.settings, len(rows.matrix)
-    if (rows.targets == rows.targets[0]).all():
-        return "the node is pure"
-    if settings.max_depth and node.depth >= settings.max_depth:
-        return f"the node is at max_depth={settings.max_depth}"
-    if node.weight / regrowth.unit < 2 * settings.min_cases - SLACK:
-        return f"its weight is less than twice min_cases={word_weight(settings.min_cases)}"
-    if n_rows < settings.min_rows_split:
-        return f"min_samples_split asks for {settings.min_rows_split:,} rows"
-    if n_rows < 2 * settings.min_rows_leaf:
-        return f"min_samples_leaf asks for {settings.min_rows_leaf:,} rows in each child"
-    if node.weight < 2 * (least := settings.min_weight_share_leaf * regrowth.weight):
-        return f"min_weight_fraction_leaf asks for a weight of {word_weight(least)} in each child"
+    settings, is_pure = regrowth.settings, bool((rows.targets == rows.targets[0]).all())
+    least = word_weight(settings.min_weight_share_leaf * regrowth.weight)
+    reasons = {
+        Stop.PURE: "the node is pure",
+        Stop.MAX_DEPTH: f"the node is at max_depth={settings.max_depth}",
+        Stop.MIN_CASES: f"its weight is less than twice min_cases={word_weight(settings.min_cases)}",
+        Stop.MIN_ROWS_SPLIT: f"min_samples_split asks for {settings.min_rows_split:,} rows",
+        Stop.MIN_ROWS_LEAF: f"min_samples_leaf asks for {settings.min_rows_leaf:,} rows in each child",
+        Stop.MIN_WEIGHT_LEAF: f"min_weight_fraction_leaf asks for a weight of {least} in each child",
+    }
+    for stop in settings.stops(is_pure, node.depth, len(rows.matrix), node.weight, regrowth.weight, regrowth.unit):
+        return reasons[stop]
     if ((rows.matrix == rows.matrix[0]) | (np.isnan(rows.matrix) & np.isnan(rows.matrix[0]))).all():
         return "its rows have the same value in every column"
     return None
@@ -78,7 +75,7 @@ def _why_stopped(regrowth: Regrowth, node: Node, eligible: list[Trial]) -> str:
 def why_chosen(regrowth: Regrowth, node: Node, eligible: list[Trial]) -> Line:
     index = int(regrowth.tree.feature[node.id])
     name, measure = word_text(regrowth.tree.schema.names[index]), "gain ratio" if regrowth.by_ratio else "gain"
-    if any(trial.penalty_factor != 1 for trial in eligible) or _may_hide_a_penalty(regrowth, eligible):
+    if any(trial.penalty_factor != 1 for trial in eligible):
         measure += " after the category penalty"
     ratings = {
         trial.index: rating(regrowth, trial) for trial in eligible if trial.penalty_factor or trial.index == index
@@ -92,15 +89,6 @@ def why_chosen(regrowth: Regrowth, node: Node, eligible: list[Trial]) -> Line:
         return Line(f"Split on {name}: it has the highest {measure}{among}{tie}.")
     causes = ", or ".join(_restrictions(regrowth)) or _moved(regrowth)
     return Line(f"Split on {name}, although another test has a higher {measure}: {causes}.")
-
-
-def _may_hide_a_penalty(regrowth: Regrowth, eligible: list[Trial]) -> bool:
-    """Whether a column that a wide table left untried may have lost only by its penalty."""
-    columns, settings = regrowth.tree.schema.columns, regrowth.settings
-    if len(columns) <= MOST_TRIED or not settings.category_penalty:
-        return False
-    untried = (columns[index] for index in set(range(len(columns))) - {trial.index for trial in eligible})
-    return any(each.kind is Kind.NOMINAL and len(each.level_rows) > max(settings.most_exact, 2) for each in untried)
 
 
 def _moved(regrowth: Regrowth) -> str:

@@ -1,30 +1,17 @@
 """A tree's growth, node by node, as one would work it out by hand."""
 
-import heapq
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from sapwood.analysis.steps.c45_trials import average_gain, figures_as_c45, try_as_c45
 from sapwood.analysis.steps.document import Block, Document, Grid, Line
 from sapwood.analysis.steps.formulas import NAMES, SUMMED, Formulas, word_weight
 from sapwood.analysis.steps.regrowth import Regrowth
-from sapwood.analysis.steps.trials import (
-    MOST_TRIED,
-    Part,
-    Trial,
-    best_column,
-    class_counts,
-    read_trial,
-    take_rows,
-    try_column,
-)
+from sapwood.analysis.steps.trials import Part, Trial, Trials, class_counts, take_rows
 from sapwood.analysis.steps.verdicts import rating, why_chosen, why_leaf, why_not_searched
-from sapwood.engine.grow.problem import Settings
+from sapwood.engine import Root
 from sapwood.explain.arguments import read_limit
 from sapwood.explain.fitted import fitted_tree
 from sapwood.explain.routes import send_down
@@ -36,6 +23,7 @@ from sapwood.learn.dataset import Dataset
 from sapwood.model.view import Node
 
 _MOST_COLUMNS = 10  # shown at each node
+_WIDE = 30  # among more columns than this, those with no test are not shown
 _SMALL_GAIN = 0.1  # below it, three decimals would hardly tell the columns apart
 
 
@@ -108,8 +96,12 @@ def worked_steps(
 
 def _work_out(regrowth: Regrowth, node: Node, rows: Dataset) -> Iterator[Block]:
     stopped = why_not_searched(regrowth, node, rows) if node.is_leaf else None
-    trials = [] if stopped else _try_columns(regrowth, node, rows)
-    shown = _worth_showing(regrowth, node, trials)
+    trials, shown, least = list[Trial](), list[Trial](), -np.inf
+    if not stopped:
+        found = Trials(rows, regrowth.settings, Root(regrowth.weight, regrowth.unit), regrowth.split_information)
+        chosen, trials, least = regrowth.tree.feature[node.id], found.by_column, found.least_gain
+        best = _worth_showing(regrowth, node, trials)
+        shown = [found.work_out(trial.index, node if trial.index == chosen else None) for trial in best]
     is_small = 0 < max((trial.penalty_factor * trial.gain for trial in shown), default=0) < _SMALL_GAIN
     decimals = 5 if is_small else 3
     formulas = Formulas(
@@ -125,9 +117,7 @@ def _work_out(regrowth: Regrowth, node: Node, rows: Dataset) -> Iterator[Block]:
         if trial.parts:
             yield Line(f"Try {word_text(rows.schema.names[trial.index])}:")
             yield from formulas.trial(trial, whole, regrowth.unit)
-    counted, least = (
-        average_gain(trials, regrowth.training, regrowth.unit) if regrowth.tree.divides_rows else ([], -np.inf)
-    )
+    counted = [trial for trial in trials if trial.is_averaged]
     if counted:
         terms = " + ".join(formulas.number(trial.gain) for trial in counted)
         mean = formulas.number(sum(trial.gain for trial in counted) / len(counted))
@@ -139,57 +129,6 @@ def _work_out(regrowth: Regrowth, node: Node, rows: Dataset) -> Iterator[Block]:
     yield _compare(regrowth, shown, formulas, {trial.index for trial in counted}, least)
     eligible = [trial for trial in trials if trial.has_test and trial.gain >= least]
     yield from why_leaf(regrowth, node, eligible) if node.is_leaf else [why_chosen(regrowth, node, eligible)]
-
-
-def _try_columns(regrowth: Regrowth, node: Node, rows: Dataset) -> list[Trial]:
-    """Every column's test; or among very many, the chosen one's and the best few."""
-    n_columns, chosen = regrowth.tree.n_features, [] if node.is_leaf else [int(regrowth.tree.feature[node.id])]
-    if n_columns <= MOST_TRIED:
-        return [_try(regrowth, node, rows, index) for index in range(n_columns)]
-    if regrowth.tree.divides_rows:  # the average gain needs the figures of them all
-        trials = {trial.index: trial for trial in figures_as_c45(rows, regrowth.settings, regrowth.unit)}
-        best = sorted(trials, key=lambda index: -rating(regrowth, trials[index]))[:_MOST_COLUMNS]
-    else:
-        trials = {trial.index: trial for trial in islice(_best_first(regrowth, node, rows), _MOST_COLUMNS)}
-        best = []
-    trials |= {index: _try(regrowth, node, rows, index) for index in {*best, *chosen} or ([] if trials else [0])}
-    return [trials[index] for index in sorted(trials)]
-
-
-def _best_first(regrowth: Regrowth, node: Node, rows: Dataset) -> Iterator[Trial]:
-    """The columns' tests from the best down. One search finds the best of a block, and only winners are worked out."""
-    waiting: list[tuple[float, int, Trial, list[int]]] = []
-
-    def add_best(block: list[int]) -> None:
-        if block and (index := best_column(rows, block, _settings_at(regrowth, node))) is not None:
-            trial = _try(regrowth, node, rows, index)
-            heapq.heappush(waiting, (-rating(regrowth, trial), index, trial, [each for each in block if each != index]))
-
-    for block in np.array_split(np.arange(regrowth.tree.n_features), _MOST_COLUMNS):
-        add_best(block.tolist())
-    while waiting:
-        _, _, trial, others = heapq.heappop(waiting)
-        yield trial
-        add_best(others)
-
-
-def _settings_at(regrowth: Regrowth, node: Node) -> Settings:
-    share = (
-        regrowth.settings.min_weight_share_leaf * regrowth.weight / node.weight
-    )  # the limit is a share of the root's
-    return replace(regrowth.settings, min_weight_share_leaf=share)
-
-
-def _try(regrowth: Regrowth, node: Node, rows: Dataset, index: int) -> Trial:
-    settings, is_chosen = regrowth.settings, index == regrowth.tree.feature[node.id]
-    if regrowth.tree.divides_rows:
-        return try_as_c45(rows, index, settings, regrowth.unit, node.children[0] if is_chosen else None)
-    trial = try_column(rows, index, _settings_at(regrowth, node), regrowth.split_information)
-    return (
-        replace(read_trial(node, rows, index, regrowth.split_information), penalty_factor=trial.penalty_factor)
-        if is_chosen
-        else trial
-    )
 
 
 def _describe(regrowth: Regrowth, node: Node, rows: Dataset, whole: Part, formulas: Formulas) -> Iterator[Line]:
@@ -207,6 +146,8 @@ def _describe(regrowth: Regrowth, node: Node, rows: Dataset, whole: Part, formul
 def _worth_showing(regrowth: Regrowth, node: Node, trials: list[Trial]) -> list[Trial]:
     """The winner and the best of the rest, in the order of the columns."""
     chosen = regrowth.tree.feature[node.id]
+    if len(trials) > _WIDE:
+        trials = [trial for trial in trials if trial.has_test or trial.index == chosen] or trials[:1]
     ranked = sorted(trials, key=lambda trial: (trial.index != chosen, not trial.has_test, -rating(regrowth, trial)))
     return sorted(ranked[:_MOST_COLUMNS], key=lambda trial: trial.index)
 

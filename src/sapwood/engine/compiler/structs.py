@@ -7,7 +7,8 @@ Inside a kernel an array field is a *span*: flat, indexed from 0, and checked on
 import ctypes
 import mmap
 import operator
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, get_args
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar, get_args
 
 import numba
 import numpy as np
@@ -32,6 +33,7 @@ Ints = Annotated[NDArray[Any], np.dtype(np.int32)]
 Longs = Annotated[NDArray[Any], np.dtype(np.int64)]
 Singles = Annotated[NDArray[Any], np.dtype(np.float32)]
 Floats = Annotated[NDArray[Any], np.dtype(np.float64)]
+Opaque = Any  # a struct that another module defines, and reads through `own_field`
 
 _CACHE_LINE = 64
 _MAPPED_BYTES, _HUGE_BYTES = 2**17, 2**21
@@ -81,8 +83,16 @@ def zeroed(length: int, dtype: Any) -> NDArray[Any]:
     return np.ndarray(length, dtype, memory, -address_of(memory) % _CACHE_LINE)
 
 
+def zeroed_fields(dtype: Any, length: int, *names: str) -> dict[str, NDArray[Any]]:
+    """Make a `zeroed` array for each of some fields of a struct."""
+    return {name: zeroed(length, dtype) for name in names}
+
+
 class StructType(types.Type):
     """Numba's view of a `Struct`: its address."""
+
+
+_OPAQUE = StructType("opaque")
 
 
 class SpanType(types.Type):
@@ -116,7 +126,10 @@ class Struct:
                 kinds[name] = SpanType(numba.from_dtype(item) if isinstance(item, np.dtype) else item._numba_type_)
                 members.append((name, ctypes.c_uint64 * 2))
             else:
-                kinds[name], member = _SCALARS.get(hint) or (hint._numba_type_, ctypes.c_uint64)
+                kinds[name], member = _SCALARS.get(hint) or (
+                    _OPAQUE if hint is Opaque else hint._numba_type_,
+                    ctypes.c_uint64,
+                )
                 members.append((name, member))
                 if hint in _SCALARS:
                     setattr(cls, name, property(operator.attrgetter(f"_memory.{name}")))
@@ -148,6 +161,9 @@ class Struct:
 
         def __setattr__(self, name, value):
             setattr(self._memory, name, self._hold(name, value) if name in self._held else value)
+
+
+Held = TypeVar("Held", bound=Struct)
 
 
 @register_model(StructType)
@@ -191,6 +207,18 @@ def _read_field(context: Any, builder: Any, struct: StructType, address: Any, na
     value = builder.load(pointer)
     value.set_metadata("invariant.load", builder.module.add_metadata([]))  # lets LLVM lift it out of loops
     return value
+
+
+def own_field(name: str, struct: type[Held]) -> Callable[[Struct], Held]:
+    """Make the function by which kernels read an `Opaque` field as the struct that it holds."""
+
+    def read(typing: Any, owner: StructType) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return _read_field(context, builder, owner, args[0], name)
+
+        return struct._numba_type_(owner), emit
+
+    return intrinsic(read)
 
 
 @lower_setattr_generic(StructType)

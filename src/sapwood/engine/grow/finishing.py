@@ -3,7 +3,7 @@
 import numpy as np
 
 from sapwood.engine.compiler.jit import inline, kernel
-from sapwood.engine.compiler.simd import reinterpret, where
+from sapwood.engine.compiler.simd import where
 from sapwood.engine.compiler.structs import Floats
 from sapwood.engine.inputs.random import derive, draw_share
 from sapwood.engine.inputs.sorting import INDEX
@@ -29,7 +29,7 @@ def _finish_splits(workspace: Workspace) -> None:
         is_open = (split.test & SAW_MISSING == 0) & (split.test & KIND != WEIGHTED_SUM)
         split.test |= MISSING_GOES_RIGHT * (is_open & ((right >= left) | (not is_ordered)))
         if is_ordered:
-            rows, column = reinterpret(split.threshold), split.test >> COLUMN_SHIFT
+            rows, column = workspace.cut_rows[index + split.child >> 1], split.test >> COLUMN_SHIFT
             share = draw_share(derive(workspace.seed, -1), index) if workspace.problem.is_random else 0.5
             split.threshold, workspace.margins[index] = threshold_between(
                 matrix, column, rows >> 32, rows & INDEX, share

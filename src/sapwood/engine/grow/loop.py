@@ -6,9 +6,10 @@ from sapwood.engine.compiler.jit import inline, kernel, routine
 from sapwood.engine.compiler.structs import run, size
 from sapwood.engine.node.state import Workspace, pending_of
 from sapwood.engine.node.statistics import close_leaf, close_lone_entry, compute_statistics
+from sapwood.engine.node.stopping import may_search
 from sapwood.engine.tree.nodes import CATEGORY_LIST, INTERVALS, KIND, N_KEYS, table_length
 
-# What `grow` returns: it has finished, or needs a longer array and should then be called again.
+# What `grow_nodes` returns: it has finished, or needs a longer array and should then be called again.
 DONE, MORE_CATEGORIES, MORE_TABLES, MORE_NODES, MORE_CELLS, MORE_STACK, MORE_ENTRIES = range(7)
 _table_length = inline(table_length)
 
@@ -74,7 +75,7 @@ def _keep_lists(workspace: Workspace, pending: Any) -> None:
 
 
 @kernel
-def grow(workspace: Workspace) -> int:
+def grow_nodes(workspace: Workspace) -> int:
     """Grow and finish a tree, planting it first if it has no nodes."""
     problem, node = workspace.problem, workspace.node
     if not workspace.n_nodes:
@@ -97,13 +98,7 @@ def grow(workspace: Workspace) -> int:
             run(problem.relabel, workspace)
         # A split that has waited may no longer fit among the leaves that are left.
         is_new = pending.gain != pending.gain or workspace.n_leaves + pending.n_branches - 1 > problem.max_leaves
-        may_split = (
-            (not node.is_pure)
-            & (pending.depth < workspace.max_depth)
-            & (node.count >= problem.min_rows_split * node.n_outputs)
-            & (node.weight >= 2 * node.min_weight)
-            & (workspace.n_leaves != problem.max_leaves)
-        )
+        may_split = may_search(workspace, pending.depth) & (workspace.n_leaves != problem.max_leaves)
         if may_split & is_new:
             run(workspace.search, workspace)
             may_split = pending.gain + node.tolerance >= workspace.min_gain

@@ -2,24 +2,17 @@
 
 from sapwood.engine.compiler.jit import inline, kernel
 from sapwood.engine.compiler.structs import size
-from sapwood.engine.inputs.random import derive, draw, draw_bootstrap
+from sapwood.engine.inputs.random import draw_bootstrap
 from sapwood.engine.node.state import WIDE, Workspace, push
-
-
-@inline
-def order_columns(workspace: Workspace, seed: int) -> None:
-    """The tree's own order, from which its nodes draw."""
-    for column in range(workspace.problem.ranks.n_columns):
-        index = draw(derive(seed, -2), column, column + 1) if workspace.problem.shuffle_columns else column
-        workspace.column_order[column] = workspace.column_order[index]
-        workspace.column_order[index] = column
+from sapwood.engine.split.columns import order_columns
 
 
 @inline
 def _forget_tree(workspace: Workspace) -> None:
     for column in range(workspace.problem.ranks.n_columns):
         workspace.column_states[column].constant_to = workspace.column_states[column].complete_to = 0
-    order_columns(workspace, workspace.seed)
+    order_columns(workspace.draw, workspace.seed)
+    workspace.n_trees += 1
     workspace.n_stacked = workspace.n_waiting = workspace.n_cells = workspace.n_listed = workspace.n_tabled = 0
     workspace.n_nodes, workspace.n_leaves, workspace.max_depth = 1, 1, workspace.problem.max_depth
 
@@ -46,8 +39,6 @@ def init_root(workspace: Workspace) -> None:
             workspace.values[count].target = problem.targets[i]
         count, total = count + (weight > 0), total + weight
     _forget_tree(workspace)
-    if problem.ranks.matrix.is_sparse:
-        workspace.sparse.stamped_node = -1
     workspace.node.min_weight = problem.min_weight_share_leaf * total
     workspace.min_gain = problem.min_gain_share * total / problem.n_outputs
     workspace.weight, workspace.settled_weight, workspace.unit = (

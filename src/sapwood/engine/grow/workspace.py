@@ -5,43 +5,36 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.structs import uncleared, zeroed
+from sapwood.engine.compiler.structs import uncleared, zeroed, zeroed_fields
 from sapwood.engine.grow import loop
 from sapwood.engine.inputs.sorting import make_sorter
 from sapwood.engine.node.criteria import SQUARED_ERROR
 from sapwood.engine.node.state import (
     BATCH,
-    CANDIDATE,
-    CATEGORY,
     COLUMN_STATE,
-    DRAWN,
     ENTRY,
-    INTERVAL,
     LANES,
-    MAX_TERMS,
     MOMENTS,
-    PAIR,
     PENDING,
-    SLOT,
     VALUE,
     WIDE,
-    Categories,
+    ColumnDraw,
     Group,
     Histogram,
-    Medians,
-    Node,
-    OwnValues,
-    PerColumn,
     Problem,
-    Projections,
     Scan,
-    SparseScratch,
-    Test,
     Workspace,
+    make_node,
+    suit_node,
 )
 from sapwood.engine.split.best import MAX_BINS, MAX_CELLS
-from sapwood.engine.split.categorical import MAX_EXHAUSTIVE, N_SUBSETS
-from sapwood.engine.split.category_histogram import COPIES, N_SUMS
+from sapwood.engine.split.c45 import make_c45
+from sapwood.engine.split.category_histogram import make_categories, suit_categories
+from sapwood.engine.split.dividing import make_division
+from sapwood.engine.split.per_column_scratch import make_per_column
+from sapwood.engine.split.projections import make_projections
+from sapwood.engine.split.sparse import make_sparse_scratch
+from sapwood.engine.tasks.own_values import make_own_values
 from sapwood.engine.tree.nodes import CELL, NODE, TreeStruct
 
 MAX_EXTRA_NODES = 2**26  # beyond the two a row that a binary tree can have
@@ -63,14 +56,19 @@ def _shape_of(problem: Problem) -> tuple[int, ...] | None:
 
 
 def take_workspace(problem: Problem) -> Workspace:
-    """Making a workspace takes longer than growing a small tree, so a few are kept."""
+    """Return a workspace for one thread. Making one takes longer than growing a small tree, so a few are kept."""
     if (shape := _shape_of(problem)) is None:
-        sizes = _sizes_of(problem)
-        return _make_workspace(problem, problem.ranks.matrix.n_rows, *sizes, problem.max_depth, problem.max_leaves)
-    n, n_columns, n_slots, n_codes, _ = shape
-    workspace = _SPARE.pop(shape, None) or _make_workspace(problem, n, n, n_columns, n_slots, n_codes, n, 2 * n)
-    workspace.problem, workspace.search = problem, problem.search
-    _suit(workspace.node, problem)
+        sizes = problem.ranks.matrix.n_rows, *_sizes_of(problem), problem.max_depth, problem.max_leaves
+        workspace = _make_workspace(problem, *sizes)
+    else:
+        n, n_columns, n_slots, n_codes, _ = shape
+        spare = _SPARE.pop(shape, None)
+        workspace = spare or _make_workspace(problem, n, n, n_columns, n_slots, n_codes, n, 2 * n)
+    workspace.problem, workspace.search, draw = problem, problem.search, workspace.draw
+    draw.n_columns, draw.max_columns, draw.shuffles = problem.n_drawable, problem.max_columns, problem.shuffle_columns
+    suit_node(workspace.node, problem.criterion, problem.selection, problem.n_outputs, problem.min_rows_leaf)
+    if problem.n_categories:
+        suit_categories(workspace.categories, problem)
     return workspace
 
 
@@ -91,24 +89,22 @@ def _make_workspace(
     n_sums = min(MAX_CELLS, n_bins * n_slots) * LANES * (MOMENTS if problem.criterion == SQUARED_ERROR else 1)
     entries = uncleared((8 if problem.divides_rows else 2) * capacity, ENTRY)
     workspace = Workspace(
-        problem=problem,
-        search=problem.search,
         entries=entries,
         values=uncleared(2 * capacity, VALUE) if problem.criterion == SQUARED_ERROR else entries.view(VALUE),
-        node=make_node(problem, n_slots),
+        node=make_node(n_slots, problem.criterion, problem.selection, problem.n_outputs, problem.min_rows_leaf),
         group=Group(
             keys=uncleared(capacity * LANES, np.int32),
             cuts=uncleared(n_bins * LANES, np.int32),
             gains=uncleared(n_bins * LANES, np.float64),
-            **_arrays(np.int32, LANES, "commonest", "low", "high", "best_cuts", "drawn_cuts"),
-            **_arrays(np.int32, LANES + 1, "columns", "offsets", "masks"),
-            **_arrays(np.float64, LANES, "penalty_factor", "best_gains", "middles"),
+            **zeroed_fields(np.int32, LANES, "commonest", "low", "high", "best_cuts", "drawn_cuts"),
+            **zeroed_fields(np.int32, LANES + 1, "columns", "offsets", "masks"),
+            **zeroed_fields(np.float64, LANES, "penalty_factor", "best_gains", "middles"),
         ),
         histogram=Histogram(
             sums=uncleared(n_sums, np.float64),
             counts=np.zeros(n_bins * LANES, np.int32),
             cells=uncleared(BATCH * LANES, np.int32),
-            **_arrays(np.int32, LANES, "shifts", "origins"),
+            **zeroed_fields(np.int32, LANES, "shifts", "origins"),
             weights=zeroed(n_bins * LANES, np.float64),  # bin 0 must weigh nothing, and count nothing
             bounds=uncleared(n_bins * LANES, np.float64),
         ),
@@ -116,8 +112,8 @@ def _make_workspace(
             keys=np.empty(capacity, np.int32), **_uncleared(np.float64, capacity, "before", "after", "gains", "weights")
         ),
         sorter=make_sorter(capacity),
-        column_order=np.empty(n_columns, np.int32),
-        swaps=np.empty(n_columns, np.int32),
+        draw=ColumnDraw(order=np.empty(n_columns, np.int32), swaps=np.empty(n_columns, np.int32)),
+        cut_rows=uncleared(n_rows, np.int64),
         column_states=np.empty(n_columns, COLUMN_STATE),
         stack=np.empty(depth + 2, PENDING),
         heap=np.empty(n_leaves + 1, PENDING),
@@ -131,111 +127,20 @@ def _make_workspace(
         **_uncleared(np.float64, 2 * n_rows, "leaf_weights", "leaf_losses"),
     )
     if not problem.by_ranks:
-        workspace.per_column = make_per_column(problem)
+        workspace.per_column, workspace.division = make_per_column(problem), make_division(problem)
+    if problem.divides_rows:
+        workspace.c45 = make_c45(problem)
     if problem.relabel:
-        workspace.own_values = _make_own_values(problem)
+        workspace.own_values, workspace.bounds = make_own_values(problem), zeroed(4 * (n_rows + WIDE), np.float64)
+        workspace.bounds[:2] = -np.inf, np.inf
     if problem.search_columns:
-        workspace.projections = _make_projections(problem)
+        workspace.projections = make_projections(problem)
     if problem.ranks.matrix.is_sparse:
-        workspace.sparse = SparseScratch(
-            positions=zeroed(n_rows, np.int64),
-            links=zeroed(capacity, np.int32),
-            counts=zeroed(n_columns, np.int64),
-            present=zeroed(n_columns + 1, np.int32),
-            items=zeroed(len(problem.ranks.by_row) * problem.n_outputs + capacity, np.int64),
-            run=zeroed(capacity, np.int64),
-        )
+        workspace.sparse = make_sparse_scratch(problem)
     if n_codes:
-        workspace.categories = make_categories(n_codes, capacity, n_slots)
+        workspace.categories = make_categories(n_codes, capacity, n_slots, workspace.sorter)
+        workspace.goes_left = np.zeros(n_codes, np.int32)
     return workspace
-
-
-def make_categories(n_codes: int, n_pairs: int, n_slots: int) -> Categories:
-    return Categories(
-        counts=np.empty(LANES, np.int32),
-        capacity=n_codes,
-        present=np.empty(n_codes * LANES, CATEGORY),
-        pairs=np.empty(n_pairs, PAIR),
-        goes_left=np.zeros(n_codes, np.int32),
-        lookup=np.empty(n_codes, np.int32),
-        scores=np.empty(n_codes + MAX_EXHAUSTIVE),
-        keys=np.empty(n_codes, np.int64),
-        axis=np.empty(n_slots),
-        subsets=np.empty(7 * N_SUBSETS),
-        in_segment=zeroed(COPIES * n_codes * N_SUMS, np.float64),
-        in_node=zeroed(n_codes * N_SUMS, np.float64),
-    )
-
-
-def make_node(problem: Problem, n_slots: int = 0) -> Node:
-    n_slots = n_slots or problem.n_slots
-    _suit(
-        node := Node(slots=np.empty(n_slots, SLOT), **_arrays(np.int32, n_slots, "segment_slots", "segment_stops")),
-        problem,
-    )
-    return node
-
-
-def _suit(node: Node, problem: Problem) -> None:
-    node.criterion, node.selection, node.n_outputs = problem.criterion, problem.selection, problem.n_outputs
-    node.min_count = problem.min_rows_leaf * problem.n_outputs if problem.min_rows_leaf > 1 else 0
-
-
-def _make_own_values(problem: Problem) -> OwnValues:
-    n_rows, capacity = problem.ranks.matrix.n_rows + WIDE, len(problem.rows) + 2 * problem.n_outputs
-    own_values = OwnValues(
-        medians=Medians(
-            keys=zeroed(n_rows, np.int64),
-            block_sums=zeroed(n_rows, np.float64),
-            positions=zeroed(capacity, np.int32),
-            **_arrays(np.int32, n_rows, "earlier", "later"),
-            **_arrays(np.float64, capacity, "targets", "weights"),
-        ),
-        counts=zeroed(n_rows, np.int32),
-        values=zeroed(2 * n_rows * problem.n_slots, np.float64),
-        **_arrays(np.float64, n_rows, "lefts", "rights", "left_values", "right_values"),
-        **_arrays(np.float64, 4 * n_rows, "losses", "bounds"),
-    )
-    own_values.bounds[:2] = -np.inf, np.inf
-    return own_values
-
-
-def _make_projections(problem: Problem) -> Projections:
-    capacity, n_drawn = len(problem.rows) + 2 * WIDE, len(problem.sum_columns) + 1
-    return Projections(
-        columns=np.zeros(n_drawn, DRAWN),
-        order=np.zeros(n_drawn, np.int32),
-        values=zeroed(n_drawn * capacity, np.float64),
-        sums=zeroed(n_drawn * problem.n_slots + LANES, np.float64),
-        factors=zeroed(MAX_TERMS * n_drawn, np.float64),
-        contrast=zeroed(problem.n_slots + LANES, np.float64),
-        projected=zeroed(capacity * LANES, np.float64),
-        n_terms=zeroed(LANES, np.int32),
-        **_arrays(np.float64, (MAX_TERMS + 2) ** 2, "system", "solution", "coefficients", "best"),
-        **_arrays(np.float64, capacity, "weights", "amounts", "product", "sides", "costs", "heights"),
-        **_arrays(np.int32, capacity, "first_blanks", "goes_left"),
-    )
-
-
-def make_per_column(problem: Problem) -> PerColumn:
-    capacity, widest = len(problem.rows) + WIDE, problem.widest + 2
-    return PerColumn(
-        part=make_node(problem),
-        test=Test(),
-        best=Test(),
-        run=zeroed(capacity, np.int64),
-        ranked_by=zeroed(capacity, np.float64),
-        branches=zeroed(capacity, np.int32),
-        maxima=np.empty(problem.n_outputs),
-        intervals=np.empty(problem.max_branches + 1, INTERVAL),
-        candidates=np.empty(problem.ranks.n_columns, CANDIDATE),
-        branch_counts=zeroed(widest, np.int32),
-        **_arrays(np.float64, widest, "branch_weights", "branch_sums", "branch_terms", "branch_maxima"),
-    )
-
-
-def _arrays(dtype: Any, length: int, *names: str) -> dict[str, NDArray[Any]]:
-    return {name: zeroed(length, dtype) for name in names}
 
 
 def _uncleared(dtype: Any, length: int, *names: str) -> dict[str, NDArray[Any]]:
@@ -243,7 +148,7 @@ def _uncleared(dtype: Any, length: int, *names: str) -> dict[str, NDArray[Any]]:
 
 
 def enlarge(workspace: Workspace, lacking: int) -> None:
-    """Double the arrays that `grow` has asked for."""
+    """Double the arrays that `grow_nodes` has asked for."""
     tree, problem = workspace.tree, workspace.problem
     if lacking == loop.MORE_NODES and workspace.n_nodes > 2 * len(problem.rows) + MAX_EXTRA_NODES:
         raise MemoryError(

@@ -1,5 +1,7 @@
 """Hash the rows of a matrix, so that equal rows are found without comparing them."""
 
+from typing import Any
+
 import numpy as np
 from numpy import int64, uint64
 from numpy.typing import NDArray
@@ -7,14 +9,14 @@ from numpy.typing import NDArray
 from sapwood.engine.compiler.jit import entry_of, inline, kernel
 from sapwood.engine.compiler.simd import reinterpret
 from sapwood.engine.compiler.structs import Ints, Longs, Struct, size
-from sapwood.engine.inputs.matrix import Matrix, dense_value_at
+from sapwood.engine.inputs.matrix import Matrix, dense_value_at, matrix_struct
 from sapwood.engine.inputs.random import derive
 
 _MISSING = int(np.float64(np.nan).view(np.int64))
 _ROWS_A_BLOCK = 512
 
 
-class Hashing(Struct):
+class _Hashing(Struct):
     """A row's hash is the sum of a term for each column. Zeros add nothing, so sparse and dense rows agree."""
 
     matrix: Matrix
@@ -25,7 +27,7 @@ class Hashing(Struct):
 
 
 @inline
-def _term(state: Hashing, value: float, column: int, has_levels: bool) -> int:
+def _term(state: _Hashing, value: float, column: int, has_levels: bool) -> int:
     """Whole numbers differ only in their high bits, so those are folded down before they are multiplied."""
     if has_levels:
         blank = state.starts[column + 1] - 1
@@ -35,7 +37,7 @@ def _term(state: Hashing, value: float, column: int, has_levels: bool) -> int:
 
 
 @inline
-def _add_column(state: Hashing, column: int, start: int, stop: int) -> None:
+def _add_column(state: _Hashing, column: int, start: int, stop: int) -> None:
     matrix, hashes = state.matrix, state.hashes
     has_levels = size(state.starts) > 0 and state.starts[column + 1] > state.starts[column]
     for row in range(start, stop):
@@ -43,7 +45,7 @@ def _add_column(state: Hashing, column: int, start: int, stop: int) -> None:
 
 
 @kernel
-def hash_matrix(state: Hashing) -> None:
+def _hash_matrix(state: _Hashing) -> None:
     """Read the matrix in the order in which it lies, and write each row's hash."""
     matrix, hashes = state.matrix, state.hashes
     by_column = matrix.column_step > 1 or size(state.starts) > 0
@@ -60,6 +62,21 @@ def hash_matrix(state: Hashing) -> None:
                 for column in range(matrix.n_columns):
                     total += _term(state, float(dense_value_at(matrix, row, column)), column, False)
             hashes[row] = derive(total, 0)
+
+
+def hash_matrix(matrix: Any, factors: NDArray[np.uint64], level_terms: list[NDArray[np.uint64]]) -> NDArray[np.uint64]:
+    """Hash each row of an encoded table.
+
+    `factors` has an odd number for each column, or 0 to leave it out. `level_terms` is empty, or has for each column
+    a term for each of its levels, if it has any, and then one for a blank.
+    """
+    hashes = np.zeros(len(matrix), np.uint64)
+    state = _Hashing(matrix=matrix_struct(matrix), hashes=hashes.view(np.int64), factors=factors.view(np.int64))
+    if level_terms:
+        state.starts = np.cumsum([0, *map(len, level_terms)])
+        state.level_terms = np.concatenate(level_terms).view(np.int64)
+    entry_of(_hash_matrix)(state)
+    return hashes
 
 
 class _Numbering(Struct):

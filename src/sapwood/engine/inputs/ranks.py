@@ -35,7 +35,7 @@ _TILE = 256  # rows that stay in the cache while each column of a block is read
 _AHEAD = 16
 
 
-class Ranks(Struct):
+class RankStruct(Struct):
     matrix: Matrix
     columns: Annotated[NDArray[Any], COLUMN]
     packed: Bytes
@@ -67,14 +67,14 @@ def _blocks(indices: NDArray[np.int64], step: int) -> list[NDArray[np.int64]]:
     return [indices[first : first + step] for first in range(0, len(indices), step)]
 
 
-def rank_columns(
+def rank_dense(
     matrix: Matrix, is_nominal: NDArray[np.bool_], run_all: Callable[[Callable[[Any], None], list[Any]], Iterable[None]]
-) -> Ranks:
+) -> RankStruct:
     """Rank every column. `run_all(task, inputs)` is `map`, on as many threads as the caller likes."""
     n_rows, n_columns = matrix.n_rows, len(is_nominal)
     columns = np.zeros(n_columns, COLUMN)
     columns["is_nominal"] = is_nominal
-    ranks, step = Ranks(matrix=matrix, columns=columns, n_columns=n_columns), max(1, _VALUES_A_TASK // n_rows)
+    ranks, step = RankStruct(matrix=matrix, columns=columns, n_columns=n_columns), max(1, _VALUES_A_TASK // n_rows)
     for stage in _measure, _lay_out, _count_block, _make_items, _rank_items:
         prepare(stage)
     list(run_all(lambda block: _measure(ranks, block[0], block[-1] + 1), _blocks(np.arange(n_columns), max(step, 8))))
@@ -104,7 +104,7 @@ def rank_columns(
     return ranks
 
 
-def list_distinct(ranks: Ranks, values: NDArray[Any], run_all: Callable[[Any, range], Iterable[Any]]) -> None:
+def list_distinct(ranks: RankStruct, values: NDArray[Any], run_all: Callable[[Any, range], Iterable[Any]]) -> None:
     """For the searches that turn a value into a rank."""
     counts = ranks.columns["n_values"] * ~ranks.columns["is_nominal"]
     ranks.distinct_starts = np.cumsum(counts, dtype=np.int64) - counts
@@ -113,7 +113,7 @@ def list_distinct(ranks: Ranks, values: NDArray[Any], run_all: Callable[[Any, ra
 
 
 @kernel
-def _measure(ranks: Ranks, first: int, stop: int) -> None:
+def _measure(ranks: RankStruct, first: int, stop: int) -> None:
     """Find the columns of whole numbers that lie close together."""
     matrix = ranks.matrix
     for index in range(first, stop):
@@ -137,7 +137,7 @@ def _measure(ranks: Ranks, first: int, stop: int) -> None:
 
 
 @kernel
-def _lay_out(ranks: Ranks) -> None:
+def _lay_out(ranks: RankStruct) -> None:
     for index in range(ranks.n_columns):
         column, n_rows = ranks.columns[index], ranks.matrix.n_rows
         most = column.span if column.span and (column.span <= n_rows or column.is_nominal) else n_rows
@@ -169,7 +169,7 @@ def _rank_by_counting(matrix: Matrix, index: int, column: Any, scratch: _Scratch
 
 
 @routine
-def _pack(ranks: Ranks, column: Any, own: Ints) -> None:
+def _pack(ranks: RankStruct, column: Any, own: Ints) -> None:
     packed, row_bytes, width = tail(ranks.packed, column.offset), ranks.row_bytes, bit_length(column.mask)
     for row in range(ranks.matrix.n_rows):
         at, rank = row * row_bytes, own[row]
@@ -184,7 +184,7 @@ def _pack(ranks: Ranks, column: Any, own: Ints) -> None:
 
 
 @kernel
-def _count_block(ranks: Ranks, scratch: _Scratch) -> None:
+def _count_block(ranks: RankStruct, scratch: _Scratch) -> None:
     for index in range(size(scratch.indices)):
         column = ranks.columns[scratch.indices[index]]
         _rank_by_counting(ranks.matrix, scratch.indices[index], column, scratch)
@@ -192,7 +192,7 @@ def _count_block(ranks: Ranks, scratch: _Scratch) -> None:
 
 
 @kernel
-def _make_items(ranks: Ranks, scratch: _Scratch) -> None:
+def _make_items(ranks: RankStruct, scratch: _Scratch) -> None:
     """As many of a key's leading bits as fit beside the row nearly always settle the order. Missing values have 0."""
     matrix, n_rows, row_bits = ranks.matrix, ranks.matrix.n_rows, bit_length(ranks.matrix.n_rows)
     for start in range(0, n_rows, _TILE):
@@ -227,7 +227,7 @@ def _settle_ties(scratch: _Scratch, keys: Longs, run: Longs, count: int, mask: i
 
 
 @kernel
-def _rank_items(ranks: Ranks, scratch: _Scratch) -> None:
+def _rank_items(ranks: RankStruct, scratch: _Scratch) -> None:
     n_rows, row_bits, own = ranks.matrix.n_rows, bit_length(ranks.matrix.n_rows), scratch.ranks
     mask = (1 << row_bits) - 1
     for index in range(size(scratch.indices)):

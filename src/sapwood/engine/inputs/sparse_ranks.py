@@ -5,7 +5,7 @@ import numpy as np
 from sapwood.engine.compiler.jit import inline, kernel
 from sapwood.engine.compiler.structs import Longs, Struct, tail, zeroed
 from sapwood.engine.inputs.matrix import Matrix
-from sapwood.engine.inputs.ranks import COLUMN, Ranks
+from sapwood.engine.inputs.ranks import COLUMN, RankStruct
 from sapwood.engine.inputs.sorting import INDEX, Sorter, make_sorter, sort_by_keys, sortable
 
 _ZERO = -1  # in place of a source
@@ -20,10 +20,10 @@ class _Scratch(Struct):
     sorter: Sorter
 
 
-def rank_sparse(matrix: Matrix) -> Ranks:
+def rank_sparse(matrix: Matrix) -> RankStruct:
     n_stored, n_columns = len(matrix.doubles), matrix.n_columns
     counts = np.bincount(matrix.columns, minlength=n_columns)
-    ranks = Ranks(
+    ranks = RankStruct(
         matrix=matrix,
         columns=np.zeros(n_columns, COLUMN),
         n_columns=n_columns,
@@ -41,7 +41,7 @@ def rank_sparse(matrix: Matrix) -> Ranks:
 
 
 @inline
-def _transpose(ranks: Ranks, scratch: _Scratch) -> None:
+def _transpose(ranks: RankStruct, scratch: _Scratch) -> None:
     matrix = ranks.matrix
     for index in range(ranks.n_columns):
         first = ranks.column_starts[index] + index
@@ -57,7 +57,7 @@ def _transpose(ranks: Ranks, scratch: _Scratch) -> None:
 
 
 @kernel
-def _rank_stored(ranks: Ranks, scratch: _Scratch) -> None:
+def _rank_stored(ranks: RankStruct, scratch: _Scratch) -> None:
     _transpose(ranks, scratch)
     n_distinct = n_ranked = 0
     for index in range(ranks.n_columns):

@@ -1,14 +1,55 @@
 """Sum up every node's class shares one class at a time, so that memory follows the nodes and not nodes × classes."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.jit import entry_of, inline, kernel
 from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, size
 from sapwood.engine.node.criteria import ENTROPY, GINI, impurity_of, one_term
 
+_SLOTS_A_CALL = 64  # Python sees Ctrl-C between calls
 
-class ClassSweep(Struct):
+
+class ClassShares(NamedTuple):
+    """These list the classes that each leaf has; or that each node has, in a tree that stores their values."""
+
+    owners: NDArray[np.int64]
+    slots: NDArray[np.int64]
+    shares: NDArray[np.float64]  # to the bit as prediction adds them up
+    weights: NDArray[np.float64]
+
+    def take(self, indices: Any) -> "ClassShares":
+        """Return some of them."""
+        return ClassShares(*(each[indices] for each in self))
+
+
+class ClassFigures(NamedTuple):
+    """These sum up each node's classes."""
+
+    terms: NDArray[np.float64]  # nodes × outputs × (Gini's terms, entropy's terms, the largest share)
+    choices: NDArray[np.int64]  # nodes × outputs: the slot with that share
+    n_present: NDArray[np.int64]  # by node: its classes
+    lifts: NDArray[np.float64]  # by node: Σ share² / its parent's share, from which Pearson's statistic follows
+
+    @property
+    def top_shares(self) -> NDArray[np.float64]:
+        """Return, as nodes × outputs, the share of the class that each node answers."""
+        return self.terms[:, :, 2]
+
+    @property
+    def squares(self) -> NDArray[np.float64]:
+        """Return each node's sum of squared shares."""
+        return self.terms[:, :, 0].sum(axis=1)
+
+    def impurities(self, criterion: int) -> NDArray[np.float64]:
+        """Return each node's impurity, as a mean over the outputs."""
+        terms = self.terms[:, :, int(criterion == ENTROPY)]
+        return np.maximum(impurity_of.py_func(criterion, terms, self.top_shares), 0.0).mean(axis=1)  # type: ignore[attr-defined]
+
+
+class _Sweep(Struct):
     """Reads a tree's cells, which are sorted by slot, and writes a few figures for each node."""
 
     parents: Longs
@@ -19,10 +60,10 @@ class ClassSweep(Struct):
     owners: Longs  # by cell: its node, its share of that node, and its weight
     cell_shares: Floats
     cell_weights: Floats
-    terms: Floats  # nodes × outputs × (Gini's terms, entropy's terms, the largest share)
-    choices: Longs  # nodes × outputs: the slot with that share
-    n_present: Longs  # by node: its classes
-    lifts: Floats  # by node: Σ share² / its parent's share, from which Pearson's statistic follows
+    terms: Floats  # the fields of `ClassFigures`
+    choices: Longs
+    n_present: Longs
+    lifts: Floats
     sums: Floats  # scratch, by node: the weight of the slot in hand, and its share
     shares: Floats
     stamps: Longs  # 1 + the last slot that reached the node
@@ -30,7 +71,7 @@ class ClassSweep(Struct):
 
 
 @inline
-def _list_nodes(sweep: ClassSweep, slot: int) -> int:
+def _list_nodes(sweep: _Sweep, slot: int) -> int:
     """Fill the end of `order`, and return where that part starts. Each cell's path goes before the one it joins."""
     first = size(sweep.order)
     for cell in range(sweep.starts[slot], sweep.starts[slot + 1]):
@@ -47,7 +88,7 @@ def _list_nodes(sweep: ClassSweep, slot: int) -> int:
 
 
 @kernel
-def sweep_classes(sweep: ClassSweep, start: int, stop: int) -> None:
+def _sweep_classes(sweep: _Sweep, start: int, stop: int) -> None:
     """Add some slots to the figures of every node that has rows of them."""
     n_nodes, shares, terms = size(sweep.parents), sweep.shares, sweep.terms
     for slot in range(start, stop):
@@ -72,7 +113,20 @@ def sweep_classes(sweep: ClassSweep, start: int, stop: int) -> None:
                     sweep.lifts[node] += share * share / shares[parent]
 
 
-def impurities_of(sweep: ClassSweep, criterion: int) -> NDArray[np.float64]:
-    """Each node's impurity, as a mean over the outputs."""
-    terms, most = sweep.terms[:, :, int(criterion == ENTROPY)], sweep.terms[:, :, 2]
-    return np.maximum(impurity_of.py_func(criterion, terms, most), 0.0).mean(axis=1)  # type: ignore[attr-defined]
+def sum_classes(
+    parents: NDArray[np.int64], weights: NDArray[np.float64], outputs: NDArray[Any], cells: ClassShares, of_leaves: bool
+) -> ClassFigures:
+    """Work out every node's figures, given each slot's output, from the cells of the leaves or of all nodes."""
+    n_nodes, n_slots, n_outputs = len(parents), len(outputs), int(outputs[-1]) + 1
+    slots = cells.slots.astype(np.min_scalar_type(n_slots))  # NumPy sorts narrow integers in linear time
+    cells = cells.take(np.argsort(slots, kind="stable"))
+    sweep = _Sweep(parents=parents, weights=weights, outputs=np.array(outputs))
+    sweep.sums_into = parents if of_leaves else np.arange(n_nodes)
+    sweep.starts = cells.slots.searchsorted(np.arange(n_slots + 1))
+    sweep.owners, sweep.cell_shares, sweep.cell_weights = cells.owners, cells.shares, cells.weights
+    sweep.terms, sweep.choices = np.zeros((n_nodes, n_outputs, 3)), np.zeros((n_nodes, n_outputs), np.int64)
+    sweep.lifts, sweep.sums, sweep.shares = np.zeros((3, n_nodes))
+    sweep.n_present, sweep.stamps, sweep.order = np.zeros((3, n_nodes), np.int64)
+    for start in range(0, n_slots, _SLOTS_A_CALL):
+        entry_of(_sweep_classes)(sweep, start, min(start + _SLOTS_A_CALL, n_slots))
+    return ClassFigures(sweep.terms, sweep.choices, sweep.n_present, sweep.lifts)

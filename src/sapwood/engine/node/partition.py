@@ -5,7 +5,7 @@ from typing import Any
 from numpy import int64, uint64
 
 from sapwood.engine.compiler.jit import inline, kernel
-from sapwood.engine.compiler.simd import first_bit, int32_at, prefetch, reinterpret, where
+from sapwood.engine.compiler.simd import first_bit, int32_at, prefetch, where
 from sapwood.engine.compiler.structs import Ints, size, tail
 from sapwood.engine.inputs.random import derive
 from sapwood.engine.inputs.sorting import INDEX
@@ -20,7 +20,7 @@ def move(workspace: Workspace, split: Any, is_ordered: bool, keys: Ints, step: i
 
     With a `step`, every such item of `keys` is an entry's key, none of them missing; else the keys are its ranks.
     The right side fills from the end, so a slot's entries stay together with no count made beforehand.
-    The threshold of an ordered split becomes the rows on either side of the cut, for `finishing.py`.
+    An ordered split notes the rows on either side of its cut, between whose values `finishing.py` puts the threshold.
     """
     node, ranks, count = workspace.node, workspace.problem.ranks, workspace.node.count
     entries, moved = entries_of(workspace), tail(workspace.entries, node.free)
@@ -41,20 +41,20 @@ def move(workspace: Workspace, split: Any, is_ordered: bool, keys: Ints, step: i
             below, above = where(item > below, item, below), where(item < above, item, above)
             left = key < first_right
         else:
-            left = workspace.categories.goes_left[key] != 0
+            left = workspace.goes_left[key] != 0
         index = n_left + where(left, 0, count - 1 - i)
         moved[index] = entries[i]
         if has_targets:
             moved_values[index].target = values[i].target
         n_left += left
     if is_ordered:
-        split.threshold = reinterpret(int64(below) << 32 | int64(above) & INDEX)
+        workspace.cut_rows[workspace.n_nodes >> 1] = int64(below) << 32 | int64(above) & INDEX
     return n_left
 
 
 @inline
 def _mark_left_categories(workspace: Workspace, split: Any, mark: int) -> None:
-    goes_left = workspace.categories.goes_left
+    goes_left = workspace.goes_left
     goes_left[0] = mark & (split.test & (SAW_MISSING | MISSING_GOES_RIGHT) == SAW_MISSING)
     if split.test & KIND == CATEGORY_LIST:
         listed = tail(workspace.tree.categories, int(split.threshold))
@@ -69,12 +69,12 @@ def _mark_left_categories(workspace: Workspace, split: Any, mark: int) -> None:
 
 @inline
 def _partition(workspace: Workspace, split: Any) -> int:
-    group = workspace.group
+    group, cut = workspace.group, pending_of(workspace).cut
     if group.splitting_lane >= 0:
         step = max(group.width, 1)  # which tells LLVM that it is never 0
-        return move(workspace, split, True, tail(group.keys, group.splitting_lane), step, int(split.threshold))
+        return move(workspace, split, True, tail(group.keys, group.splitting_lane), step, cut)
     if split.test & KIND == THRESHOLD:
-        return move(workspace, split, True, group.keys, 0, int(split.threshold))
+        return move(workspace, split, True, group.keys, 0, cut)
     _mark_left_categories(workspace, split, 1)
     n_left = move(workspace, split, False, group.keys, 0, 0)
     _mark_left_categories(workspace, split, 0)
@@ -99,7 +99,7 @@ def divide_by_ranks(workspace: Workspace) -> None:
 def stack_children(workspace: Workspace, n_left: int) -> None:
     pending, child, monotonic = pending_of(workspace), workspace.n_nodes, workspace.problem.monotonic
     if size(monotonic):
-        bounds, direction = workspace.own_values.bounds, monotonic[pending.test >> COLUMN_SHIFT]
+        bounds, direction = workspace.bounds, monotonic[pending.test >> COLUMN_SHIFT]
         for at in range(4):
             bounds[2 * child + at] = bounds[2 * pending.node + (at & 1)]
         if direction:  # the value between the two sides becomes a bound of each

@@ -1,17 +1,56 @@
 """What makes one test better than another: its gain, the errors that it removes, or its gain ratio."""
 
 import math
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sapwood.engine.compiler.jit import inline, routine
 from sapwood.engine.compiler.simd import full, highest, load, maximum, store, where
-from sapwood.engine.compiler.structs import Floats
+from sapwood.engine.compiler.structs import Floats, Struct, record
 from sapwood.engine.node.criteria import ENTROPY, TIE, term
-from sapwood.engine.node.state import LANES, Node, Test
+from sapwood.engine.node.state import LANES, Node
 
 BY_GAIN, BY_ERROR, BY_RATIO, BY_LOG_BRANCHES = range(4)
 _LEAST_INFORMATION = 2.0**-48  # of the node's weight: below it, rounding would decide a ratio
+
+
+_LOG_2 = math.log(2)
+
+# The figures of one column's best test at a node, for each unit of the node's weight. Entropy is in bits.
+CANDIDATE = record(
+    has_test=np.bool_,
+    is_averaged=np.bool_,  # in C4.5: it counts towards the average gain
+    gain=np.float64,  # before the category penalty; in C4.5, after the charge for its cuts
+    split_information=np.float64,  # NaN from a search that has no use for it
+    penalty_factor=np.float64,
+    n_cuts=np.int64,  # in C4.5: those that the gain is charged for
+    below=np.int64,  # in C4.5: a row with the highest value that goes left
+    above=np.int64,  # and one with the lowest that goes right
+)
+CandidateRecords = Annotated[NDArray[Any], CANDIDATE]
+
+
+class Test(Struct):
+    """A search of one column at a time compares columns by these figures of their best tests."""
+
+    n_branches: int  # that hold rows; 0 if the column has no test
+    gain: float
+    error_gain: float
+    information: float  # weight × split information
+
+
+@inline
+def in_bits(node: Node, nats: float) -> float:
+    """Turn a sum over the node's weight into bits for each unit of it."""
+    return nats / _LOG_2 / node.weight
+
+
+@inline
+def split_information(node: Node, information: float, n_branches: int) -> float:
+    """Return the divisor of a test's gain ratio, in bits."""
+    return math.log2(n_branches) if node.selection == BY_LOG_BRANCHES else in_bits(node, information)
 
 
 @inline

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine.compiler.jit import inline
-from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, record, tail
-from sapwood.engine.inputs.ranks import Ranks
+from sapwood.engine.compiler.structs import Floats, Ints, Longs, Opaque, Struct, record, tail, zeroed_fields
+from sapwood.engine.inputs.ranks import RankStruct
 from sapwood.engine.inputs.sorting import Sorter
 from sapwood.engine.tree.nodes import TreeStruct
 
@@ -20,7 +20,6 @@ LANES = 8  # columns searched at once
 WIDE = 2 * LANES
 AHEAD = WIDE  # how many entries early a row is prefetched; arrays of entries have this much to spare
 BATCH = 128  # entries that are counted into buckets at a time
-MAX_TERMS = 32  # of a weighted sum
 MOMENTS = 4  # what a bin holds of a regression slot: weight, amount, absolute amount and sum of squares
 
 ENTRY = record(row=np.int32, slot=np.int32, weight=np.float64)
@@ -43,25 +42,22 @@ PENDING = record(
     n_branches=np.int32,
     middle=np.float64,  # under monotonic constraints, between the two sides' values
     gain=np.float64,  # from here on, the best split so far; NaN until the node is searched
-    threshold=np.float64,  # as in a node, but on ranks
-    test=np.int64,
+    threshold=np.float64,  # as in a node; a search on ranks leaves a `cut` instead
+    test=np.int32,
+    cut=np.int32,  # the highest key that goes left
 )
 COLUMN_STATE = record(constant_from=np.int32, constant_to=np.int32, complete_from=np.int32, complete_to=np.int32)
-INTERVAL = record(start=np.int64, stop=np.int64, cut=np.int64, gain=np.float64, missing=np.int64)
-CANDIDATE = record(column=np.int64, gain=np.float64, information=np.float64, below=np.int64, above=np.int64)
-CATEGORY = record(code=np.int32, position=np.int32, weight=np.float64)
-PAIR = record(category=np.int32, segment=np.int32, amount=np.float64)
-DRAWN = record(index=np.int64, squared_deviations=np.float64, unexplained=np.float64)  # a spread is weight × variance
 
 Entries = Annotated[NDArray[Any], ENTRY]
 Values = Annotated[NDArray[Any], VALUE]
+ColumnStates = Annotated[NDArray[Any], COLUMN_STATE]
 PendingNodes = Annotated[NDArray[Any], PENDING]
 
 
 class Problem(Struct):
     """The training data and the settings, which all trees share."""
 
-    ranks: Ranks
+    ranks: RankStruct
     rows: Ints  # the root's entries
     slots: Ints
     targets: Floats  # for a regression, divided by the scale
@@ -77,6 +73,7 @@ class Problem(Struct):
     selection: int
     max_depth: int
     max_leaves: int  # 0 for depth-first growth with no limit
+    n_drawable: int  # the columns that a node draws from: all of them, unless `candidates` tries one at a time
     max_columns: int
     min_rows_split: int
     min_rows_leaf: int
@@ -98,9 +95,9 @@ class Problem(Struct):
     monotonic: Ints  # in which each column may move the prediction, if any is constrained
     sum_columns: Ints  # those that weighted sums may use
     sum_scales: Floats  # by column: powers of two that keep products in range
-    sum_breadth: float  # how many times `max_columns` a node draws for its sums,
-    sum_share: float  # but at most this share of them
-    term_share: float  # of the gain or of what is left, which each further term must add
+    sum_breadth: float  # the fields of `Oblique`
+    sum_share: float
+    term_share: float
     refines_sums: bool
     init_root: int  # from here, the addresses of stages
     finish: int
@@ -143,6 +140,29 @@ class Node(Struct):
     min_weight: float
 
 
+def make_node(n_slots: int, criterion: int, selection: int, n_outputs: int, min_rows_leaf: int) -> Node:
+    """Allocate a node with these settings."""
+    node = Node(slots=np.empty(n_slots, SLOT), **zeroed_fields(np.int32, n_slots, "segment_slots", "segment_stops"))
+    suit_node(node, criterion, selection, n_outputs, min_rows_leaf)
+    return node
+
+
+def suit_node(node: Node, criterion: int, selection: int, n_outputs: int, min_rows_leaf: int) -> None:
+    """Give a node other settings."""
+    node.criterion, node.selection, node.n_outputs = criterion, selection, n_outputs
+    node.min_count = min_rows_leaf * n_outputs if min_rows_leaf > 1 else 0
+
+
+class ColumnDraw(Struct):
+    """A node draws its columns by a partial Fisher–Yates shuffle of the tree's order, which it then undoes."""
+
+    n_columns: int
+    max_columns: int
+    shuffles: bool
+    order: Ints
+    swaps: Ints  # what each draw changed places with
+
+
 class Group(Struct):
     """The columns being searched, one in each lane. A column with missing values takes two, one for each route.
 
@@ -150,6 +170,8 @@ class Group(Struct):
     or several cuts at once.
     """
 
+    n_drawn: int  # of the node's columns so far, in this group and earlier ones
+    is_extra: bool  # these columns are beyond `max_columns`, since none of those had a test
     n_lanes: int
     width: int  # 2, 4 or `LANES`
     winner: int
@@ -197,123 +219,6 @@ class Scan(Struct):
     keys: Ints
 
 
-class Categories(Struct):
-    counts: Ints  # of each lane's categories
-    capacity: int
-    present: Annotated[NDArray[Any], CATEGORY]  # lanes × room, in order of code
-    pairs: Annotated[NDArray[Any], PAIR]  # each category's amount in each segment
-    n_pairs: int
-    in_segment: Floats  # codes × (count, weight, squared weights, amount), all 0 between uses
-    in_node: Floats
-    lookup: Ints  # by code
-    goes_left: Ints  # by rank, 0 between uses
-    scores: Floats
-    keys: Longs
-    axis: Floats
-    subsets: Floats
-
-
-class Test(Struct):
-    """What a column's best test achieves."""
-
-    n_branches: int  # that hold rows; 0 if the column has no test
-    gain: float
-    error_gain: float
-    information: float  # weight × split information
-
-
-class PerColumn(Struct):
-    """For the searches that take one column at a time."""
-
-    part: Node  # some of the node's entries
-    test: Test
-    best: Test
-    n_known: int  # of the sorted entries; the rest lack the value
-    run: Longs
-    ranked_by: Floats
-    maxima: Floats  # by output
-    intervals: Annotated[NDArray[Any], INTERVAL]
-    branch_weights: Floats  # by branch, like the next four
-    branch_counts: Ints
-    branch_sums: Floats  # 0 between uses
-    branch_terms: Floats
-    branch_maxima: Floats
-    branches: Ints  # by entry
-    candidates: Annotated[NDArray[Any], CANDIDATE]
-    source: TreeStruct  # the tree that is being followed
-
-
-class Medians(Struct):
-    """A node's targets in ascending order, output by output; and a linked list of one output's, from 1."""
-
-    targets: Floats
-    weights: Floats
-    positions: Ints  # by entry
-    keys: Longs
-    earlier: Ints
-    later: Ints
-    block_sums: Floats  # weights and weighted targets, in turn
-    is_uneven: bool
-
-
-class OwnValues(Struct):
-    """For `numbers.py`."""
-
-    medians: Medians
-    lefts: Floats  # by cut, like the next three: the sum, or the absolute error, of that side
-    rights: Floats
-    left_values: Floats
-    right_values: Floats
-    counts: Ints  # of the rows on the left
-    values: Floats  # nodes × slots
-    losses: Floats  # nodes × (weight × impurity, weight × squared error)
-    bounds: Floats  # nodes × (lowest, highest) value allowed
-
-
-class SparseScratch(Struct):
-    positions: Longs  # by row: stamp << 32 | its last entry, in the node that had that stamp
-    links: Ints  # by entry: the same row's entry before it, or −1
-    stamp: int
-    stamped_node: int
-    n_stored: int  # in that node's entries
-    counts: Longs  # by column, 0 between uses
-    present: Ints
-    items: Longs
-    run: Longs
-
-
-class Projections(Struct):
-    """For weighted sums of columns. A sum's terms are the first of the drawn columns in `order`."""
-
-    row_loss: float
-    n_drawn: int
-    columns: Annotated[NDArray[Any], DRAWN]
-    order: Ints
-    stride: int
-    values: Floats  # (drawn + 1) × stride: the entries' values, scaled and centred
-    sums: Floats  # drawn × segments
-    factors: Floats  # terms × drawn
-    contrast: Floats  # by segment
-    system: Floats  # (terms + 1)²
-    solution: Floats
-    coefficients: Floats  # terms × lanes of weights
-    n_terms: Ints  # of each lane, ascending
-    first_blank: int  # the first term that any entry lacks
-    projected: Floats  # entries × lanes
-    weights: Floats  # by entry, like the next seven
-    amounts: Floats
-    product: Floats
-    sides: Floats
-    costs: Floats
-    heights: Floats
-    first_blanks: Ints  # the first term that the entry lacks
-    goes_left: Ints  # from here, the best sum so far
-    best: Floats
-    n_best: int
-    gain: float
-    worth: float  # the gain less the price of the terms
-
-
 class Workspace(Struct):
     """One thread's scratch space, and the tree that it is growing."""
 
@@ -329,18 +234,22 @@ class Workspace(Struct):
     histogram: Histogram
     scan: Scan
     sorter: Sorter
-    categories: Categories
-    per_column: PerColumn
-    own_values: OwnValues
-    sparse: SparseScratch
-    projections: Projections
+    # Each optional stage defines its own scratch, and makes it only for the problems that use it.
+    categories: Opaque
+    per_column: Opaque
+    division: Opaque
+    c45: Opaque
+    own_values: Opaque
+    sparse: Opaque
+    projections: Opaque
     max_depth: int  # the problem's, or less
     seed: int
-    column_order: Ints
-    swaps: Ints
-    column_states: Annotated[
-        NDArray[Any], COLUMN_STATE
-    ]  # the last stretches where each column was constant, and lacked no value
+    n_trees: int  # that have been started here
+    draw: ColumnDraw
+    column_states: ColumnStates  # the last stretches where each column was constant, and lacked no value
+    goes_left: Ints  # by category's rank, 0 between uses
+    bounds: Floats  # under monotonic constraints: nodes × the lowest and highest value allowed
+    cut_rows: Longs  # by pair of children: the rows on either side of a cut on ranks, as below << 32 | above
     stack: PendingNodes
     n_stacked: int
     heap: PendingNodes  # searched nodes that wait their turn in best-first growth, from index 1
@@ -387,14 +296,8 @@ def pending_of(workspace: Workspace) -> Any:
 def push(workspace: Workspace, node: int, start: int, stop: int, depth: int, seed: int, held: int, free: int) -> Any:
     """Stack a node to be searched, and return its task."""
     pending = pending_of(workspace)
-    pending.node, pending.start, pending.stop, pending.depth, pending.seed, pending.gain = (
-        node,
-        start,
-        stop,
-        depth,
-        seed,
-        np.nan,
-    )
+    pending.node, pending.start, pending.stop, pending.depth = node, start, stop, depth
+    pending.seed, pending.gain = seed, np.nan
     pending.held, pending.free, pending.n_shared = held, free, 0
     workspace.n_stacked += 1
     return pending

@@ -16,7 +16,7 @@ from sapwood.engine.node.criteria import TIE
 from sapwood.engine.optimal.frontier import choose_trials, close_search, open_search, record_trials, search_two_levels
 from sapwood.engine.optimal.pace import Pace
 from sapwood.engine.optimal.stumps import search_one_level
-from sapwood.engine.optimal.subsets import CUTS, Goal, Subset, enter, make_desk, make_subset
+from sapwood.engine.optimal.subsets import CUTS, ROW, Goal, Subset, enter, make_desk, make_subset
 from sapwood.engine.tree.thresholds import midway
 
 _ROUNDING = 1e-12  # of a subset's loss as one leaf
@@ -33,6 +33,16 @@ class Plan(NamedTuple):
     children: tuple["Plan | None", ...] = ()
     loss: float = 0.0
     leaves: int = 1
+
+
+class MergedRows(NamedTuple):
+    """Each of these rows stands for all training rows with the same keys and class."""
+
+    keys: NDArray[np.int32]  # orderings × rows
+    targets: NDArray[np.float64]  # numbers, or classes
+    weights: NDArray[np.float64]
+    counts: NDArray[Any]
+    n_classes: int  # 0 for a regression
 
 
 class Solved(NamedTuple):
@@ -53,37 +63,47 @@ def compile_search() -> None:
 
 
 class Search:
-    def __init__(self, goal: Goal, rows: NDArray[Any], penalty: float, cache_bytes: float, map_tasks: MapTasks) -> None:
-        self.goal, self._rows, self._penalty, self._map_tasks = goal, rows, penalty, map_tasks
+    """A search finds the tree of least loss plus `penalty` for each leaf. Another thread may watch or cancel it."""
+
+    def __init__(self, table: MergedRows, min_rows_leaf: int, penalty: float, cache_bytes: float, map_tasks: MapTasks):
+        self._rows = rows = np.zeros(len(table.weights), ROW)
+        rows["weight"], rows["count"] = table.weights, table.counts
+        self._goal = goal = Goal(n_orderings=len(table.keys), keys=table.keys.ravel(), targets=table.targets)
+        goal.n_classes, goal.min_count = table.n_classes, min_rows_leaf
+        self._penalty, self._map_tasks = penalty, map_tasks
         self._most_entries = cache_bytes / _BYTES_AN_ENTRY
         self._local = threading.local()
-        self.root = make_subset(goal, make_desk(goal, rows))
-        keys, items = (each.reshape(goal.n_orderings, -1) for each in (goal.keys, self.root.items[:-1]))
-        self.root.n_rows = len(rows)
+        self._root = make_subset(goal, make_desk(goal, rows))
+        keys, items = (each.reshape(goal.n_orderings, -1) for each in (goal.keys, self._root.items[:-1]))
+        self._root.n_rows = len(rows)
         items[:] = keys
         items <<= 32
         items |= np.arange(len(rows))
         items.sort()
         self.bound, self.is_optimal = 0.0, False
-        self.pace = Pace(self.root, keys.max(axis=1))
+        self.pace = Pace(self._root, keys.max(axis=1))
+
+    def cancel(self) -> None:
+        """Make `run` return the best tree so far."""
+        self._goal.cancelled = True
 
     def _subset(self, level: int) -> Subset:
         """This thread's room for the subsets so many tests below the root."""
         own = self._local
         if not hasattr(own, "subsets"):
-            own.desk, own.subsets = make_desk(self.goal, self._rows), [self.root]
+            own.desk, own.subsets = make_desk(self._goal, self._rows), [self._root]
         while len(own.subsets) <= level:
-            own.subsets.append(make_subset(self.goal, own.desk))
+            own.subsets.append(make_subset(self._goal, own.desk))
         return own.subsets[level]
 
     def run(self, greedy: Plan, depth: int) -> Plan:
         """Make ever taller subtrees optimal, so that stopping early still gains on the greedy tree."""
         plan = greedy
         for height in range(min(depth, 2), depth + 1):
-            enter(self.root, self.root, 0, _EVERY_KEY, 0)
+            enter(self._root, self._root, 0, _EVERY_KEY, 0)
             self.pace.begin_height(height)
             plan = self._improve(plan, 0, depth, height)
-            if self.goal.cancelled:
+            if self._goal.cancelled:
                 break
         return plan
 
@@ -106,17 +126,17 @@ class Search:
             loss, leaves = sum(child.loss for child in children), sum(child.leaves for child in children)
             plan = Plan(plan.ordering, plan.key, tuple(children), loss, leaves)
         plan = plan if children and self._is_better(plan, leaf) else leaf
-        if depth != height or self.goal.cancelled:
+        if depth != height or self._goal.cancelled:
             return plan
         enter(subset, subset, 0, _EVERY_KEY, 0)
         self._set_price(plan.loss + self._penalty * plan.leaves, subset.loss)
-        nudge = self.goal.price - self._penalty
+        nudge = self._goal.price - self._penalty
         self.pace.searched = subset
-        solved = self._solve(level, depth, plan.loss + self.goal.price * plan.leaves, {}, is_first=True)
+        solved = self._solve(level, depth, plan.loss + self._goal.price * plan.leaves, {}, is_first=True)
         self.pace.rows_done += subset.n_rows
         if not level:
             self.bound = solved.bound - nudge * min(2**depth, subset.n_rows)
-            self.is_optimal = not self.goal.cancelled
+            self.is_optimal = not self._goal.cancelled
         if solved.cost < math.inf:
             found = self._improve(solved.plan, level, depth, -1)
             if self._is_better(found, plan):
@@ -126,17 +146,17 @@ class Search:
     def _set_price(self, cost: float, leaf_loss: float) -> None:
         """A leaf costs a trace more than its penalty, so that the smallest of equally good trees wins."""
         nudge = max(TIE * cost, _ROUNDING * leaf_loss, 1e-300)
-        self.goal.price, self.goal.slack = self._penalty + nudge, nudge / 4
+        self._goal.price, self._goal.slack = self._penalty + nudge, nudge / 4
 
     def _solve(self, level: int, depth: int, cap: float, cache: Cache, is_first: bool = False) -> Solved:
         """The best tree for the subset at `level`, if it costs less than `cap`."""
-        subset, price = self._subset(level), self.goal.price
+        subset, price = self._subset(level), self._goal.price
         name = depth, subset.first_hash, subset.second_hash
         as_leaf = subset.loss + price
         if (known := cache.get(name)) and (known.cost < math.inf or known.cap >= cap):
             return known
         # A deeper tree has too many leaves to win, or to fill.
-        useful = min(depth, int(min(as_leaf, cap) / price) - 1, max(int(subset.count / self.goal.min_count) - 1, 2))
+        useful = min(depth, int(min(as_leaf, cap) / price) - 1, max(int(subset.count / self._goal.min_count) - 1, 2))
         open_search(subset, cap)
         children: tuple[Plan | None, ...]
         if useful > 2:
@@ -172,13 +192,13 @@ class Search:
         subset = self._subset(level)
         enter(subset, parent, ordering, key, side)
         solved = self._solve(level, depth, cap, cache)
-        return solved if subset.count >= self.goal.min_count else solved._replace(cost=math.inf)
+        return solved if subset.count >= self._goal.min_count else solved._replace(cost=math.inf)
 
     def _branch(self, level: int, depth: int, cache: Cache, is_shared: bool) -> tuple[Plan, ...]:
         """Try first cuts until none can win, and return the best one's subtrees."""
         subset, children = self._subset(level), tuple[Plan, ...]()
         solve_side = partial(self._solve_side, subset, level + 1, depth - 1)
-        while not self.goal.cancelled and (count := choose_trials(subset, _BATCH if is_shared else 1)):
+        while not self._goal.cancelled and (count := choose_trials(subset, _BATCH if is_shared else 1)):
             tasks = list[tuple[Any, ...]]()
             for ordering, _, key, interval in subset.trials[:count].tolist():
                 *_, left, right = subset.opened[interval].item()

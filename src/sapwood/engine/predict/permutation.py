@@ -1,24 +1,32 @@
-"""What one tree adds to the figures of the rows that it did not draw."""
+"""Measure how much a tree's loss on a row rises when one column takes the value of another row."""
 
-from sapwood.engine.compiler.jit import inline, kernel
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.engine.compiler.jit import entry_of, inline, kernel, prepare
 from sapwood.engine.compiler.structs import Floats, Longs, Struct, size, tail
-from sapwood.engine.inputs.matrix import Matrix, value_at
+from sapwood.engine.inputs.matrix import Matrix, matrix_struct, value_at
 from sapwood.engine.inputs.random import derive, draw
+from sapwood.engine.tree.arrays import TreeArrays
 from sapwood.engine.tree.nodes import (
     COLUMN_SHIFT,
     KIND,
     N_KEYS,
-    ONE_CELL,
     TERMS,
     WEIGHTED_SUM,
     TreeStruct,
     branch_of,
+    read_cell,
     tested_value,
     tested_value_with,
 )
 
+_RESULTS_A_CALL = 2**18
 
-class Shuffle(Struct):
+
+class _Shuffle(Struct):
     """Lists, for some rows, each column on their path with the loss that another row's value in it would add."""
 
     tree: TreeStruct
@@ -36,16 +44,13 @@ class Shuffle(Struct):
 
 
 @inline
-def _loss(shuffle: Shuffle, leaf: int, row: int) -> float:
+def _loss(shuffle: _Shuffle, leaf: int, row: int) -> float:
     """The squared error or the Brier score, less a constant, summed over the outputs."""
     node, targets, loss = shuffle.tree.nodes[leaf], tail(shuffle.targets, row * shuffle.n_outputs), 0.0
-    at, is_last, output = -node.child, False, 0
+    number, is_last, output = 0, False, 0
     while not is_last:
-        if node.test & KIND == ONE_CELL:
-            slot, value, is_last = at, node.threshold, True
-        else:
-            cell = shuffle.tree.cells[at]
-            slot, value, is_last, at = max(cell.slot, ~cell.slot), cell.amount / node.threshold, cell.slot < 0, at + 1
+        slot, value, is_last = read_cell(shuffle.tree, node, number)
+        number += 1
         if shuffle.is_regression:
             loss += (value / shuffle.unit - targets[slot]) ** 2
         else:
@@ -56,7 +61,7 @@ def _loss(shuffle: Shuffle, leaf: int, row: int) -> float:
 
 
 @inline
-def _leaf(shuffle: Shuffle, at: int, row: int, column: int, value: float) -> int:
+def _leaf(shuffle: _Shuffle, at: int, row: int, column: int, value: float) -> int:
     """Where a row goes from a node, with `value` in `column`."""
     tree = shuffle.tree
     while tree.nodes[at].child > 0:
@@ -67,7 +72,7 @@ def _leaf(shuffle: Shuffle, at: int, row: int, column: int, value: float) -> int
 
 
 @kernel
-def shuffle_columns(shuffle: Shuffle, start: int, stop: int) -> None:
+def _shuffle_columns(shuffle: _Shuffle, start: int, stop: int) -> None:
     tree, matrix, rows, shuffle.count = shuffle.tree, shuffle.matrix, shuffle.rows, 0
     for index in range(start, stop):
         row, at = rows[index], 0
@@ -91,29 +96,25 @@ def shuffle_columns(shuffle: Shuffle, start: int, stop: int) -> None:
             at += node.child + branch_of(tree, node.test, node.threshold, value)
 
 
-class Sizes(Struct):
-    """Sums the answers that a tree would give had it split no node with fewer rows than each of some sizes."""
+class Shuffler:
+    """A shuffler serves the trees of a forest, on any threads. Numbers are divided by `unit`."""
 
-    parents: Longs
-    node_rows: Longs
-    values: Floats  # nodes × slots
-    sizes: Longs  # ascending
-    leaves: Longs  # of the rows at `indices`
-    indices: Longs
-    sums: Floats  # places × sizes × slots
-    squares: Floats  # places × sizes
+    def __init__(self, matrix: Any, targets: NDArray[Any], unit: float, is_regression: bool) -> None:
+        prepare(_shuffle_columns)
+        self._n_columns, targets = matrix.shape[1], np.ascontiguousarray(targets / unit)
+        self._shared = {"matrix": matrix_struct(matrix), "targets": targets, "unit": unit}
+        self._shared |= {"n_outputs": targets.shape[1], "is_regression": is_regression}
 
-
-@kernel
-def add_by_size(state: Sizes) -> None:
-    n_sizes, n_slots = size(state.sizes), size(state.values) // size(state.parents)
-    for i in range(size(state.indices)):
-        node = state.leaves[i]
-        for k in range(n_sizes):
-            while node and state.node_rows[state.parents[node]] < state.sizes[k]:
-                node = state.parents[node]
-            at = state.indices[i] * n_sizes + k
-            for slot in range(n_slots):
-                value = state.values[node * n_slots + slot]
-                state.sums[at * n_slots + slot] += value
-                state.squares[at] += value * value
+    def list_changes(
+        self, tree: TreeArrays, rows: NDArray[np.int64], seed: int, most_on_a_path: int
+    ) -> tuple[Any, Any]:
+        """Return each row × columns + column whose shuffling among `rows` changes the loss, and those changes."""
+        state = _Shuffle(tree=tree.as_struct(), rows=rows, seed=seed, **self._shared)
+        longest, found = min(most_on_a_path, self._n_columns) + 1, []
+        step, state.seen = _RESULTS_A_CALL // longest + 1, np.zeros(self._n_columns, np.int64)
+        state.indices, state.changes = np.empty(step * longest, np.int64), np.empty(step * longest)
+        for start in range(0, len(rows) or 1, step):
+            entry_of(_shuffle_columns)(state, start, min(start + step, len(rows)))
+            found.append((state.indices[: state.count].copy(), state.changes[: state.count].copy()))
+        indices, changes = map(np.concatenate, zip(*found, strict=True))
+        return indices, changes

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from sapwood.data.encode import Matrix
 from sapwood.data.sparse import SparseRows
 from sapwood.engine.compiler.jit import entry_of, prepare
-from sapwood.engine.grow.interface import TreeArrays
 from sapwood.engine.inputs.matrix import matrix_struct
 from sapwood.engine.predict.dense import make_fractions, move_by_tables, traverse_divided, traverse_row, traverse_rows
 from sapwood.engine.predict.perfect_tops import TILE, cross_top, cross_tops, make_keys, make_tops, top_bytes
 from sapwood.engine.predict.sparse import traverse_sparse_rows
 from sapwood.engine.predict.state import BLOCK, Block, Forest, PerfectTops, Traversal, make_block
+from sapwood.engine.tree.arrays import TreeArrays
 from sapwood.runtime.threads import count_threads, map_in_order
 
 _MIN_PATHS_FOR_THREADS = 2**15  # rows × trees
@@ -67,12 +67,38 @@ class Predictor:
         block.is_one_row, block.stop = True, 1
         return entry_of(traverse_row), block, values, sums
 
-    def traverse(self, matrix: Matrix, n_jobs: int | None, trees: range | None = None, **fields: Any) -> None:
+    def add_answers(
+        self,
+        sums: NDArray[np.float64],
+        matrix: Matrix,
+        n_jobs: int | None,
+        *,
+        rows: NDArray[np.int64] | None = None,
+        trees: range | None = None,
+        votes: bool = False,
+        scale: float = 1.0,
+        averages: bool = False,
+    ) -> None:
+        """Add to the matrix's rows × slots the answers of some trees for some rows, times `scale`, or their votes.
+
+        With `averages`, each sum is then divided by the number of trees.
+        """
+        self._traverse(matrix, n_jobs, rows, trees, sums=sums, votes=votes, scale=scale, averages=averages)
+
+    def find_leaves(
+        self, matrix: Matrix, n_jobs: int | None, rows: NDArray[np.int64] | None = None
+    ) -> NDArray[np.int64]:
+        """Return, as the matrix's rows × trees, where in memory each row's leaf lies. Only `rows` are filled in."""
+        leaves = np.empty((len(matrix), len(self.trees)), np.int64, order="F")
+        self._traverse(matrix, n_jobs, rows, None, leaves=leaves)
+        return leaves
+
+    def _traverse(self, matrix: Matrix, n_jobs: int | None, rows: Any, trees: range | None, **fields: Any) -> None:
         """`fields` are those of a `Traversal`: what to fill, and perhaps for which rows."""
         trees = range(len(self.trees)) if trees is None else trees
         n_rows, n_columns = matrix.shape
-        if "rows" in fields:
-            n_rows = len(fields["rows"])
+        if rows is not None:
+            n_rows, fields["rows"] = len(rows), rows
         traversal = Traversal(forest=self._forest, matrix=matrix_struct(matrix), **fields)
         traversal.first_tree, traversal.stop_tree = trees.start, trees.stop
         kernel, n_keys = traverse_rows, 0
@@ -88,15 +114,17 @@ class Predictor:
         make_scratch = partial(make_block, traversal, n_keys)
         if n_rows * len(trees) < _MIN_PATHS_FOR_THREADS:
             return entry_of(kernel)(make_scratch(), 0, n_rows)
-        _share(traversal, kernel, make_scratch, n_rows, n_jobs)
+        _run_on_threads(traversal, kernel, make_scratch, n_rows, n_jobs)
 
-    def traverse_divided(self, matrix: Matrix, n_jobs: int | None, rows: NDArray[np.int64], **fields: Any) -> None:
+    def add_divided(self, sums: Any, matrix: Matrix, n_jobs: int | None, rows: NDArray[np.int64], scale: float) -> None:
         """For rows that lack values, through one tree that divides them."""
-        traversal = Traversal(forest=self._forest, matrix=matrix_struct(matrix), rows=rows, stop_tree=1, **fields)
+        traversal = Traversal(
+            forest=self._forest, matrix=matrix_struct(matrix), rows=rows, stop_tree=1, sums=sums, scale=scale
+        )
         make_scratch = partial(make_fractions, traversal, len(self.trees[0].nodes))
         if len(rows) <= _FEW_DIVIDED:
             return traverse_divided(make_scratch(), 0, len(rows))
-        _share(traversal, traverse_divided, make_scratch, len(rows), n_jobs)
+        _run_on_threads(traversal, traverse_divided, make_scratch, len(rows), n_jobs)
 
     def _tops_pay(self, n_trees: int) -> bool:
         return (
@@ -111,7 +139,9 @@ class Predictor:
         traversal.make_keys, traversal.cross_top = prepare(make_keys), prepare(cross)
 
 
-def _share(traversal: Traversal, kernel: Any, make_scratch: Callable[[], Any], n_rows: int, n_jobs: int | None) -> None:
+def _run_on_threads(
+    traversal: Traversal, kernel: Any, make_scratch: Callable[[], Any], n_rows: int, n_jobs: int | None
+) -> None:
     n_threads, n_paths = count_threads(n_jobs), n_rows * (traversal.stop_tree - traversal.first_tree)
     n_tasks = n_threads * -(-n_paths // (n_threads * _PATHS_A_CALL))
     step = -(-n_rows // n_tasks)

@@ -7,7 +7,7 @@ import numpy as np
 from sapwood.engine.compiler.jit import inline
 from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, size, tail, zeroed
 from sapwood.engine.inputs.matrix import Matrix
-from sapwood.engine.tree.nodes import KIND, ONE_CELL, TreeStruct
+from sapwood.engine.tree.nodes import TreeStruct, read_cell
 
 BLOCK = 256  # rows on their way at once
 
@@ -83,24 +83,24 @@ def row_at(traversal: Traversal, position: int) -> int:
 
 @inline
 def add_answer(traversal: Traversal, tree: TreeStruct, leaf: int, scale: float, sums: Floats) -> None:
-    node = tree.nodes[leaf]
-    if node.test & KIND == ONE_CELL:
-        sums[-node.child] += node.threshold * scale
+    """Add a leaf's values times `scale` to one row's sums; or under votes, 1 for each output's likeliest class."""
+    node, outputs, number = tree.nodes[leaf], traversal.forest.outputs, 0
+    choice, most, is_last = read_cell(tree, node, 0)
+    if is_last or not traversal.votes:
+        sums[choice] += most * scale
+        while not is_last:
+            number += 1
+            slot, value, is_last = read_cell(tree, node, number)
+            sums[slot] += value * scale
         return
-    at, is_last, outputs = -node.child, False, traversal.forest.outputs
-    choice, most = tree.cells[at].slot, 0.0
     while not is_last:
-        cell, at = tree.cells[at], at + 1
-        slot, is_last = max(cell.slot, ~cell.slot), cell.slot < 0
-        if not traversal.votes:
-            sums[slot] += cell.amount / node.threshold * scale
-        elif outputs[slot] != outputs[choice]:
-            sums[choice] += 1
-            choice, most = slot, cell.amount
-        elif cell.amount > most:
-            choice, most = slot, cell.amount
-    if traversal.votes:
-        sums[choice] += 1
+        number += 1
+        slot, value, is_last = read_cell(tree, node, number)
+        is_next_output = outputs[slot] != outputs[choice]
+        sums[choice] += is_next_output
+        if is_next_output or value > most:
+            choice, most = slot, value
+    sums[choice] += 1
 
 
 @inline

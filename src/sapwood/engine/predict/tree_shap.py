@@ -6,21 +6,26 @@ columns, from 0 to 1. The integrand is a polynomial, so Gauss–Legendre points 
 positive there, so no depth makes it unstable. Products are built on the way down, and their sums on the way up.
 """
 
+from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.jit import entry_of, inline, kernel, prepare
 from sapwood.engine.compiler.simd import Vector, full, lane, load, maximum, store, where
 from sapwood.engine.compiler.structs import Floats, Ints, Struct, record, zeroed
-from sapwood.engine.inputs.matrix import Matrix, value_at
+from sapwood.engine.inputs.matrix import Matrix, matrix_struct, value_at
 from sapwood.engine.node.state import LANES
+from sapwood.engine.tree.arrays import TreeArrays
 from sapwood.engine.tree.nodes import COLUMN_SHIFT, TreeStruct, branch_of, count_branches
+from sapwood.engine.tree.passes import sum_paths
+from sapwood.runtime.threads import map_in_order
 
 # A node on the path. `earlier` is the depth of the last one that the same column led to, or 0.
 _STEP = record(node=np.int64, column=np.int64, next_branch=np.int64, earlier=np.int64, passing=np.float64)
 _TINY = 1e-300
+_BRIEF = 2**16  # nodes × rows: less is done in the calling thread
 
 
 class ShapTree(Struct):
@@ -50,7 +55,7 @@ class Path(Struct):
     last_use: Ints  # by column
 
 
-def make_path(shap: ShapTree, depth: int) -> Path:
+def _make_path(shap: ShapTree, depth: int) -> Path:
     capacity = (depth + 1) * LANES
     return Path(
         steps=np.zeros(depth + 1, _STEP),
@@ -132,7 +137,7 @@ def _ascend(shap: ShapTree, path: Path, depth: int, first_row: int, n_rows: int)
 
 
 @kernel
-def add_tree_shap(shap: ShapTree, path: Path, start: int, stop: int) -> None:
+def _add_rows(shap: ShapTree, path: Path, start: int, stop: int) -> None:
     """Add the tree's Shapley values for a stretch of rows."""
     path.steps[0].passing = 1.0
     for first_row in range(start, stop, LANES):
@@ -149,3 +154,42 @@ def add_tree_shap(shap: ShapTree, path: Path, start: int, stop: int) -> None:
                 depth -= 1
             else:
                 break
+
+
+@cache
+def _quadrature(n_points: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the Gauss–Legendre points from 0 to 1, and their weights."""
+    from scipy.special import roots_sh_legendre
+
+    return roots_sh_legendre(n_points)
+
+
+def add_tree_shap(
+    results: NDArray[np.float64],
+    matrix: Any,
+    tree: TreeArrays,
+    shares: NDArray[np.float64],
+    values: NDArray[np.float64],
+    divides_rows: bool,
+    n_threads: int,
+) -> None:
+    """Add one tree's Shapley values to rows × columns × slots, given each node's share of its parent and its values."""
+    prepare(_add_rows)
+    (n_rows, n_columns), depth = matrix.shape, int(sum_paths(tree.parents(), np.ones(len(shares))).max())
+    shap = ShapTree(tree=tree.as_struct(), values=values, n_slots=values.shape[1], divides_rows=divides_rows)
+    shap.points, shap.point_weights = _quadrature(min(depth, n_columns) // 2 + 1)
+    shap.n_points, shap.tree.shares, shap.matrix, shap.results = (
+        len(shap.points),
+        shares,
+        matrix_struct(matrix),
+        results,
+    )
+    step = -(-n_rows // (LANES * n_threads)) * LANES
+
+    def add_from(start: int) -> None:
+        entry_of(_add_rows)(shap, _make_path(shap, depth), start, min(start + step, n_rows))
+
+    try:
+        list(map_in_order(add_from, range(0, n_rows, step), n_threads if len(shares) * n_rows > _BRIEF else 0))
+    finally:
+        shap.cancelled = True

@@ -5,18 +5,19 @@ the node's value are scaled down for each child in turn and back up after it, so
 """
 
 import math
+from statistics import NormalDist
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.jit import entry_of, inline, kernel, routine
 from sapwood.engine.compiler.simd import where
-from sapwood.engine.compiler.structs import Floats, Ints, Struct, record, size, tail
+from sapwood.engine.compiler.structs import Floats, Ints, Struct, record, size, tail, zeroed
 from sapwood.engine.inputs.matrix import value_at
 from sapwood.engine.node.state import WIDE, Workspace
-from sapwood.engine.split.c45 import SLACK
-from sapwood.engine.split.dividing import sort_into_branches, takes_shared
+from sapwood.engine.node.stopping import SLACK
+from sapwood.engine.split.dividing import division_of, sort_into_branches, takes_shared
 from sapwood.engine.tree.nodes import COLUMN_SHIFT, TreeStruct, count_branches
 
 VISIT = record(
@@ -36,7 +37,7 @@ PRUNE_SLACK = 0.1 + SLACK
 class Bound(Struct):
     confidence: float
     deviations: float  # the normal quantile of 1 − confidence
-    rows: Floats  # these two for `estimate_all`
+    rows: Floats  # these two for `_estimate_all`
     errors: Floats
 
 
@@ -49,6 +50,37 @@ class Pruner(Struct):
     sums: Floats  # by slot, 0 between uses
     bound: Bound
     raises: bool
+
+
+def _make_bound(confidence: float) -> Bound:
+    """Look up the normal quantile of a confidence."""
+    return Bound(confidence=confidence, deviations=-NormalDist().inv_cdf(confidence))
+
+
+def make_pruner(workspace: Workspace, tree: TreeStruct, confidence: float, raises: bool) -> Pruner:
+    """Allocate what `visit_all` needs to prune a tree in place."""
+    n_nodes = len(tree.nodes)
+    return Pruner(
+        workspace=workspace,
+        tree=tree,
+        stops=np.empty(n_nodes, np.int32),
+        shares=np.empty(n_nodes),
+        visits=zeroed(n_nodes + 2, VISIT),
+        sums=np.zeros(workspace.problem.n_slots),
+        bound=_make_bound(confidence),
+        raises=raises,
+    )
+
+
+def estimate_errors(rows: NDArray[np.float64], top_shares: NDArray[np.float64], confidence: float) -> NDArray[Any]:
+    """The upper bound on each node's errors as a leaf, as a mean over the outputs. The shares are nodes × outputs."""
+    bound, estimates = _make_bound(confidence), np.zeros(len(rows))
+    bound.rows = rows
+    for own in top_shares.T:
+        bound.errors = rows * np.maximum(1 - own, 0)
+        entry_of(_estimate_all)(bound)
+        estimates += bound.errors / top_shares.shape[1]
+    return estimates
 
 
 @inline
@@ -72,7 +104,7 @@ def _estimate(bound: Bound, rows: float, errors: float) -> float:
 
 
 @kernel
-def estimate_all(bound: Bound) -> None:
+def _estimate_all(bound: Bound) -> None:
     """Replace each count of training errors by its estimate."""
     for i in range(size(bound.rows)):
         bound.errors[i] = _estimate(bound, bound.rows[i], bound.errors[i])
@@ -102,10 +134,10 @@ def _open(pruner: Pruner, visit: Any) -> None:
     visit.heaviest = first + sort_into_branches(workspace, pruner.tree, split, visit.start, free, count)
     for i in range(count):
         entries[visit.start + i] = entries[free + i]
-    visit.branch, visit.as_tree, visit.n_shared = 0, 0.0, workspace.per_column.branch_counts[0]
+    visit.branch, visit.as_tree, visit.n_shared = 0, 0.0, division_of(workspace).stops[0]
     for branch in range(count_branches(pruner.tree, split)):
-        pruner.stops[first + branch] = visit.start + workspace.per_column.branch_counts[branch + 1]
-        pruner.shares[first + branch] = workspace.per_column.branch_weights[branch + 1]
+        pruner.stops[first + branch] = visit.start + division_of(workspace).stops[branch + 1]
+        pruner.shares[first + branch] = division_of(workspace).shares[branch + 1]
 
 
 @inline

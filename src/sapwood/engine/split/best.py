@@ -30,10 +30,9 @@ from sapwood.engine.split.categorical import order_nominal_lanes
 from sapwood.engine.split.columns import (
     NO_KEY,
     draw_column,
-    draw_group,
-    gather_keys,
     highest_by_column,
     lowest_by_column,
+    next_group,
     turn_of,
     undo_draws,
 )
@@ -115,7 +114,7 @@ def _keep_winner(workspace: Workspace, pending: Any) -> None:
     group.splitting_lane = index
     if missing_left & (cut == group.low[index]):  # missing against known is written with the missing on the right
         cut, missing_left, group.splitting_lane = group.high[index], 0, -1
-    pending.gain, pending.threshold, pending.middle = top, cut, group.middles[index]
+    pending.gain, pending.cut, pending.middle = top, cut, group.middles[index]
     pending.test = group.columns[index] << COLUMN_SHIFT | THRESHOLD
     if group.with_missing >> index & 1:
         pending.test |= SAW_MISSING | MISSING_GOES_RIGHT * (1 - missing_left)
@@ -127,20 +126,20 @@ def _keep_winner(workspace: Workspace, pending: Any) -> None:
 @inline
 def _part_two_rows(workspace: Workspace, pending: Any) -> bool:
     """The first column that varies parts two rows perfectly. Say whether that was a plain test on a threshold."""
-    ranks, entries, turn = workspace.problem.ranks, entries_of(workspace), turn_of(workspace, pending.seed)
+    ranks, entries, turn = workspace.problem.ranks, entries_of(workspace), turn_of(workspace.draw, pending.seed)
     first = tail(ranks.packed, entries[0].row * ranks.row_bytes)
     second = tail(ranks.packed, entries[1].row * ranks.row_bytes)
     drawn = index = one = other = 0
-    while one == other and drawn < ranks.n_columns:
-        index, drawn = draw_column(workspace, pending.seed, drawn, turn), drawn + 1
+    while one == other and drawn < workspace.draw.n_columns:
+        index, drawn = draw_column(workspace.draw, pending.seed, drawn, turn), drawn + 1
         column = ranks.columns[index]
         one, other = int32_at(first, column.offset) & column.mask, int32_at(second, column.offset) & column.mask
-    undo_draws(workspace, drawn)
+    undo_draws(workspace.draw, drawn)
     if one == other:
         return True
     if ranks.columns[index].is_nominal | (min(one, other) == 0):
         return False
-    pending.gain, pending.threshold, pending.test = (
+    pending.gain, pending.cut, pending.test = (
         workspace.node.loss,
         min(one, other),
         index << COLUMN_SHIFT | THRESHOLD,
@@ -150,27 +149,19 @@ def _part_two_rows(workspace: Workspace, pending: Any) -> bool:
 
 @kernel
 def find_split(workspace: Workspace) -> None:
-    """Write the node's best binary split into its task, or a gain of −inf.
-
-    As in scikit-learn, constant columns count towards `max_columns`, and the draw goes on until one varies.
-    """
+    """Write the node's best binary split into its task, or a gain of −inf."""
     problem, node, group = workspace.problem, workspace.node, workspace.group
-    n_columns, drawn, any_varied = problem.ranks.n_columns, 0, False
+    group.n_drawn, any_varied = 0, False
     pending = pending_of(workspace)
     pending.gain, pending.n_branches, group.splitting_lane = -np.inf, 2, -1
     is_free = not (problem.relabel or problem.is_random or node.min_count or node.min_weight > 0)
     if (node.count == 2) & (node.n_outputs == 1) & is_free and _part_two_rows(workspace, pending):
         return
-    while drawn < (problem.max_columns if any_varied else n_columns) and not problem.cancelled:
-        is_extra, group.splitting_lane = drawn >= problem.max_columns, -1
-        drawn = draw_group(workspace, pending.seed, drawn, n_columns if is_extra else problem.max_columns)
-        if not group.n_lanes:
-            continue
-        gather_keys(workspace)
+    while next_group(workspace, pending.seed, any_varied):
         order_nominal_lanes(workspace)
         if not group.varying:
             continue
-        if is_extra:
+        if group.is_extra:
             group.varying &= bits(load(group.columns, 0, LANES) == group.columns[first_bit(group.varying)])
         any_varied = True
         if problem.is_random:
@@ -180,6 +171,6 @@ def find_split(workspace: Workspace) -> None:
         _keep_winner(workspace, pending)
         if pending.gain >= node.loss - node.tolerance:  # nothing can beat a perfect split
             break
-    undo_draws(workspace, drawn)
+    undo_draws(workspace.draw, group.n_drawn)
     if problem.max_leaves or problem.search_columns:  # other searches come before the division
         group.splitting_lane = -1

@@ -7,39 +7,60 @@ import numpy as np
 
 from sapwood.engine.compiler.jit import inline, kernel, routine
 from sapwood.engine.compiler.simd import first_bit
-from sapwood.engine.compiler.structs import size, tail
+from sapwood.engine.compiler.structs import Struct, own_field, size, tail
 from sapwood.engine.node.criteria import ENTROPY
-from sapwood.engine.node.selection import BY_LOG_BRANCHES, information_of
-from sapwood.engine.node.state import Workspace, pending_of
-from sapwood.engine.split.category_histogram import clear_counts, count_categories
-from sapwood.engine.split.columns import draw_group, gather_keys
+from sapwood.engine.node.selection import (
+    CANDIDATE,
+    CandidateRecords,
+    in_bits,
+    information_of,
+    split_information,
+)
+from sapwood.engine.node.state import Problem, Workspace, pending_of
+from sapwood.engine.node.stopping import SLACK
+from sapwood.engine.split.category_histogram import categories_of, clear_counts, count_categories
+from sapwood.engine.split.columns import next_group
 from sapwood.engine.split.intervals import majority, row_at, score_part, sort_lane, sum_part
 from sapwood.engine.split.multiway import LEFT_OUT, measure_categories
-from sapwood.engine.tree.nodes import CATEGORIES, COLUMN_SHIFT, KIND, MANY_CELLS, N_BRANCHES, N_KEYS, count_branches
+from sapwood.engine.split.per_column_scratch import per_column_of
+from sapwood.engine.tree.nodes import (
+    CATEGORIES,
+    COLUMN_SHIFT,
+    N_BRANCHES,
+    N_KEYS,
+    TreeStruct,
+    count_branches,
+    read_cell,
+)
 from sapwood.engine.tree.thresholds import threshold_between
 
-SLACK = 1e-6  # numbers this close are equal
-BELOW_AVERAGE = _COLLAPSE_SLACK = 1e-3
+_BELOW_AVERAGE = _COLLAPSE_SLACK = 1e-3
 _LEAST_SIDE, _MOST_CASES = 0.1, 25  # a cut's side needs this share of a class's average weight, up to so many rows
-MANY_CATEGORIES = 0.3  # of the training rows
+_MANY_CATEGORIES = 0.3  # of the training rows
 _LOG_2 = math.log(2)
 
 
-@inline
-def _in_bits(workspace: Workspace, nats: float) -> float:
-    return nats / _LOG_2 / workspace.node.weight
+class C45(Struct):
+    """C4.5 lists every column's test before it chooses one."""
+
+    candidates: CandidateRecords  # by column
+    least_gain: float  # that may win: a little under the average; infinite if no column counts towards that
+    source: TreeStruct  # the tree that `follow_source` copies
 
 
-@inline
-def _divisor(workspace: Workspace, information: float, n_branches: int) -> float:
-    return math.log2(n_branches) if workspace.node.selection == BY_LOG_BRANCHES else _in_bits(workspace, information)
+c45_of = own_field("c45", C45)
+
+
+def make_c45(problem: Problem) -> C45:
+    """Allocate this stage's scratch."""
+    return C45(candidates=np.zeros(problem.ranks.n_columns, CANDIDATE))
 
 
 @routine
 def _try_categories(workspace: Workspace, index: int, candidate: Any) -> bool:
     categories, test, least = (
-        workspace.categories,
-        workspace.per_column.test,
+        categories_of(workspace),
+        per_column_of(workspace).test,
         (workspace.problem.min_cases - SLACK) * workspace.unit,
     )
     count, present = count_categories(workspace, index), tail(categories.present, index * categories.capacity)
@@ -52,8 +73,8 @@ def _try_categories(workspace: Workspace, index: int, candidate: Any) -> bool:
     if n_large < 2:
         return False
     measure_categories(workspace, index, count - first)
-    candidate.gain = _in_bits(workspace, test.gain) if test.gain > SLACK * _LOG_2 * workspace.unit else 0.0
-    candidate.information = _divisor(workspace, test.information, count)
+    candidate.gain = in_bits(workspace.node, test.gain) if test.gain > SLACK * _LOG_2 * workspace.unit else 0.0
+    candidate.split_information = split_information(workspace.node, test.information, count)
     return True
 
 
@@ -62,12 +83,12 @@ def _try_cuts(workspace: Workspace, index: int, candidate: Any) -> bool:
     problem, node, part, scan, items = (
         workspace.problem,
         workspace.node,
-        workspace.per_column.part,
+        per_column_of(workspace).part,
         workspace.scan,
         workspace.sorter.items,
     )
     sort_lane(workspace, index)
-    count, is_boolean = workspace.per_column.n_known, problem.n_levels[candidate.column] > 0
+    count, is_boolean = per_column_of(workspace).n_known, problem.n_levels[workspace.group.columns[index]] > 0
     sum_part(workspace, items, count, ENTROPY)
     least = _LEAST_SIDE * part.weight / workspace.unit / problem.n_slots
     least = problem.min_cases if is_boolean or least <= problem.min_cases + SLACK else min(least, _MOST_CASES)
@@ -79,53 +100,60 @@ def _try_cuts(workspace: Workspace, index: int, candidate: Any) -> bool:
         n_cuts += scan.gains[i] >= 0
         if scan.gains[i] > best + step:
             at, best = i, scan.gains[i]
-    candidate.gain = _in_bits(workspace, best - math.log(n_cuts) * workspace.unit)
+    candidate.gain = in_bits(workspace.node, best - math.log(n_cuts) * workspace.unit)
+    candidate.n_cuts = 0 if is_boolean else n_cuts
     if not is_boolean and candidate.gain <= SLACK:
         return False
     left, unknown = scan.weights[at], node.weight - part.weight
     information = information_of(node, left) + information_of(node, part.weight - left) + information_of(node, unknown)
-    candidate.information = _divisor(workspace, information, 2 + (count < node.count))
+    candidate.split_information = split_information(workspace.node, information, 2 + (count < node.count))
     candidate.below, candidate.above = row_at(workspace, at), row_at(workspace, at + 1)
     return True
 
 
 @routine
-def list_candidates(workspace: Workspace) -> int:
-    """Put each column's test, if it has one, in `per_column.candidates`, and return their number."""
-    problem, group, count, drawn = workspace.problem, workspace.group, 0, 0
-    while drawn < problem.ranks.n_columns and not problem.cancelled:
-        drawn = draw_group(workspace, 0, drawn, problem.ranks.n_columns)
-        if not group.n_lanes:
-            continue
-        gather_keys(workspace)
+def _list_candidates(workspace: Workspace) -> None:
+    """Write the figures of each column's test into its candidate."""
+    group, candidates = workspace.group, c45_of(workspace).candidates
+    group.n_drawn = 0
+    while next_group(workspace, 0, False):
         lanes = group.varying
         while lanes:
-            index, candidate = first_bit(lanes), workspace.per_column.candidates[count]
+            index = first_bit(lanes)
             lanes &= lanes - 1
-            candidate.column = group.columns[index]
-            is_nominal = group.nominal >> index & 1
-            count += (
-                _try_categories(workspace, index, candidate) if is_nominal else _try_cuts(workspace, index, candidate)
-            )
-    return count
+            candidate = candidates[group.columns[index]]
+            if group.nominal >> index & 1:
+                candidate.has_test = _try_categories(workspace, index, candidate)
+            else:
+                candidate.has_test = _try_cuts(workspace, index, candidate)
 
 
 @routine
-def _choose(workspace: Workspace, count: int) -> int:
-    """The first candidate with the highest gain ratio among those of at least average gain, or −1."""
-    n_levels, candidates = workspace.problem.n_levels, workspace.per_column.candidates
-    many, all_have_many = MANY_CATEGORIES * workspace.weight / workspace.unit - SLACK, True
+def _average_gains(workspace: Workspace) -> None:
+    """Set the least gain that may win. Columns of very many categories stay out of the average, unless all are such."""
+    n_levels, c45 = workspace.problem.n_levels, c45_of(workspace)
+    many, all_have_many = max(_MANY_CATEGORIES * workspace.weight / workspace.unit - SLACK, 1), True
     for column in range(size(n_levels)):
-        all_have_many &= n_levels[column] >= max(many, 1)
-    total, n_averaged = 0.0, 0
-    for i in range(count):
-        if all_have_many or n_levels[candidates[i].column] < max(many, 1):
-            total, n_averaged = total + candidates[i].gain, n_averaged + 1
+        all_have_many &= n_levels[column] >= many
+    total, count = 0.0, 0
+    for column in range(size(n_levels)):
+        candidate = c45.candidates[column]
+        candidate.is_averaged = candidate.has_test & (all_have_many | (n_levels[column] < many))
+        if candidate.is_averaged:
+            total, count = total + candidate.gain, count + 1
+    c45.least_gain = total / count - _BELOW_AVERAGE if count else np.inf
+
+
+@inline
+def _choose(c45: C45) -> int:
+    """Return the first column with the highest gain ratio among those of at least average gain, or −1."""
     chosen, best = -1, 0.0
-    for i in range(count if n_averaged else 0):
-        ratio = candidates[i].gain / candidates[i].information
-        if candidates[i].gain >= total / n_averaged - BELOW_AVERAGE and ratio > best + SLACK:
-            chosen, best = i, ratio
+    for column in range(size(c45.candidates)):
+        candidate = c45.candidates[column]
+        if candidate.has_test and candidate.gain >= c45.least_gain:
+            ratio = candidate.gain / candidate.split_information
+            if ratio > best + SLACK:
+                chosen, best = column, ratio
     return chosen
 
 
@@ -133,24 +161,24 @@ def _choose(workspace: Workspace, count: int) -> int:
 def choose_as_c45(workspace: Workspace) -> None:
     """Write the node's split into its task, or a gain of −inf."""
     problem, node, pending = workspace.problem, workspace.node, pending_of(workspace)
-    pending.gain = -np.inf
-    is_small = node.weight < (2 * problem.min_cases - SLACK) * workspace.unit
-    workspace.leaf_losses[pending.node] = errors = node.weight - majority(workspace, node)
-    if is_small or errors < SLACK * workspace.unit:
+    c45, pending.gain = c45_of(workspace), -np.inf
+    for column in range(size(c45.candidates)):
+        c45.candidates[column].has_test, c45.candidates[column].gain = False, 0.0
+    workspace.leaf_losses[pending.node] = errors = node.weight - majority(workspace, node)  # for `collapse`
+    if errors >= SLACK * workspace.unit:
+        _list_candidates(workspace)
+    _average_gains(workspace)
+    column = _choose(c45)
+    if column < 0:
         return
-    chosen = _choose(workspace, list_candidates(workspace))
-    if chosen < 0:
-        return
-    candidate = workspace.per_column.candidates[chosen]
-    pending.gain, pending.test, pending.n_branches = candidate.gain, candidate.column << COLUMN_SHIFT, 2
-    if problem.ranks.columns[candidate.column].is_nominal:
-        table, pending.n_branches = tail(workspace.tree.tables, workspace.n_tabled), problem.n_levels[candidate.column]
+    candidate = c45.candidates[column]
+    pending.gain, pending.test, pending.n_branches = candidate.gain, column << COLUMN_SHIFT, 2
+    if problem.ranks.columns[column].is_nominal:
+        table, pending.n_branches = tail(workspace.tree.tables, workspace.n_tabled), problem.n_levels[column]
         table[N_BRANCHES], table[N_KEYS] = pending.n_branches, 0
         pending.test, pending.threshold = pending.test | CATEGORIES, workspace.n_tabled
     else:
-        threshold, margin = threshold_between(
-            problem.ranks.matrix, candidate.column, candidate.below, candidate.above, 0.5
-        )
+        threshold, margin = threshold_between(problem.ranks.matrix, column, candidate.below, candidate.above, 0.5)
         pending.threshold, workspace.margins[pending.node] = threshold, margin
 
 
@@ -165,9 +193,10 @@ def collapse(workspace: Workspace) -> None:
             for child in range(index + node.child, index + node.child + count_branches(tree, node)):
                 below += errors[child]
             node.child *= below < errors[index] - _COLLAPSE_SLACK * workspace.unit
-        elif node.test & KIND == MANY_CELLS and workspace.leaf_weights[leaf]:
-            at, most = -node.child, tree.cells[-node.child].amount
-            while tree.cells[at].slot >= 0:
-                at, most = at + 1, max(most, tree.cells[at + 1].amount)
-            below = node.threshold - most
+        else:
+            number, most, is_last = 0, 0.0, False
+            while not is_last:
+                _, share, is_last = read_cell(tree, node, number)
+                number, most = number + 1, max(most, share)
+            below = workspace.leaf_weights[leaf] / workspace.weight_scale * (1 - most)
         errors[index] = below

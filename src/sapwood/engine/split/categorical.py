@@ -10,15 +10,19 @@ from sapwood.engine.compiler.simd import (
     store,
     where,
 )
-from sapwood.engine.compiler.structs import Floats, run, tail
+from sapwood.engine.compiler.structs import Floats, Ints, run, tail
 from sapwood.engine.inputs.random import derive, draw
 from sapwood.engine.inputs.sorting import INDEX, sort_by_keys, sortable
 from sapwood.engine.node.criteria import SQUARED_ERROR, gain_if_allowed, side_scores, term
 from sapwood.engine.node.selection import BY_ERROR, choose_cut
-from sapwood.engine.node.state import LANES, Workspace, pending_of
+from sapwood.engine.node.state import LANES, Node, Workspace, pending_of
 from sapwood.engine.split.category_histogram import (
     COUNT,
+    MAX_EXHAUSTIVE,
+    N_SUBSETS,
     N_SUMS,
+    Categories,
+    categories_of,
     clear_counts,
     count_categories,
     is_penalised,
@@ -27,17 +31,14 @@ from sapwood.engine.split.category_histogram import (
 from sapwood.engine.tree.nodes import CATEGORY_LIST, CATEGORY_MASK, MASK_CODES, MISSING_GOES_RIGHT, SAW_MISSING
 
 _FEW_ENTRIES = 32  # these often hold only two categories, which is cheap to find out
-MAX_EXHAUSTIVE = 12
-N_SUBSETS = 2 ** (MAX_EXHAUSTIVE - 1)  # the last category stays on the right
 
 
 @routine
-def _order_by_component(workspace: Workspace, index: int, count: int, rounds: int) -> None:
+def _order_by_component(node: Node, categories: Categories, index: int, count: int, rounds: int) -> None:
     """Order the categories along the first principal component of their means, found by power iteration.
 
     With two classes or one output that is the order of their means, and one round finds it.
     """
-    node, categories = workspace.node, workspace.categories
     present, pairs = tail(categories.present, index * categories.capacity), categories.pairs
     scores, axis, strength = categories.scores, categories.axis, 0.0
     for segment in range(node.n_segments):
@@ -68,9 +69,9 @@ def _order_by_component(workspace: Workspace, index: int, count: int, rounds: in
 
     for i in range(count):
         categories.keys[i] = sortable(scores[i])
-    sort_by_keys(workspace.sorter, categories.keys, count)
+    sort_by_keys(categories.sorter, categories.keys, count)
     for position in range(count):
-        present[workspace.sorter.items[position] & INDEX].position = position
+        present[categories.sorter.items[position] & INDEX].position = position
 
 
 @routine
@@ -88,9 +89,8 @@ def _sum_subsets(values: Floats, count: int, sums: Floats) -> None:
 
 
 @routine
-def _add_majorities(workspace: Workspace, segment: int, n_subsets: int, sums: Floats, ranked_by: Floats) -> None:
+def _add_majorities(node: Node, outputs: Ints, segment: int, n_subsets: int, sums: Floats, ranked_by: Floats) -> None:
     """Given each segment's `sums` in turn, leave in `ranked_by` the weight that each subset's sides predict rightly."""
-    node, outputs = workspace.node, workspace.problem.outputs
     slot, most_left, most_right = (
         node.segment_slots[segment],
         tail(ranked_by, N_SUBSETS),
@@ -104,9 +104,8 @@ def _add_majorities(workspace: Workspace, segment: int, n_subsets: int, sums: Fl
 
 
 @routine
-def _order_by_best_subset(workspace: Workspace, index: int, count: int) -> None:
+def _order_by_best_subset(node: Node, categories: Categories, index: int, count: int) -> None:
     """Try every subset, and give the best one's categories place 0 and the others place 1."""
-    node, categories = workspace.node, workspace.categories
     present, pairs, values = tail(categories.present, index * categories.capacity), categories.pairs, categories.scores
     sums, left_terms = categories.subsets, tail(categories.subsets, N_SUBSETS)
     right_terms, counts = tail(left_terms, N_SUBSETS), tail(left_terms, 2 * N_SUBSETS)
@@ -126,7 +125,7 @@ def _order_by_best_subset(workspace: Workspace, index: int, count: int) -> None:
             store(left_terms, at, left + load(left_terms, at, LANES) if segment else left)
             store(right_terms, at, right + load(right_terms, at, LANES) if segment else right)
         if node.selection == BY_ERROR:
-            _add_majorities(workspace, segment, n_subsets, sums, ranked_by)
+            _add_majorities(node, categories.outputs, segment, n_subsets, sums, ranked_by)
     for i in range(count):
         values[i] = present[i].weight
     _sum_subsets(values, count - 1, sums)
@@ -143,10 +142,9 @@ def _order_by_best_subset(workspace: Workspace, index: int, count: int) -> None:
 
 
 @inline
-def _order_by_chance(workspace: Workspace, index: int, count: int) -> None:
-    """Give each category place 0 or 1 by the toss of a coin, with one at least in each."""
-    present = tail(workspace.categories.present, index * workspace.categories.capacity)
-    seed = derive(pending_of(workspace).seed, -3 - workspace.group.columns[index])
+def _order_by_chance(categories: Categories, index: int, count: int, seed: int) -> None:
+    """Give each category position 0 or 1 by the toss of a coin, with one at least in each."""
+    present = tail(categories.present, index * categories.capacity)
     n_right = 0
     for i in range(count):
         present[i].position = draw(seed, i, 2)
@@ -156,37 +154,37 @@ def _order_by_chance(workspace: Workspace, index: int, count: int) -> None:
 
 
 @inline
-def order_counted(workspace: Workspace, index: int, count: int, penalty: bool) -> tuple[float, int]:
-    """Give a lane's categories their places, if they are to be trusted. Return the trust, and the number of places."""
-    node, problem = workspace.node, workspace.problem
-    penalty_factor = penalty_factor_of(workspace, index, count) if penalty and count > 2 else 1.0
-    if not penalty_factor > 0:
+def order_counted(
+    node: Node, categories: Categories, index: int, count: int, penalty: bool, seed: int
+) -> tuple[float, int]:
+    """Give a lane's counted categories their positions. Return the penalty factor, and the number of positions."""
+    factor = penalty_factor_of(node, categories, index, count) if penalty and count > 2 else 1.0
+    if not factor > 0:
         return 0.0, 1
-    if problem.is_random and not penalty:
-        _order_by_chance(workspace, index, count)
-        return penalty_factor, 2
+    if categories.is_random and not penalty:
+        _order_by_chance(categories, index, count, seed)
+        return factor, 2
     one_dimension = node.n_segments == (1 if node.criterion == SQUARED_ERROR else 2)
-    order_suffices = (
-        penalty or problem.score_columns != 0 or (one_dimension and not (node.min_count or node.min_weight))
-    )
+    order_suffices = penalty or categories.needs_order or (one_dimension and not (node.min_count or node.min_weight))
     if not order_suffices and count <= MAX_EXHAUSTIVE:
-        _order_by_best_subset(workspace, index, count)
-        return penalty_factor, 2
-    _order_by_component(workspace, index, count, 1 if one_dimension else 8 if penalty else 200)
-    return penalty_factor, count
+        _order_by_best_subset(node, categories, index, count)
+        return factor, 2
+    _order_by_component(node, categories, index, count, 1 if one_dimension else 8 if penalty else 200)
+    return factor, count
 
 
 @kernel
 def order_categories(workspace: Workspace) -> None:
     """Replace the keys of each nominal lane by their categories' places, and apply the category penalty."""
-    node, group, categories = workspace.node, workspace.group, workspace.categories
+    node, group, categories = workspace.node, workspace.group, categories_of(workspace)
     lanes, width = group.reordered, group.width
     while lanes:
         index = first_bit(lanes)
         lanes &= lanes - 1
         present, keys = tail(categories.present, index * categories.capacity), tail(group.keys, index)
         count = count_categories(workspace, index)
-        penalty_factor, last = order_counted(workspace, index, count, is_penalised(workspace, index))
+        seed = derive(pending_of(workspace).seed, -3 - group.columns[index])
+        penalty_factor, last = order_counted(node, categories, index, count, is_penalised(workspace, index), seed)
         if penalty_factor > 0:
             for i in range(count):
                 categories.lookup[present[i].code] = present[i].position
@@ -223,7 +221,7 @@ def order_nominal_lanes(workspace: Workspace) -> None:
 @kernel
 def keep_categories(workspace: Workspace) -> None:
     """Write the winning lane's subset into the node's task. A list stays in the tree only if the split is made."""
-    group, categories, pending = workspace.group, workspace.categories, pending_of(workspace)
+    group, categories, pending = workspace.group, categories_of(workspace), pending_of(workspace)
     if not group.reordered >> group.winner & 1:
         count_categories(workspace, group.winner)
         clear_counts(workspace, group.winner)

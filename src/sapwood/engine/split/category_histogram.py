@@ -1,12 +1,16 @@
 """Sum a nominal lane by category, and judge how far the differences between its categories can be trusted."""
 
 import math
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sapwood.engine.compiler.jit import inline, routine
 from sapwood.engine.compiler.simd import bit_length, full, lane, load, store, vector_of, where
-from sapwood.engine.compiler.structs import tail
-from sapwood.engine.inputs.sorting import sort_items
-from sapwood.engine.node.state import Workspace, entries_of, values_of
+from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, own_field, record, tail, zeroed
+from sapwood.engine.inputs.sorting import Sorter, sort_items
+from sapwood.engine.node.state import LANES, Node, Problem, Workspace, entries_of, values_of
 
 _LEAST_FACTOR = 0.05  # for a column with some rows to each category: it may still split a node that nothing else can
 _DEVIATIONS = 4
@@ -15,10 +19,69 @@ N_SUMS = 4
 COUNT, _WEIGHT, _SQUARED_WEIGHTS, _AMOUNT = range(N_SUMS)
 
 
+MAX_EXHAUSTIVE = 12  # categories of which every subset may be tried
+N_SUBSETS = 2 ** (MAX_EXHAUSTIVE - 1)  # the last category stays on the right
+
+CATEGORY = record(code=np.int32, position=np.int32, weight=np.float64)
+PAIR = record(category=np.int32, segment=np.int32, amount=np.float64)
+
+
+class Categories(Struct):
+    """The scratch of nominal columns holds a lane's histogram over its categories, and what orders them."""
+
+    capacity: int  # the most categories of a column
+    counts: Ints  # by lane: the categories present
+    present: Annotated[NDArray[Any], CATEGORY]  # lanes × capacity, in order of code
+    pairs: Annotated[NDArray[Any], PAIR]  # each category's amount in each segment
+    n_pairs: int
+    in_segment: Floats  # codes × (count, weight, squared weights, amount), all 0 between uses
+    in_node: Floats
+    lookup: Ints  # by code
+    scores: Floats  # by category present
+    keys: Longs
+    axis: Floats  # by segment: the principal component
+    subsets: Floats
+    sorter: Sorter
+    outputs: Ints  # by slot
+    is_random: bool  # the subset is drawn by chance
+    needs_order: bool  # the search that follows can score only the cuts of one order
+    most_branches: int  # more categories than this must pass a test of significance; 0 for binary tests
+
+
+categories_of = own_field("categories", Categories)
+
+
+def make_categories(n_codes: int, n_pairs: int, n_slots: int, sorter: Sorter) -> Categories:
+    """Allocate the scratch of nominal columns."""
+    return Categories(
+        capacity=n_codes,
+        counts=np.empty(LANES, np.int32),
+        present=np.empty(n_codes * LANES, CATEGORY),
+        pairs=np.empty(n_pairs, PAIR),
+        in_segment=zeroed(COPIES * n_codes * N_SUMS, np.float64),
+        in_node=zeroed(n_codes * N_SUMS, np.float64),
+        lookup=np.empty(n_codes, np.int32),
+        scores=np.empty(n_codes + MAX_EXHAUSTIVE),
+        keys=np.empty(n_codes, np.int64),
+        axis=np.empty(n_slots),
+        subsets=np.empty(7 * N_SUBSETS),
+        sorter=sorter,
+    )
+
+
+def suit_categories(categories: Categories, problem: Problem) -> None:
+    """Copy the problem's settings into scratch that may have served another."""
+    categories.outputs, categories.is_random = problem.outputs, problem.is_random
+    categories.needs_order, categories.most_branches = (
+        bool(problem.score_columns),
+        problem.max_branches * problem.is_multiway,
+    )
+
+
 @routine
 def count_categories(workspace: Workspace, index: int) -> int:
     """Sum a lane's entries by category and segment; return the number of categories present."""
-    node, categories, items = workspace.node, workspace.categories, workspace.sorter.items
+    node, categories, items = workspace.node, categories_of(workspace), workspace.sorter.items
     entries, keys, pairs = entries_of(workspace), tail(workspace.group.keys, index), categories.pairs
     in_segment, in_node = categories.in_segment, categories.in_node
     values, width = values_of(workspace), workspace.group.width
@@ -64,7 +127,7 @@ def count_categories(workspace: Workspace, index: int) -> int:
 
 @inline
 def clear_counts(workspace: Workspace, index: int) -> None:
-    categories = workspace.categories
+    categories = categories_of(workspace)
     for i in range(categories.counts[index]):
         store(categories.in_node, categories.present[index * categories.capacity + i].code * N_SUMS, full(0.0, N_SUMS))
 
@@ -76,13 +139,12 @@ def is_penalised(workspace: Workspace, index: int) -> bool:
 
 
 @routine
-def penalty_factor_of(workspace: Workspace, index: int, count: int) -> float:
+def penalty_factor_of(node: Node, categories: Categories, index: int, count: int) -> float:
     """The share of the differences between categories that new rows can be expected to show.
 
     As in an analysis of variance, chance accounts for a part of them. A category of one row counts for nothing, and
     the weight of such rows is also the chance that a new row brings an unseen category (Good and Turing).
     """
-    node, categories = workspace.node, workspace.categories
     present, explained = tail(categories.present, index * categories.capacity), categories.scores
     squared_means = 0.0
     for segment in range(node.n_segments):
@@ -104,7 +166,7 @@ def penalty_factor_of(workspace: Workspace, index: int, count: int) -> float:
     typical = squared_weights / node.weight
     by_chance = node.squared_loss * max(freedom - typical, 0.0) / (node.weight / node.n_outputs - typical)
     # Very many branches leave too few rows for any other test, so chance must be ruled out.
-    is_wide = workspace.problem.is_multiway and count > workspace.problem.max_branches
+    is_wide = 0 < categories.most_branches < count
     if is_wide and repeated_between <= by_chance * (1 + _DEVIATIONS * math.sqrt(2 / (count - 1))):
         return 0.0
     penalty_factor = (repeated_between - by_chance) / between if between > node.tolerance else 0.0

@@ -22,8 +22,8 @@ from sapwood.engine.compiler.simd import (
 )
 from sapwood.engine.compiler.simd_bytes import can_pick, pick_bytes
 from sapwood.engine.compiler.structs import run, tail
-from sapwood.engine.inputs.random import draw
-from sapwood.engine.node.state import AHEAD, LANES, WIDE, Workspace, entries_of
+from sapwood.engine.inputs.random import derive, draw
+from sapwood.engine.node.state import AHEAD, LANES, WIDE, ColumnDraw, Workspace, entries_of
 
 NO_KEY = 2**31 - 1
 
@@ -47,35 +47,45 @@ def lowest_by_column(keys: Vector, width: int) -> Vector:
 
 
 @inline
-def turn_of(workspace: Workspace, seed: int) -> int:
-    """Where every column is searched the order decides only ties, so a node enters the tree's order at this place."""
-    return draw(seed, 2, workspace.problem.ranks.n_columns) if workspace.problem.shuffle_columns else 0
+def order_columns(columns: ColumnDraw, seed: int) -> None:
+    """Put the columns in the tree's own order, from which its nodes draw."""
+    for column in range(columns.n_columns):
+        index = draw(derive(seed, -2), column, column + 1) if columns.shuffles else column
+        columns.order[column] = columns.order[index]
+        columns.order[index] = column
 
 
 @inline
-def draw_column(workspace: Workspace, seed: int, drawn: int, turn: int) -> int:
-    order, n_columns = workspace.column_order, workspace.problem.ranks.n_columns
-    if workspace.problem.max_columns == n_columns:
+def turn_of(columns: ColumnDraw, seed: int) -> int:
+    """Return where a node enters the tree's order. Where every column is searched, the order decides only ties."""
+    return draw(seed, 2, columns.n_columns) if columns.shuffles else 0
+
+
+@inline
+def draw_column(columns: ColumnDraw, seed: int, drawn: int, turn: int) -> int:
+    """Return a node's next column, after it has `drawn` so many."""
+    order, n_columns = columns.order, columns.n_columns
+    if columns.max_columns == n_columns:
         return order[where(drawn < turn, drawn + n_columns, drawn) - turn]
     other = drawn + draw(seed, drawn + 2, n_columns - drawn)
     index = order[other]
-    order[other], order[drawn], workspace.swaps[drawn] = order[drawn], index, other
+    order[other], order[drawn], columns.swaps[drawn] = order[drawn], index, other
     return index
 
 
 @routine
-def draw_group(workspace: Workspace, seed: int, drawn: int, stop: int) -> int:
+def _draw_group(workspace: Workspace, seed: int, drawn: int, stop: int) -> int:
     """Fill the lanes from the node's order of columns, from place `drawn` to at most `stop`; return the place reached.
 
     A column known to be constant counts as drawn and takes no lane.
     """
-    problem, group, order, ranks = workspace.problem, workspace.group, workspace.column_order, workspace.problem.ranks
-    n_columns, start, end = ranks.n_columns, workspace.node.start, workspace.node.start + workspace.node.count
-    turn = turn_of(workspace, seed)
+    problem, group, order, ranks = workspace.problem, workspace.group, workspace.draw.order, workspace.problem.ranks
+    n_columns, start, end = workspace.draw.n_columns, workspace.node.start, workspace.node.start + workspace.node.count
+    turn = turn_of(workspace.draw, seed)
     two_rows = workspace.node.count == 2 * problem.n_outputs  # the first column that varies parts them perfectly
     n_lanes, capacity, nominal, missing_left = 0, where(two_rows, 4, LANES), 0, 0
     while drawn < stop and n_lanes < capacity:
-        index = draw_column(workspace, seed, drawn, turn)
+        index = draw_column(workspace.draw, seed, drawn, turn)
         column, state = ranks.columns[index], workspace.column_states[index]
         may_vary = (start < state.constant_from) | (end > state.constant_to)
         group.columns[n_lanes], group.offsets[n_lanes], group.masks[n_lanes] = index, column.offset, column.mask
@@ -87,7 +97,7 @@ def draw_group(workspace: Workspace, seed: int, drawn: int, stop: int) -> int:
             if twice & (n_lanes == capacity):  # it must wait for the next group
                 n_lanes -= 1
                 if problem.max_columns < n_columns:
-                    order[drawn], order[workspace.swaps[drawn]] = order[workspace.swaps[drawn]], index
+                    order[drawn], order[workspace.draw.swaps[drawn]] = order[workspace.draw.swaps[drawn]], index
                 break
             group.columns[n_lanes], group.offsets[n_lanes], group.masks[n_lanes] = index, column.offset, column.mask
             missing_left |= twice << n_lanes
@@ -99,12 +109,12 @@ def draw_group(workspace: Workspace, seed: int, drawn: int, stop: int) -> int:
 
 
 @inline
-def undo_draws(workspace: Workspace, drawn: int) -> None:
+def undo_draws(columns: ColumnDraw, drawn: int) -> None:
     """Put the columns back in the tree's order, so that a node's draws depend on its seed alone."""
-    order = workspace.column_order
-    if workspace.problem.max_columns < workspace.problem.ranks.n_columns:
+    order = columns.order
+    if columns.max_columns < columns.n_columns:
         for index in range(drawn - 1, -1, -1):
-            other = workspace.swaps[index]
+            other = columns.swaps[index]
             order[index], order[other] = order[other], order[index]
 
 
@@ -158,7 +168,7 @@ def _fetch(workspace: Workspace, offsets: Vector, masks: Vector) -> tuple[Vector
 
 
 @routine
-def gather_keys(workspace: Workspace) -> None:
+def _gather_keys(workspace: Workspace) -> None:
     """Fetch the lanes' ranks, and give missing values a key just beyond the known ones, on each lane's side."""
     node, group, keys, width = workspace.node, workspace.group, workspace.group.keys, workspace.group.width
     lanes, used = lane_numbers(LANES) & width - 1, (1 << group.n_lanes) - 1
@@ -198,3 +208,21 @@ def gather_keys(workspace: Workspace) -> None:
     store(group.low, 0, low)
     store(group.high, 0, high)
     group.varying = bits(high > low) & used
+
+
+@inline
+def next_group(workspace: Workspace, seed: int, has_test: bool) -> bool:
+    """Draw the node's next columns into the lanes and fetch their keys, or return False if none is left to search.
+
+    Every search loops on this, from a `group.n_drawn` of 0. As in scikit-learn, constant columns count towards
+    `max_columns`, and the draw goes on beyond that until the search `has_test`.
+    """
+    group, columns = workspace.group, workspace.draw
+    while group.n_drawn < (columns.max_columns if has_test else columns.n_columns) and not workspace.problem.cancelled:
+        group.is_extra, group.splitting_lane = group.n_drawn >= columns.max_columns, -1
+        stop = columns.n_columns if group.is_extra else columns.max_columns
+        group.n_drawn = _draw_group(workspace, seed, group.n_drawn, stop)
+        if group.n_lanes:
+            _gather_keys(workspace)
+            return True
+    return False

@@ -18,6 +18,7 @@ from sapwood.engine.split.intervals import (
     row_at,
     sum_part,
 )
+from sapwood.engine.split.per_column_scratch import per_column_of
 from sapwood.engine.tree.nodes import (
     INTERVALS,
     KEYS,
@@ -32,14 +33,14 @@ from sapwood.engine.tree.thresholds import threshold_between
 
 @inline
 def _weighed_entropy(workspace: Workspace) -> float:
-    part = workspace.per_column.part
+    part = per_column_of(workspace).part
     return part.n_segments * part.loss / part.weight
 
 
 @routine
 def _shortens_description(workspace: Workspace, interval: Any) -> bool:
     """Whether the cut of the piece that was last described passes the MDL rule, here in nats."""
-    part = workspace.per_column.part
+    part = per_column_of(workspace).part
     n_rows, n_classes = part.weight / part.n_outputs / workspace.unit, part.n_segments
     cost = math.log(max(n_rows - 1, 1.0)) + n_classes * math.log(3) + math.log1p(-2 * 3.0**-n_classes)
     cost -= _weighed_entropy(workspace)
@@ -66,7 +67,7 @@ def find_intervals(workspace: Workspace, most: int) -> None:
 
     Where the rule accepts no cut, or only two pieces are wanted, take the node's best single cut.
     """
-    node, per_column, intervals = workspace.node, workspace.per_column, workspace.per_column.intervals
+    node, per_column, intervals = workspace.node, per_column_of(workspace), per_column_of(workspace).intervals
     is_regression, has_missing = node.criterion == SQUARED_ERROR, int(per_column.n_known < node.count)
     criterion, loss, count, fresh, n_fresh = SQUARED_ERROR if is_regression else ENTROPY, node.loss, 1, 0, 1
     whole, first = intervals[0], intervals[most]
@@ -102,8 +103,12 @@ def find_intervals(workspace: Workspace, most: int) -> None:
 @routine
 def keep_intervals(workspace: Workspace, column: int) -> None:
     """Write the pieces into the node's task, whose test names the column."""
-    pending, count, matrix = pending_of(workspace), workspace.per_column.test.n_branches, workspace.problem.ranks.matrix
-    intervals, missing_branch = workspace.per_column.intervals, -1
+    pending, count, matrix = (
+        pending_of(workspace),
+        per_column_of(workspace).test.n_branches,
+        workspace.problem.ranks.matrix,
+    )
+    intervals, missing_branch = per_column_of(workspace).intervals, -1
     for i in range(count):
         missing_branch = i if intervals[i].missing else missing_branch
     if 0 <= missing_branch < count - 1 and intervals[missing_branch].start == intervals[missing_branch].stop:

@@ -10,14 +10,15 @@ import numpy as np
 
 from sapwood.engine.compiler.jit import inline, kernel, routine
 from sapwood.engine.compiler.simd import where
-from sapwood.engine.compiler.structs import tail
+from sapwood.engine.compiler.structs import Floats, Ints, Struct, own_field, tail, zeroed
 from sapwood.engine.inputs.matrix import prefetch_value, value_at
 from sapwood.engine.inputs.random import derive
 from sapwood.engine.node.criteria import SQUARED_ERROR
 from sapwood.engine.node.partition import write_split
-from sapwood.engine.node.state import AHEAD, Workspace, pending_of, push
+from sapwood.engine.node.state import AHEAD, WIDE, Problem, Workspace, pending_of, push
 from sapwood.engine.node.statistics import close_leaf
-from sapwood.engine.split.c45 import SLACK
+from sapwood.engine.node.stopping import SLACK
+from sapwood.engine.split.c45 import c45_of
 from sapwood.engine.tree.nodes import (
     CATEGORIES,
     COLUMN_SHIFT,
@@ -36,17 +37,34 @@ from sapwood.engine.tree.nodes import (
 _LEAST_WEIGHT = 1e-300  # an entry that is divided again and again must not come to weigh nothing
 
 
+class Division(Struct):
+    """`sort_into_branches` leaves here where each branch's entries lie. Index 0 stands for the shared entries."""
+
+    stops: Ints
+    shares: Floats  # of the weight with a known value
+    branches: Ints  # by entry
+
+
+division_of = own_field("division", Division)
+
+
+def make_division(problem: Problem) -> Division:
+    """Allocate this stage's scratch."""
+    widest, branches = problem.widest + 2, zeroed(len(problem.rows) + WIDE, np.int32)
+    return Division(stops=zeroed(widest, np.int32), shares=zeroed(widest, np.float64), branches=branches)
+
+
 @routine
 def sort_into_branches(workspace: Workspace, tree: TreeStruct, split: Any, held: int, free: int, count: int) -> int:
     """Copy entries to `free`: the shared ones, then each branch's, in their order. Return the heaviest branch.
 
-    Branch b then lies from `per_column.branch_counts[b]` to `[b + 1]`, and
-    `per_column.branch_weights[b + 1]` is its share.
+    Branch b then lies from `division.stops[b]` to `[b + 1]`, and
+    `division.shares[b + 1]` is its share.
     """
-    per_column, matrix = workspace.per_column, workspace.problem.ranks.matrix
+    division, matrix = division_of(workspace), workspace.problem.ranks.matrix
     entries, moved = tail(workspace.entries, held), tail(workspace.entries, free)
-    n_branches, branches, divides = count_branches(tree, split), per_column.branches, workspace.problem.divides_rows
-    counts, weights, column = per_column.branch_counts, tail(per_column.branch_weights, 1), split.test >> COLUMN_SHIFT
+    n_branches, branches, divides = count_branches(tree, split), division.branches, workspace.problem.divides_rows
+    counts, weights, column = division.stops, tail(division.shares, 1), split.test >> COLUMN_SHIFT
     test, threshold = split.test, split.threshold
     by_code = test & KIND == CATEGORIES and tree.tables[int(threshold) + N_KEYS] == 0
     for branch in range(n_branches + 1):
@@ -96,7 +114,7 @@ def _route_missing(tree: TreeStruct, split: Any, branch: int) -> None:
 @inline
 def _close_empty_leaves(workspace: Workspace, first: int, n_branches: int) -> None:
     """Give the branches that no row took the values of the node."""
-    stops, model, settled = workspace.per_column.branch_counts, 0, workspace.settled_weight
+    stops, model, settled = division_of(workspace).stops, 0, workspace.settled_weight
     for leaf in range(first, first + n_branches):
         if stops[leaf - first] == stops[leaf - first + 1]:
             if model:
@@ -113,8 +131,8 @@ def divide_by_values(workspace: Workspace) -> None:
     pending, tree, stops, shares = (
         pending_of(workspace),
         workspace.tree,
-        workspace.per_column.branch_counts,
-        workspace.per_column.branch_weights,
+        division_of(workspace).stops,
+        division_of(workspace).shares,
     )
     split, first, n_branches = write_split(workspace), workspace.n_nodes, pending.n_branches
     heaviest = sort_into_branches(workspace, tree, split, pending.held, pending.free, workspace.node.count)
@@ -167,8 +185,8 @@ def fetch_shared(workspace: Workspace) -> None:
 
 @kernel
 def follow_source(workspace: Workspace) -> None:
-    """In place of a search, copy the node's split from `per_column.source`, a C4.5 tree."""
-    pending, source, tree = pending_of(workspace), workspace.per_column.source, workspace.tree
+    """In place of a search, copy the node's split from `C45.source`, a C4.5 tree."""
+    pending, source, tree = pending_of(workspace), c45_of(workspace).source, workspace.tree
     split = source.nodes[pending.source]
     if split.child <= 0:
         pending.gain = -np.inf

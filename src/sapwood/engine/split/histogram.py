@@ -20,7 +20,7 @@ from sapwood.engine.compiler.simd import (
 )
 from sapwood.engine.compiler.structs import Floats, Ints, tail
 from sapwood.engine.node.criteria import SQUARED_ERROR, bin_bound, gain_if_allowed, side_scores, slot_bound, term
-from sapwood.engine.node.state import BATCH, LANES, MOMENTS, WIDE, Workspace, entries_of, values_of
+from sapwood.engine.node.state import BATCH, LANES, MOMENTS, WIDE, Node, Workspace, entries_of, values_of
 
 _ALL_MOMENTS = MOMENTS * LANES
 
@@ -98,16 +98,49 @@ def fill_histogram(workspace: Workspace, wanted: int) -> None:
                     histogram.counts[cells[at + index] >> moment_bits] += 1
 
 
+@inline
+def score_bin(
+    node: Node, sums: Floats, count: int, bin: int, start_weight: Vector, start_score: Vector, wants_bound: bool
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """Score the cut after one of `count` bins in each lane, given the weight and the score of all that lies before it.
+
+    Return the bin's weight, the scores of the cut's two sides, and if wanted the most that a cut inside the bin gains.
+    The bin's first sums become running sums from the left, so the bins must be scored in order.
+    """
+    is_regression, inside = node.criterion == SQUARED_ERROR, full(0.0, LANES)
+    step = _ALL_MOMENTS if is_regression else LANES
+    for segment in range(node.n_segments):
+        at = (segment * count + bin) * step
+        inside += every(load(sums, at, _ALL_MOMENTS), MOMENTS, 0) if is_regression else load(sums, at, LANES)
+    stop_weight = start_weight + inside
+    left_terms = right_terms = bound = squares = full(0.0, LANES)
+    for segment in range(node.n_segments):
+        at, total = (segment * count + bin) * step, node.slots[node.segment_slots[segment]].total
+        if is_regression:
+            moments = load(sums, at, _ALL_MOMENTS)
+            amount = every(moments, MOMENTS, 1)
+            rise = (every(moments, MOMENTS, 2) + amount) * 0.5
+            squares += every(moments, MOMENTS, 3)
+        else:
+            rise = amount = load(sums, at, LANES)
+            squares += amount
+        before = load(sums, at - step, LANES)
+        store(sums, at, before + amount)
+        left_terms += term(node.criterion, before + amount)
+        right_terms += term(node.criterion, total - (before + amount))
+        if wants_bound:
+            bound += slot_bound(node, total, before, rise, rise - amount, start_weight, stop_weight)
+    left_score, right_score = side_scores(node, left_terms, right_terms, stop_weight)
+    if wants_bound:
+        bound = maximum(bin_bound(node, bound, start_score + right_score, squares, start_weight, stop_weight), 0.0)
+    return inside, left_score, right_score, bound
+
+
 @routine
 def score_histogram(workspace: Workspace) -> Vector:
-    """Score the cut after each bin, and return the highest bound in each lane.
-
-    Each bin's first sums become running sums from the left, which the search inside a bin starts from.
-    """
+    """Write the gain of the cut after each bin and the bound inside it, and return the highest bound in each lane."""
     node, group, histogram = workspace.node, workspace.group, workspace.histogram
-    sums, count, criterion, n_segments = histogram.sums, histogram.count, node.criterion, node.n_segments
-    is_regression = criterion == SQUARED_ERROR
-    step = _ALL_MOMENTS if is_regression else LANES
+    sums, count = histogram.sums, histogram.count
     commonest, high = load(group.commonest, 0, LANES), load(group.high, 0, LANES)
     shift, origin = load(histogram.shifts, 0, LANES), load(histogram.origins, 0, LANES)
     varying = group.varying >> lane_numbers(LANES) & 1 == 1
@@ -115,45 +148,20 @@ def score_histogram(workspace: Workspace) -> Vector:
     start_weight = start_score = full(0.0, LANES)
     start_count, top_bound = full(0, LANES), full(-np.inf, LANES)
     for bin in range(1, count):
-        inside = full(0.0, LANES)
-        for segment in range(n_segments):
-            at = (segment * count + bin) * step
-            inside += every(load(sums, at, _ALL_MOMENTS), MOMENTS, 0) if is_regression else load(sums, at, LANES)
-        stop_weight = start_weight + inside
-        left_terms = right_terms = slot_bounds = squares = full(0.0, LANES)
-        for segment in range(n_segments):
-            at, total = (segment * count + bin) * step, node.slots[node.segment_slots[segment]].total
-            if is_regression:
-                moments = load(sums, at, _ALL_MOMENTS)
-                amount = every(moments, MOMENTS, 1)
-                rise = (every(moments, MOMENTS, 2) + amount) * 0.5
-                squares += every(moments, MOMENTS, 3)
-            else:
-                rise = amount = load(sums, at, LANES)
-                squares += amount
-            before = load(sums, at - step, LANES)
-            store(sums, at, before + amount)
-            left_terms += term(criterion, before + amount)
-            right_terms += term(criterion, total - (before + amount))
-            if any_inside:
-                slot_bounds += slot_bound(node, total, before, rise, rise - amount, start_weight, stop_weight)
-
-        cut = last_key_of(bin, commonest, shift, origin)
+        inside, left, right, bound = score_bin(node, sums, count, bin, start_weight, start_score, any_inside)
+        cut, stop_weight, stop_count = last_key_of(bin, commonest, shift, origin), start_weight + inside, start_count
         searchable = (inside > 0) & (shift > 0) & (cut != commonest)
-        stop_count = start_count
         if node.min_count:
             stop_count = start_count + load(histogram.counts, bin * LANES, LANES)
             store(histogram.counts, bin * LANES, stop_count)
             searchable &= (stop_count > node.min_count) & (node.count - start_count > node.min_count)
-        left_score, right_score = side_scores(node, left_terms, right_terms, stop_weight)
-        gain = gain_if_allowed(node, left_score + right_score, stop_weight, stop_count, (cut < high) & varying)
+        gain = gain_if_allowed(node, left + right, stop_weight, stop_count, (cut < high) & varying)
         store(group.gains, (bin - 1) * LANES, gain)
         store(group.cuts, (bin - 1) * LANES, cut)
         if any_inside:
-            bound = bin_bound(node, slot_bounds, start_score + right_score, squares, start_weight, stop_weight)
-            bound = where(searchable, maximum(bound, 0.0), -np.inf)
+            bound = where(searchable, bound, -np.inf)
             store(histogram.bounds, bin * LANES, bound)
             store(histogram.weights, bin * LANES, stop_weight)
             top_bound = maximum(top_bound, bound)
-        start_weight, start_score, start_count = stop_weight, left_score, stop_count
+        start_weight, start_score, start_count = stop_weight, left, stop_count
     return top_bound

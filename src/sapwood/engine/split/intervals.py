@@ -13,6 +13,7 @@ from sapwood.engine.inputs.sorting import INDEX, sort_items
 from sapwood.engine.node.criteria import SQUARED_ERROR, TIE, score_totals
 from sapwood.engine.node.selection import BY_ERROR, BY_RATIO, choose_cut, information_of
 from sapwood.engine.node.state import Node, Workspace, entries_of, values_of
+from sapwood.engine.split.per_column_scratch import per_column_of
 from sapwood.engine.split.sorted_scan import score_run
 
 NO_MISSING, MISSING_RIGHT, MISSING_LEFT = range(3)
@@ -27,7 +28,7 @@ def sort_lane(workspace: Workspace, index: int) -> None:
         items[i] = keys[i * width] - low << 32 | i
         n_highest += keys[i * width] == high
     sort_items(workspace.sorter, items, count, bit_length(high - low))
-    workspace.per_column.n_known = count - n_highest * (group.with_missing >> index & 1)
+    per_column_of(workspace).n_known = count - n_highest * (group.with_missing >> index & 1)
 
 
 @inline
@@ -38,7 +39,7 @@ def row_at(workspace: Workspace, index: int) -> int:
 @routine
 def line_up(workspace: Workspace, start: int, stop: int, missing: int) -> tuple[Longs, int]:
     """A piece's items with its missing values at one end, and their number."""
-    items, run, n_known = workspace.sorter.items, workspace.per_column.run, workspace.per_column.n_known
+    items, run, n_known = workspace.sorter.items, per_column_of(workspace).run, per_column_of(workspace).n_known
     n_missing = workspace.node.count - n_known if missing else 0
     if not missing or (missing == MISSING_RIGHT and stop == n_known):
         return tail(items, start), stop - start + n_missing
@@ -53,7 +54,12 @@ def line_up(workspace: Workspace, start: int, stop: int, missing: int) -> tuple[
 @routine
 def sum_part(workspace: Workspace, items: Longs, count: int, criterion: int) -> None:
     """Sum some of the node's entries into `per_column.part`, which takes the node's limits."""
-    node, part, entries, values = workspace.node, workspace.per_column.part, entries_of(workspace), values_of(workspace)
+    node, part, entries, values = (
+        workspace.node,
+        per_column_of(workspace).part,
+        entries_of(workspace),
+        values_of(workspace),
+    )
     is_whole = count == node.count
     weight = node.weight if is_whole else 0.0
     squared_deviations = node.loss * node.n_outputs if is_whole else 0.0
@@ -97,9 +103,9 @@ def _rewind(part: Node) -> None:
 def _count_majorities(workspace: Workspace, items: Longs, count: int) -> None:
     """Write into `per_column.ranked_by` the weight that the two sides of each cut predict rightly."""
     part, ranked_by, maxima, entries = (
-        workspace.per_column.part,
-        workspace.per_column.ranked_by,
-        workspace.per_column.maxima,
+        per_column_of(workspace).part,
+        per_column_of(workspace).ranked_by,
+        per_column_of(workspace).maxima,
         entries_of(workspace),
     )
     for backwards in range(2):
@@ -122,15 +128,15 @@ def _count_majorities(workspace: Workspace, items: Longs, count: int) -> None:
 @inline
 def score_part(workspace: Workspace, items: Longs, count: int) -> float:
     """Score every cut of the part that was last described."""
-    _rewind(workspace.per_column.part)
-    return score_run(workspace, workspace.per_column.part, items, count, 0.0, 0)
+    _rewind(per_column_of(workspace).part)
+    return score_run(workspace, per_column_of(workspace).part, items, count, 0.0, 0)
 
 
 @routine
 def find_cut(workspace: Workspace, interval: Any, criterion: int, selection: int) -> None:
     """Set a piece's best cut, trying both routes of its missing values; or a gain of −1. Leaves it described."""
-    part, scan, ranked_by = workspace.per_column.part, workspace.scan, workspace.per_column.ranked_by
-    n_routes, n_missing = 2 if interval.missing else 1, workspace.node.count - workspace.per_column.n_known
+    part, scan, ranked_by = per_column_of(workspace).part, workspace.scan, per_column_of(workspace).ranked_by
+    n_routes, n_missing = 2 if interval.missing else 1, workspace.node.count - per_column_of(workspace).n_known
     interval.gain, best, part.selection = -1.0, -1.0, selection
     for route in range(n_routes):
         missing = MISSING_RIGHT + route if interval.missing else NO_MISSING
@@ -157,7 +163,7 @@ def find_cut(workspace: Workspace, interval: Any, criterion: int, selection: int
 @routine
 def cut_interval(workspace: Workspace, index: int, count: int) -> None:
     """Replace one of `count` pieces by its two sides."""
-    intervals = workspace.per_column.intervals
+    intervals = per_column_of(workspace).intervals
     for i in range(count, index, -1):
         intervals[i] = intervals[i - 1]
     left, right = intervals[index], intervals[index + 1]
@@ -168,10 +174,10 @@ def cut_interval(workspace: Workspace, index: int, count: int) -> None:
 @routine
 def measure_intervals(workspace: Workspace, count: int) -> None:
     """Fill in `per_column.test` for the test that has the first pieces as its branches."""
-    node, part, test = workspace.node, workspace.per_column.part, workspace.per_column.test
+    node, part, test = workspace.node, per_column_of(workspace).part, per_column_of(workspace).test
     score = right = test.information = 0.0
     for i in range(count):
-        interval = workspace.per_column.intervals[i]
+        interval = per_column_of(workspace).intervals[i]
         items, length = line_up(workspace, interval.start, interval.stop, interval.missing)
         sum_part(workspace, items, length, node.criterion)
         score, test.information = score + part.score, test.information + information_of(node, part.weight)

@@ -7,8 +7,9 @@ from sapwood.engine.compiler.structs import tail
 from sapwood.engine.node.criteria import one_score, one_term
 from sapwood.engine.node.selection import BY_ERROR, information_of
 from sapwood.engine.node.state import Node, Workspace, pending_of
-from sapwood.engine.split.category_histogram import COUNT, N_SUMS
+from sapwood.engine.split.category_histogram import COUNT, N_SUMS, categories_of
 from sapwood.engine.split.intervals import majority
+from sapwood.engine.split.per_column_scratch import per_column_of
 from sapwood.engine.tree.nodes import CATEGORIES, KEYS, MISSING_BRANCH, N_BRANCHES, N_KEYS, SAW_MISSING
 
 LEFT_OUT = -1  # as a category's place
@@ -25,7 +26,7 @@ def place_categories(workspace: Workspace, index: int) -> int:
 
     Categories too small for a leaf share one branch, or join the lightest if together they are still too small.
     """
-    node, categories = workspace.node, workspace.categories
+    node, categories = workspace.node, categories_of(workspace)
     present, count = tail(categories.present, index * categories.capacity), categories.counts[index]
     n_branches, lightest, least, pooled_count, pooled_weight = 0, 0, np.inf, 0.0, 0.0
     first = int(present[0].code == 0)
@@ -56,8 +57,8 @@ def measure_categories(workspace: Workspace, index: int, n_branches: int) -> Non
     """Fill in `per_column.test` for the placed categories. The gain is among those that are not `LEFT_OUT`."""
     node, categories, per_column, outputs = (
         workspace.node,
-        workspace.categories,
-        workspace.per_column,
+        categories_of(workspace),
+        per_column_of(workspace),
         workspace.problem.outputs,
     )
     present, pairs, test = tail(categories.present, index * categories.capacity), categories.pairs, per_column.test
@@ -94,7 +95,7 @@ def measure_categories(workspace: Workspace, index: int, n_branches: int) -> Non
 @inline
 def lacks_levels(workspace: Workspace, index: int) -> bool:
     """Whether some categories are absent from the node, and so need a last branch that no row takes."""
-    categories = workspace.categories
+    categories = categories_of(workspace)
     n_known = categories.counts[index] - (categories.present[index * categories.capacity].code == 0)
     return n_known < workspace.problem.n_levels[workspace.group.columns[index]]
 
@@ -103,13 +104,13 @@ def lacks_levels(workspace: Workspace, index: int) -> bool:
 def keep_places(workspace: Workspace, index: int) -> None:
     """Write the placed categories into the node's task, whose test names the column."""
     categories, pending, table = (
-        workspace.categories,
+        categories_of(workspace),
         pending_of(workspace),
         tail(workspace.tree.tables, workspace.n_tabled),
     )
     present = tail(categories.present, index * categories.capacity)
     first = int(present[0].code == 0)
-    pending.n_branches = workspace.per_column.test.n_branches + lacks_levels(workspace, index)
+    pending.n_branches = per_column_of(workspace).test.n_branches + lacks_levels(workspace, index)
     count = categories.counts[index] - first
     table[N_BRANCHES], table[MISSING_BRANCH], table[N_KEYS] = pending.n_branches, present[0].position, count
     for i in range(count):

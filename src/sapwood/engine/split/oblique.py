@@ -24,9 +24,16 @@ from sapwood.engine.inputs.matrix import dense_value_at
 from sapwood.engine.inputs.random import derive, draw, draw_share
 from sapwood.engine.node.criteria import SQUARED_ERROR
 from sapwood.engine.node.partition import move, stack_children, write_split
-from sapwood.engine.node.state import LANES, MAX_TERMS, Workspace, entries_of, pending_of, values_of
+from sapwood.engine.node.state import LANES, Workspace, entries_of, pending_of, values_of
 from sapwood.engine.split.columns import NO_KEY, repeated
-from sapwood.engine.split.projections import find_discriminants, read_columns, refine, values_at
+from sapwood.engine.split.projections import (
+    MAX_TERMS,
+    find_discriminants,
+    projections_of,
+    read_columns,
+    refine,
+    values_at,
+)
 from sapwood.engine.tree.nodes import (
     COLUMN_SHIFT,
     KIND,
@@ -54,7 +61,7 @@ _HOPEFUL = 0.8  # of the best single column's gain: a sum that gains less is not
 @inline
 def _draw_columns(workspace: Workspace) -> None:
     """Selection sampling keeps the columns in their order."""
-    problem, projections, seed = workspace.problem, workspace.projections, derive(pending_of(workspace).seed, -1)
+    problem, projections, seed = workspace.problem, projections_of(workspace), derive(pending_of(workspace).seed, -1)
     n_usable, projections.n_drawn = size(problem.sum_columns), 0
     share = min(problem.max_columns * problem.sum_breadth / problem.ranks.n_columns, problem.sum_share)
     wanted = max(int(share * n_usable + 0.5), 2)
@@ -68,7 +75,7 @@ def _draw_columns(workspace: Workspace) -> None:
 
 @inline
 def _mark_blanks(workspace: Workspace, n_terms: int) -> None:
-    projections, ranks, entries = workspace.projections, workspace.problem.ranks, entries_of(workspace)
+    projections, ranks, entries = projections_of(workspace), workspace.problem.ranks, entries_of(workspace)
     projections.first_blank = MAX_TERMS
     for i in range(workspace.node.count):
         projections.first_blanks[i] = MAX_TERMS
@@ -83,10 +90,10 @@ def _mark_blanks(workspace: Workspace, n_terms: int) -> None:
 def _make_keys(workspace: Workspace, n_lanes: int) -> None:
     """Keys follow the sums' order, are dense where the sums are, and tie sums that only rounding parts."""
     projections, group, count, n_terms = (
-        workspace.projections,
+        projections_of(workspace),
         workspace.group,
         workspace.node.count,
-        workspace.projections.n_terms[n_lanes - 1],
+        projections_of(workspace).n_terms[n_lanes - 1],
     )
     group.width = width = where(n_lanes > 4, LANES, where(n_lanes > 2, 4, 2))
     typical, low, high = full(1e-300, LANES), full(NO_KEY, LANES), full(0, LANES)
@@ -120,7 +127,7 @@ def _route_blanks(workspace: Workspace, go_left: bool) -> None:
     group, ends = workspace.group, workspace.group.low if go_left else workspace.group.high
     for i in range(workspace.node.count):
         for index in range(group.n_lanes):
-            if workspace.projections.first_blanks[i] < workspace.projections.n_terms[index]:
+            if projections_of(workspace).first_blanks[i] < projections_of(workspace).n_terms[index]:
                 group.keys[i * group.width + index] = ends[index]
 
 
@@ -145,13 +152,15 @@ def _row_loss(workspace: Workspace, n_rows: float) -> float:
 def _price(workspace: Workspace, gain: float) -> float:
     """What each term after the first must gain."""
     node = workspace.node
-    return workspace.projections.row_loss + workspace.problem.term_share * min(gain, node.loss - gain) + node.tolerance
+    return (
+        projections_of(workspace).row_loss + workspace.problem.term_share * min(gain, node.loss - gain) + node.tolerance
+    )
 
 
 @routine
 def _keep_best_lane(workspace: Workspace, n_lanes: int) -> bool:
     """Keep the varying lane that is worth most, if that is more than the best sum so far. Say whether one was."""
-    projections, group, winner = workspace.projections, workspace.group, -1
+    projections, group, winner = projections_of(workspace), workspace.group, -1
     group.to_beat = max(projections.worth, 0.0)
     store(group.best_cuts, 0, full(NO_KEY, LANES))
     run(workspace.problem.search_lanes, workspace)
@@ -178,7 +187,7 @@ def _try_lanes(workspace: Workspace, n_lanes: int) -> bool:
     for a forest. A single tree searches each lane alone.
     """
     projections, group, is_alone, is_kept = (
-        workspace.projections,
+        projections_of(workspace),
         workspace.group,
         workspace.problem.refines_sums,
         False,
@@ -200,9 +209,9 @@ def _try_lanes(workspace: Workspace, n_lanes: int) -> bool:
 def _write_terms(workspace: Workspace, table: Any) -> bool:
     """In the columns' own units, the strongest first and with a weight of 1. Return whether that flips the sum."""
     projections, scales, strengths, total = (
-        workspace.projections,
+        projections_of(workspace),
         workspace.problem.sum_scales,
-        workspace.projections.solution,
+        projections_of(workspace).solution,
         0.0,
     )
     for term in range(projections.n_best):
@@ -227,7 +236,7 @@ def _write_terms(workspace: Workspace, table: Any) -> bool:
 def _keep_sum(workspace: Workspace) -> None:
     """Make the best sum the node's test, unless rounding in the columns' own units mixes up its two sides."""
     projections, pending, entries, matrix = (
-        workspace.projections,
+        projections_of(workspace),
         pending_of(workspace),
         entries_of(workspace),
         workspace.problem.ranks.matrix,
@@ -268,7 +277,7 @@ def find_oblique_split(workspace: Workspace) -> None:
     problem, node, projections, pending = (
         workspace.problem,
         workspace.node,
-        workspace.projections,
+        projections_of(workspace),
         pending_of(workspace),
     )
     run(problem.search_columns, workspace)
@@ -313,5 +322,5 @@ def divide_oblique(workspace: Workspace) -> None:
             value == value, int(value > table[SUM_THRESHOLD]), int(table[MISSING_BRANCH])
         )
     n_left = move(workspace, split, True, workspace.scan.keys, 1, 1)
-    split.threshold, split.test = pending.threshold, pending.test | MISSING_GOES_RIGHT * int(table[MISSING_BRANCH])
+    split.test |= MISSING_GOES_RIGHT * int(table[MISSING_BRANCH])
     stack_children(workspace, n_left)

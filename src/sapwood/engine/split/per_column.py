@@ -8,32 +8,40 @@ from sapwood.engine.compiler.structs import run
 from sapwood.engine.node.selection import BY_ERROR, BY_RATIO, is_better
 from sapwood.engine.node.state import Workspace, pending_of
 from sapwood.engine.split.categorical import order_nominal_lanes
-from sapwood.engine.split.category_histogram import clear_counts, count_categories, is_penalised, penalty_factor_of
-from sapwood.engine.split.columns import draw_group, gather_keys, undo_draws
+from sapwood.engine.split.category_histogram import (
+    categories_of,
+    clear_counts,
+    count_categories,
+    is_penalised,
+    penalty_factor_of,
+)
+from sapwood.engine.split.columns import next_group, undo_draws
 from sapwood.engine.split.discretisation import find_intervals, keep_intervals
 from sapwood.engine.split.intervals import sort_lane
 from sapwood.engine.split.multiway import keep_places, lacks_levels, measure_categories, place_categories
+from sapwood.engine.split.per_column_scratch import per_column_of
 from sapwood.engine.tree.nodes import COLUMN_SHIFT
 
 
 @inline
 def _test_lane(workspace: Workspace, index: int) -> None:
-    problem, group, test = workspace.problem, workspace.group, workspace.per_column.test
+    """Find a lane's best test, and write its figures, after the category penalty, into `PerColumn.test`."""
+    problem, group, test = workspace.problem, workspace.group, per_column_of(workspace).test
     most = problem.max_leaves - workspace.n_leaves + 1 if problem.max_leaves else problem.widest
+    if problem.is_multiway:
+        group.penalty_factor[index] = 1.0
     if problem.is_multiway and group.nominal >> index & 1:
         count, test.n_branches = count_categories(workspace, index), 0
-        penalty_factor = (
-            penalty_factor_of(workspace, index, count) if is_penalised(workspace, index) and count > 2 else 1.0
-        )
+        if is_penalised(workspace, index) and count > 2:
+            group.penalty_factor[index] = penalty_factor_of(workspace.node, categories_of(workspace), index, count)
         n_branches = place_categories(workspace, index)
-        if penalty_factor > 0 and 2 <= n_branches <= most - lacks_levels(workspace, index):
+        if group.penalty_factor[index] > 0 and 2 <= n_branches <= most - lacks_levels(workspace, index):
             measure_categories(workspace, index, n_branches)
         clear_counts(workspace, index)
     else:
-        penalty_factor = 1.0 if problem.is_multiway else group.penalty_factor[index]
         sort_lane(workspace, index)
         find_intervals(workspace, min(problem.max_branches, most))
-    test.gain, test.error_gain = test.gain * penalty_factor, test.error_gain * penalty_factor
+    test.gain, test.error_gain = test.gain * group.penalty_factor[index], test.error_gain * group.penalty_factor[index]
 
 
 @inline
@@ -41,8 +49,8 @@ def _keep_lane(workspace: Workspace, index: int) -> None:
     group, pending, test, best = (
         workspace.group,
         pending_of(workspace),
-        workspace.per_column.test,
-        workspace.per_column.best,
+        per_column_of(workspace).test,
+        per_column_of(workspace).best,
     )
     best.n_branches, best.gain, best.error_gain = test.n_branches, test.gain, test.error_gain
     best.information = test.information
@@ -55,7 +63,7 @@ def _keep_lane(workspace: Workspace, index: int) -> None:
     else:
         group.winner, pending.n_branches = index, 2
         group.best_cuts[index] = group.low[index] + (
-            workspace.sorter.items[workspace.per_column.intervals[0].stop - 1] >> 32
+            workspace.sorter.items[per_column_of(workspace).intervals[0].stop - 1] >> 32
         )
         run(workspace.problem.keep_categories, workspace)
 
@@ -68,16 +76,11 @@ def search_each_column(workspace: Workspace) -> None:
         workspace.node,
         workspace.group,
         pending_of(workspace),
-        workspace.per_column.best,
+        per_column_of(workspace).best,
     )
-    n_columns, drawn, is_settled = problem.ranks.n_columns, 0, False
+    group.n_drawn, is_settled = 0, False
     pending.gain, best.n_branches = -np.inf, 0
-    while drawn < (problem.max_columns if best.n_branches else n_columns) and not is_settled:
-        is_extra = drawn >= problem.max_columns
-        drawn = draw_group(workspace, pending.seed, drawn, n_columns if is_extra else problem.max_columns)
-        if not group.n_lanes:
-            continue
-        gather_keys(workspace)
+    while not is_settled and next_group(workspace, pending.seed, best.n_branches > 0):
         if not problem.is_multiway:
             order_nominal_lanes(workspace)
         lanes = group.varying
@@ -85,10 +88,10 @@ def search_each_column(workspace: Workspace) -> None:
             index = first_bit(lanes)
             lanes &= lanes - 1
             _test_lane(workspace, index)
-            if is_better(node, workspace.per_column.test, best):
+            if is_better(node, per_column_of(workspace).test, best):
                 _keep_lane(workspace, index)
-                is_settled = is_extra or (node.selection < BY_RATIO and best.gain >= node.loss - node.tolerance)
+                is_settled = group.is_extra or (node.selection < BY_RATIO and best.gain >= node.loss - node.tolerance)
             is_settled |= problem.cancelled
-    undo_draws(workspace, drawn)
+    undo_draws(workspace.draw, group.n_drawn)
     if problem.needs_gain and pending.gain <= node.tolerance:
         pending.gain = -np.inf

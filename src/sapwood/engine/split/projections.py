@@ -4,19 +4,78 @@ Both are least-squares fits, so neither depends on the columns' units. A blank c
 """
 
 import math
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sapwood.engine.compiler.jit import inline, routine
 from sapwood.engine.compiler.simd import add_lanes, full, lane_numbers, load, maximum, store, where
-from sapwood.engine.compiler.structs import Floats, tail
+from sapwood.engine.compiler.structs import Floats, Ints, Struct, own_field, record, tail, zeroed, zeroed_fields
 from sapwood.engine.inputs.matrix import dense_value_at
 from sapwood.engine.node.criteria import TIE
-from sapwood.engine.node.state import LANES, MAX_TERMS, Projections, Workspace, entries_of, values_of
+from sapwood.engine.node.state import LANES, WIDE, Problem, Workspace, entries_of, values_of
 
+MAX_TERMS = 32  # of a weighted sum
+DRAWN = record(index=np.int64, squared_deviations=np.float64, unexplained=np.float64)
 _LENGTHS = (2, 3, 4, 6, 9, 14, 21, MAX_TERMS)  # of the lanes' sums
 _TILE = 64  # entries whose rows stay in the cache while each column is read
 _MOST_BLANK = 0.25  # of the node's weight, in a column that is used
 _COLLINEAR = 1e-9  # of a column's spread: less than this left unexplained is rounding
 _MOST_STEPS, _ENOUGH_PROGRESS, _DAMPING = 40, 0.05, 1e-9
+
+
+class Projections(Struct):
+    """For weighted sums of columns. A sum's terms are the first of the drawn columns in `order`."""
+
+    row_loss: float
+    n_drawn: int
+    columns: Annotated[NDArray[Any], DRAWN]
+    order: Ints
+    stride: int
+    values: Floats  # (drawn + 1) × stride: the entries' values, scaled and centred
+    sums: Floats  # drawn × segments
+    factors: Floats  # terms × drawn
+    contrast: Floats  # by segment
+    system: Floats  # (terms + 1)²
+    solution: Floats
+    coefficients: Floats  # terms × lanes of weights
+    n_terms: Ints  # of each lane, ascending
+    first_blank: int  # the first term that any entry lacks
+    projected: Floats  # entries × lanes
+    weights: Floats  # by entry, like the next seven
+    amounts: Floats
+    product: Floats
+    sides: Floats
+    costs: Floats
+    heights: Floats
+    first_blanks: Ints  # the first term that the entry lacks
+    goes_left: Ints  # from here, the best sum so far
+    best: Floats
+    n_best: int
+    gain: float
+    worth: float  # the gain less the price of the terms
+
+
+projections_of = own_field("projections", Projections)
+
+
+def make_projections(problem: Problem) -> Projections:
+    """Allocate the scratch of oblique splits."""
+    capacity, n_drawn = len(problem.rows) + 2 * WIDE, len(problem.sum_columns) + 1
+    return Projections(
+        columns=np.zeros(n_drawn, DRAWN),
+        order=np.zeros(n_drawn, np.int32),
+        values=zeroed(n_drawn * capacity, np.float64),
+        sums=zeroed(n_drawn * problem.n_slots + LANES, np.float64),
+        factors=zeroed(MAX_TERMS * n_drawn, np.float64),
+        contrast=zeroed(problem.n_slots + LANES, np.float64),
+        projected=zeroed(capacity * LANES, np.float64),
+        n_terms=zeroed(LANES, np.int32),
+        **zeroed_fields(np.float64, (MAX_TERMS + 2) ** 2, "system", "solution", "coefficients", "best"),
+        **zeroed_fields(np.float64, capacity, "weights", "amounts", "product", "sides", "costs", "heights"),
+        **zeroed_fields(np.int32, capacity, "first_blanks", "goes_left"),
+    )
 
 
 @inline
@@ -45,7 +104,7 @@ def _multiply(one: Floats, other: Floats, product: Floats, count: int) -> None:
 @routine
 def read_columns(workspace: Workspace) -> None:
     """Fetch the drawn columns, centre them, and find each one's spread and its sum in each segment."""
-    node, projections = workspace.node, workspace.projections
+    node, projections = workspace.node, projections_of(workspace)
     problem, entries = workspace.problem, entries_of(workspace)
     count = workspace.node.count
     projections.stride = (count + LANES - 1) // LANES * LANES | LANES  # an odd number of cache lines
@@ -155,7 +214,7 @@ def _update_contrast(projections: Projections, n_terms: int, n_segments: int) ->
 @routine
 def find_discriminants(workspace: Workspace, most_terms: int, least_added: float) -> int:
     """Add columns while they help, and put ever longer sums of them into the lanes. Return the number of lanes."""
-    projections, n_segments, n_lanes, n_idle = workspace.projections, workspace.node.n_segments, 0, 0
+    projections, n_segments, n_lanes, n_idle = projections_of(workspace), workspace.node.n_segments, 0, 0
     for step in range(min(most_terms, projections.n_drawn)):
         added = _take_best_column(projections, step, n_segments)
         n_idle = n_idle + 1 if added < least_added else 0
@@ -178,7 +237,7 @@ def find_discriminants(workspace: Workspace, most_terms: int, least_added: float
 @inline
 def _find_sides(workspace: Workspace, n_terms: int) -> None:
     """For each entry, the side of the best cut so far that suits it (±1), and how much that matters."""
-    node, projections = workspace.node, workspace.projections
+    node, projections = workspace.node, projections_of(workspace)
     for i in range(projections.stride):
         projections.product[i] = projections.goes_left[i] if i < node.count else 0.0
     left_weight = _dot(projections.product, projections.weights, 0, node.count) / node.n_outputs
@@ -259,7 +318,7 @@ def refine(workspace: Workspace, n_terms: int) -> None:
 
     Rows far on their own side stop counting, so where a plane parts the sides cleanly, this finds one that does.
     """
-    projections, count = workspace.projections, workspace.node.count
+    projections, count = projections_of(workspace), workspace.node.count
     _find_sides(workspace, n_terms)
     for i in range(0, count, LANES):
         store(values_at(projections, projections.n_drawn), i, full(1.0, LANES))

@@ -7,12 +7,20 @@ import numpy as np
 
 from sapwood.engine.compiler.jit import inline, kernel, routine
 from sapwood.engine.compiler.simd import bit_length
-from sapwood.engine.compiler.structs import Ints, Longs, size, tail
+from sapwood.engine.compiler.structs import (
+    Ints,
+    Longs,
+    Struct,
+    own_field,
+    size,
+    tail,
+    zeroed,
+)
 from sapwood.engine.inputs.matrix import index_of
 from sapwood.engine.inputs.random import derive, draw
 from sapwood.engine.inputs.sorting import INDEX, sort_items
 from sapwood.engine.node.partition import move, stack_children, write_split
-from sapwood.engine.node.state import Workspace, entries_of, pending_of, values_of
+from sapwood.engine.node.state import WIDE, Problem, Workspace, entries_of, pending_of, values_of
 from sapwood.engine.split.columns import NO_KEY, draw_column, turn_of, undo_draws
 from sapwood.engine.split.random import draw_rank
 from sapwood.engine.split.sorted_scan import score_run
@@ -22,13 +30,44 @@ from sapwood.engine.tree.nodes import COLUMN_SHIFT
 _LOOK_UP, _DRAW, _LIST, _SORT = 16, 12, 3, 12
 
 
+class SparseScratch(Struct):
+    """The scratch of this stage finds a node's entries by their rows."""
+
+    positions: Longs  # by row: stamp << 32 | its last entry, in the node that had that stamp
+    links: Ints  # by entry: the same row's entry before it, or −1
+    stamp: int
+    stamped_node: int  # the tree's number << 32 | the node
+    n_stored: int  # in that node's entries
+    counts: Longs  # by column, 0 between uses
+    present: Ints
+    items: Longs
+    run: Longs
+
+
+sparse_of = own_field("sparse", SparseScratch)
+
+
+def make_sparse_scratch(problem: Problem) -> SparseScratch:
+    """Allocate this stage's scratch."""
+    ranks, capacity = problem.ranks, len(problem.rows) + WIDE
+    return SparseScratch(
+        positions=zeroed(ranks.matrix.n_rows, np.int64),
+        links=zeroed(capacity, np.int32),
+        counts=zeroed(ranks.n_columns, np.int64),
+        present=zeroed(ranks.n_columns + 1, np.int32),
+        items=zeroed(len(ranks.by_row) * problem.n_outputs + capacity, np.int64),
+        run=zeroed(capacity, np.int64),
+    )
+
+
 @routine
 def _stamp(workspace: Workspace) -> None:
     """Note where each of the node's rows has its entries, unless that is done."""
-    scratch, entries, starts = workspace.sparse, entries_of(workspace), workspace.problem.ranks.matrix.starts
-    if scratch.stamped_node == pending_of(workspace).node:
+    scratch, entries, starts = sparse_of(workspace), entries_of(workspace), workspace.problem.ranks.matrix.starts
+    own = workspace.n_trees << 32 | pending_of(workspace).node
+    if scratch.stamped_node == own:
         return
-    scratch.stamp, scratch.stamped_node, n_stored = scratch.stamp + 1, pending_of(workspace).node, 0
+    scratch.stamp, scratch.stamped_node, n_stored = scratch.stamp + 1, own, 0
     indices, stamp, has_links = scratch.positions, scratch.stamp, workspace.node.n_outputs > 1
     for i in range(workspace.node.count):
         row = entries[i].row
@@ -41,7 +80,7 @@ def _stamp(workspace: Workspace) -> None:
 @routine
 def _read_column(workspace: Workspace, column: int, items: Longs) -> int:
     """List the node's entries that are not zero in a column, as rank << 32 | entry in order; return their number."""
-    ranks, scratch, count = workspace.problem.ranks, workspace.sparse, 0
+    ranks, scratch, count = workspace.problem.ranks, sparse_of(workspace), 0
     indices, stamp, stored, has_links = scratch.positions, scratch.stamp, ranks.by_column, workspace.node.n_outputs > 1
     for at in range(ranks.column_starts[column], ranks.column_starts[column + 1]):
         index = indices[stored[at] & INDEX]
@@ -70,8 +109,8 @@ def _write_keys(workspace: Workspace, column: int, keys: Ints, step: int) -> Non
     _stamp(workspace)
     for i in range(count):
         keys[i * step] = zero
-    for i in range(_read_column(workspace, column, workspace.sparse.run)):
-        keys[(workspace.sparse.run[i] & INDEX) * step] = workspace.sparse.run[i] >> 32
+    for i in range(_read_column(workspace, column, sparse_of(workspace).run)):
+        keys[(sparse_of(workspace).run[i] & INDEX) * step] = sparse_of(workspace).run[i] >> 32
 
 
 @kernel
@@ -90,7 +129,7 @@ def gather_sparse(workspace: Workspace) -> None:
 def divide_sparse(workspace: Workspace) -> None:
     split = write_split(workspace)
     _write_keys(workspace, split.test >> COLUMN_SHIFT, workspace.scan.keys, 1)
-    stack_children(workspace, move(workspace, split, True, workspace.scan.keys, 1, int(split.threshold)))
+    stack_children(workspace, move(workspace, split, True, workspace.scan.keys, 1, pending_of(workspace).cut))
 
 
 @routine
@@ -119,14 +158,14 @@ def _try_run(workspace: Workspace, column: int, run: Longs, count: int, is_last:
     if gain >= 0 and gain > pending.gain + (-node.tolerance if wins_tie else node.tolerance):
         while scan.gains[i] < gain - node.tolerance:
             i += 1
-        pending.gain, pending.test, pending.threshold = gain, column << COLUMN_SHIFT, scan.keys[i]
+        pending.gain, pending.test, pending.cut = gain, column << COLUMN_SHIFT, scan.keys[i]
 
 
 @routine
 def _try_column(workspace: Workspace, column: int, items: Longs, count: int) -> bool:
     """Search a column, given its items that are not zero in order. Return whether it varies."""
     run, zero, has_zeros = (
-        workspace.sparse.run,
+        sparse_of(workspace).run,
         workspace.problem.ranks.columns[column].commonest,
         count < workspace.node.count,
     )
@@ -149,7 +188,7 @@ def _try_column(workspace: Workspace, column: int, items: Longs, count: int) -> 
 @inline
 def _list_present(workspace: Workspace) -> int:
     """Count the node's values in each column, and list the columns that have any."""
-    scratch, matrix, entries, n_present = workspace.sparse, workspace.problem.ranks.matrix, entries_of(workspace), 0
+    scratch, matrix, entries, n_present = sparse_of(workspace), workspace.problem.ranks.matrix, entries_of(workspace), 0
     for i in range(workspace.node.count):
         for at in range(matrix.starts[entries[i].row], matrix.starts[entries[i].row + 1]):
             scratch.present[n_present] = column = matrix.columns[at]
@@ -163,7 +202,7 @@ def _try_present(workspace: Workspace, first: int, stop: int, n_present: int, wa
     """Draw and search some of the listed columns: all of them, or else up to the first that varies."""
     problem, scratch, entries, matrix = (
         workspace.problem,
-        workspace.sparse,
+        sparse_of(workspace),
         entries_of(workspace),
         workspace.problem.ranks.matrix,
     )
@@ -209,7 +248,7 @@ def _search_by_rows(workspace: Workspace, n_draws: int) -> None:
     if not _try_present(workspace, 0, n_hits, n_present, True):
         _try_present(workspace, n_hits, n_present, n_present, False)
     for i in range(n_present):
-        workspace.sparse.counts[workspace.sparse.present[i]] = 0
+        sparse_of(workspace).counts[sparse_of(workspace).present[i]] = 0
 
 
 @kernel
@@ -219,7 +258,7 @@ def find_sparse_split(workspace: Workspace) -> None:
         workspace.problem,
         workspace.node,
         pending_of(workspace),
-        workspace.sparse,
+        sparse_of(workspace),
         workspace.problem.ranks,
     )
     pending.gain, pending.test, pending.n_branches = -np.inf, 0, 2
@@ -230,14 +269,14 @@ def find_sparse_split(workspace: Workspace) -> None:
     entry.slot, entry.weight, value.amount = node.segment_slots[0], 0.0, 0.0
     by_columns = problem.max_columns * (size(ranks.by_row) / ranks.n_columns + _DRAW)
     if by_columns < scratch.n_stored * (_LIST + _SORT * problem.max_columns / ranks.n_columns):
-        turn, varied, drawn = turn_of(workspace, pending.seed), False, 0
+        turn, varied, drawn = turn_of(workspace.draw, pending.seed), False, 0
         affordable = min(ranks.n_columns, problem.max_columns * scratch.n_stored * _LIST / by_columns)
         while drawn < problem.max_columns or (not varied and drawn < affordable):
-            column = draw_column(workspace, pending.seed, drawn, turn)
+            column = draw_column(workspace.draw, pending.seed, drawn, turn)
             count = _read_column(workspace, column, scratch.items)
             varied |= count > 0 and _try_column(workspace, column, scratch.items, count)
             drawn += 1
-        undo_draws(workspace, drawn)
+        undo_draws(workspace.draw, drawn)
         if not varied:
             _search_by_rows(workspace, 1)
     else:

@@ -6,23 +6,55 @@ Where weights are so uneven that it must move far, sums over √n blocks find it
 
 import math
 
+import numpy as np
+
 from sapwood.engine.compiler.jit import routine
 from sapwood.engine.compiler.simd import where
-from sapwood.engine.compiler.structs import Floats, Longs, size, tail
+from sapwood.engine.compiler.structs import (
+    Floats,
+    Ints,
+    Longs,
+    Struct,
+    size,
+    tail,
+    zeroed,
+    zeroed_fields,
+)
 from sapwood.engine.inputs.sorting import INDEX, sort_by_keys, sortable
-from sapwood.engine.node.state import Medians, Workspace, entries_of, values_of
+from sapwood.engine.node.state import WIDE, Problem, Workspace, entries_of, values_of
 
 _UNEVEN = 64  # weights that differ by more could make the median move far
 
 
-@routine
-def sort_targets(workspace: Workspace, start: int, count: int, at: int) -> tuple[float, float]:
-    """Sort one output's entries into the places after `at`, less their median. Return it and their error."""
-    medians, entries, values = (
-        workspace.own_values.medians,
-        tail(entries_of(workspace), start),
-        tail(values_of(workspace), start),
+class Medians(Struct):
+    """A node's targets in ascending order, output by output; and a linked list of one output's, from 1."""
+
+    targets: Floats
+    weights: Floats
+    positions: Ints  # by entry
+    keys: Longs
+    earlier: Ints
+    later: Ints
+    block_sums: Floats  # weights and weighted targets, in turn
+    is_uneven: bool
+
+
+def make_medians(problem: Problem) -> Medians:
+    """Allocate the scratch of absolute error."""
+    n_rows, capacity = problem.ranks.matrix.n_rows + WIDE, len(problem.rows) + 2 * problem.n_outputs
+    return Medians(
+        keys=zeroed(n_rows, np.int64),
+        block_sums=zeroed(n_rows, np.float64),
+        positions=zeroed(capacity, np.int32),
+        **zeroed_fields(np.int32, n_rows, "earlier", "later"),
+        **zeroed_fields(np.float64, capacity, "targets", "weights"),
     )
+
+
+@routine
+def sort_targets(workspace: Workspace, medians: Medians, start: int, count: int, at: int) -> tuple[float, float]:
+    """Sort one output's entries into the places after `at`, less their median. Return it and their error."""
+    entries, values = (tail(entries_of(workspace), start), tail(values_of(workspace), start))
     targets, weights = tail(medians.targets, at), tail(medians.weights, at)
     for i in range(count):
         medians.keys[i] = sortable(values[i].target)
@@ -76,10 +108,10 @@ def _find_by_blocks(medians: Medians, count: int, shift: int, half: float) -> tu
 
 @routine
 def prefix_errors(
-    workspace: Workspace, start: int, at: int, items: Longs, count: int, step: int, errors: Floats, values: Floats
+    medians: Medians, start: int, at: int, items: Longs, count: int, step: int, errors: Floats, values: Floats
 ) -> None:
     """For the cut after each sorted item, the error and the median of its left side (`step` −1) or right side (+1)."""
-    medians, shift = workspace.own_values.medians, int(math.log2(count)) // 2 + 1
+    shift = int(math.log2(count)) // 2 + 1
     targets, weights, indices = tail(medians.targets, at), tail(medians.weights, at), tail(medians.positions, start)
     earlier, later, blocks, is_uneven = medians.earlier, medians.later, medians.block_sums, medians.is_uneven
     whole_weight = whole_sum = weight = total = 0.0  # the last two before the median

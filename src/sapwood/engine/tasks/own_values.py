@@ -22,7 +22,16 @@ from sapwood.engine.compiler.simd import (
     store,
     vector_of,
 )
-from sapwood.engine.compiler.structs import size, tail
+from sapwood.engine.compiler.structs import (
+    Floats,
+    Ints,
+    Struct,
+    own_field,
+    size,
+    tail,
+    zeroed,
+    zeroed_fields,
+)
 from sapwood.engine.inputs.sorting import INDEX, sort_items
 from sapwood.engine.node.criteria import (
     ABSOLUTE_ERROR,
@@ -35,8 +44,36 @@ from sapwood.engine.node.criteria import (
     side_scores,
     term,
 )
-from sapwood.engine.node.state import LANES, Workspace, entries_of, pending_of, values_of
-from sapwood.engine.tasks.medians import prefix_errors, sort_targets
+from sapwood.engine.node.state import LANES, WIDE, Problem, Workspace, entries_of, pending_of, values_of
+from sapwood.engine.tasks.medians import Medians, make_medians, prefix_errors, sort_targets
+
+
+class OwnValues(Struct):
+    """The scratch of this stage also keeps the values and losses of every node."""
+
+    medians: Medians
+    lefts: Floats  # by cut, like the next three: the sum, or the absolute error, of that side
+    rights: Floats
+    left_values: Floats
+    right_values: Floats
+    counts: Ints  # of the rows on the left
+    values: Floats  # nodes × slots
+    losses: Floats  # nodes × (weight × impurity, weight × squared error)
+
+
+own_values_of = own_field("own_values", OwnValues)
+
+
+def make_own_values(problem: Problem) -> OwnValues:
+    """Allocate this stage's scratch."""
+    n_rows = problem.ranks.matrix.n_rows + WIDE
+    return OwnValues(
+        medians=make_medians(problem),
+        counts=zeroed(n_rows, np.int32),
+        values=zeroed(2 * n_rows * problem.n_slots, np.float64),
+        losses=zeroed(4 * n_rows, np.float64),
+        **zeroed_fields(np.float64, n_rows, "lefts", "rights", "left_values", "right_values"),
+    )
 
 
 @kernel
@@ -45,15 +82,13 @@ def relabel(workspace: Workspace) -> None:
     problem, node, own_values, index = (
         workspace.problem,
         workspace.node,
-        workspace.own_values,
+        own_values_of(workspace),
         pending_of(workspace).node,
     )
     entries, values, count = entries_of(workspace), values_of(workspace), node.count // node.n_outputs
     own, loss, squared = tail(own_values.values, index * problem.n_slots), 0.0, node.squared_loss
     floor, ceiling = (
-        (own_values.bounds[2 * index], own_values.bounds[2 * index + 1])
-        if size(problem.monotonic)
-        else (-np.inf, np.inf)
+        (workspace.bounds[2 * index], workspace.bounds[2 * index + 1]) if size(problem.monotonic) else (-np.inf, np.inf)
     )
     if node.criterion != SQUARED_ERROR:
         own[0] = own[1] = 0.0
@@ -66,7 +101,7 @@ def relabel(workspace: Workspace) -> None:
         slot, start = node.slots[node.segment_slots[segment]], segment * count
         slot.left = value = slot.mean  # `left` keeps the value that the search's sums are centred on
         if problem.own_criterion == ABSOLUTE_ERROR:
-            value, error = sort_targets(workspace, start, count, start + 2 * segment)
+            value, error = sort_targets(workspace, own_values.medians, start, count, start + 2 * segment)
             slot.left, loss = value, loss + error
         for i in range(start, start + count if problem.own_criterion == POISSON else 0):
             values[i].amount = amount = entries[i].weight * values[i].target  # not centred, so that zeros stay zero
@@ -98,14 +133,14 @@ def _line_up_rows(workspace: Workspace, index: int, count: int) -> None:
     for i in range(count):
         weight += entries[items[i] & INDEX].weight
         scan.weights[i], scan.keys[i] = weight, low + (items[i] >> 32)
-        scan.gains[i], workspace.own_values.counts[i] = 0.0, i + 1
+        scan.gains[i], own_values_of(workspace).counts[i] = 0.0, i + 1
 
 
 @routine
 def _line_up_keys(workspace: Workspace, index: int) -> int:
     """The same for one output and few keys, with no sort: each key stands for its rows. Return how many there are."""
     group, scan = workspace.group, workspace.scan
-    own_values, entries = workspace.own_values, entries_of(workspace)
+    own_values, entries = own_values_of(workspace), entries_of(workspace)
     values = values_of(workspace)
     keys, low = tail(group.keys, index), group.low[index]
     span, sums = group.high[index] - group.low[index] + 1, scan.before
@@ -135,7 +170,7 @@ def _sum_sides(workspace: Workspace, start: int, count: int, by_keys: bool) -> N
         tail(values_of(workspace), start),
         workspace.sorter.items,
     )
-    lefts, rights = workspace.own_values.lefts, workspace.own_values.rights
+    lefts, rights = own_values_of(workspace).lefts, own_values_of(workspace).rights
     for i in range(0 if by_keys else count):
         lefts[i] = _amount(workspace, entries[items[i] & INDEX], values[items[i] & INDEX])
     right = left = 0.0
@@ -148,13 +183,17 @@ def _sum_sides(workspace: Workspace, start: int, count: int, by_keys: bool) -> N
 @routine
 def _add_output(workspace: Workspace, segment: int, count: int, by_keys: bool) -> None:
     """Add one output's part to the score of each cut, and under constraints note the sides' values."""
-    problem, node, own_values, scan = workspace.problem, workspace.node, workspace.own_values, workspace.scan
+    problem, node, own_values, scan = workspace.problem, workspace.node, own_values_of(workspace), workspace.scan
     criterion, start, centre = problem.own_criterion, segment * count, node.slots[node.segment_slots[segment]].left
     if criterion == ABSOLUTE_ERROR:
         at, items = start + 2 * segment, workspace.sorter.items
         skip = 0 if size(problem.monotonic) else size(own_values.lefts)
-        prefix_errors(workspace, start, at, items, count, -1, own_values.lefts, tail(own_values.left_values, skip))
-        prefix_errors(workspace, start, at, items, count, 1, own_values.rights, tail(own_values.right_values, skip))
+        prefix_errors(
+            own_values.medians, start, at, items, count, -1, own_values.lefts, tail(own_values.left_values, skip)
+        )
+        prefix_errors(
+            own_values.medians, start, at, items, count, 1, own_values.rights, tail(own_values.right_values, skip)
+        )
     elif criterion == POISSON and centre == 0:
         return
     else:
@@ -193,7 +232,7 @@ def _scan_lane(workspace: Workspace, index: int) -> None:
         workspace.node,
         workspace.group,
         workspace.scan,
-        workspace.own_values,
+        own_values_of(workspace),
     )
     count, span = node.count // node.n_outputs, group.high[index] - group.low[index] + 1
     by_keys = 4 * span <= count + LANES and node.n_outputs == 1 and problem.own_criterion != ABSOLUTE_ERROR
@@ -219,8 +258,8 @@ def _scan_lane(workspace: Workspace, index: int) -> None:
         if direction:
             left, right = load(own_values.left_values, i, LANES), load(own_values.right_values, i, LANES)
             at = 2 * pending_of(workspace).node
-            divides &= (minimum(left, right) >= own_values.bounds[at]) & (
-                maximum(left, right) <= own_values.bounds[at + 1]
+            divides &= (minimum(left, right) >= workspace.bounds[at]) & (
+                maximum(left, right) <= workspace.bounds[at + 1]
             )
             divides &= (right - left) * float(direction) >= 0
         gain = gain_if_allowed(

@@ -127,3 +127,12 @@ def branch_of(tree: TreeStruct, test: int, threshold: float, value: float) -> in
 @inline
 def count_branches(tree: TreeStruct, split: Any) -> int:
     return int(tree.tables[int(split.threshold) + N_BRANCHES]) if split.test & KIND >= INTERVALS else 2
+
+
+@inline
+def read_cell(tree: TreeStruct, leaf: Any, number: int) -> tuple[int, float, bool]:
+    """Return the slot and the value of one of a leaf's cells, counted from 0, and whether it is the last."""
+    if leaf.test & KIND == ONE_CELL:
+        return -leaf.child, leaf.threshold, True
+    cell = tree.cells[number - leaf.child]
+    return max(cell.slot, ~cell.slot), cell.amount / leaf.threshold, cell.slot < 0

@@ -6,11 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.schema import Schema
-from sapwood.engine.grow.interface import TreeArrays, narrowed
-from sapwood.engine.node.criteria import ABSOLUTE_ERROR, POISSON
-from sapwood.engine.tree import nodes as layout
-from sapwood.engine.tree.passes import sum_subtrees
+from sapwood.engine import ABSOLUTE_ERROR, POISSON, sum_subtrees
 from sapwood.estimators.parameters import CLASS_CRITERIA, NUMBER_CRITERIA
+from sapwood.model.codec import Cells, TreeWriter
 from sapwood.model.outputs import Outputs
 from sapwood.model.tree import Tree
 
@@ -59,37 +57,19 @@ def _left_codes(theirs: NDArray[Any], codes: Codes) -> dict[int, list[int]]:
     return lefts
 
 
-def _write_tests(theirs: NDArray[Any], codes: Codes) -> tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int16]]:
-    """Nodes in scikit-learn's order with their tests, the lists of categories, and each node's margin."""
-    nodes, listed = np.zeros(len(theirs), layout.NODE), list[int]()
-    rows = theirs["n_node_samples"]
-    nodes["threshold"], margins = _moved(theirs["threshold"])
+def _write_tests(theirs: NDArray[Any], order: NDArray[np.int64], codes: Codes) -> TreeWriter:
+    """Write the tests of scikit-learn's nodes, which `order` lists as they are to lie."""
+    moved_to, rows, lefts = np.argsort(order), theirs["n_node_samples"], theirs["left_child"]
+    writer, inner = TreeWriter(np.where(lefts >= 0, moved_to[lefts], 0)[order]), lefts >= 0
     goes_right = theirs["missing_go_to_left"] == 0
     # Where training saw no missing value, they follow the branch with more rows.
-    is_learned = goes_right == (rows[theirs["left_child"]] > rows[theirs["right_child"]])
-    is_learned |= theirs["threshold"] == np.inf
-    nodes["test"] = theirs["feature"] << layout.COLUMN_SHIFT | goes_right | layout.SAW_MISSING * is_learned
+    is_learned = (goes_right == (rows[lefts] > rows[theirs["right_child"]])) | (theirs["threshold"] == np.inf)
+    routes = moved_to, theirs["feature"], goes_right, is_learned
+    writer.write_thresholds(*(each[inner] for each in (*routes, *_moved(theirs["threshold"]))))
     for number, left in _left_codes(theirs, codes).items():
-        nodes["threshold"][number] = len(listed)
-        nodes["test"][number] |= layout.CATEGORY_LIST
-        listed += [len(left), *left]
-    return nodes, np.array(listed, np.int32), margins
-
-
-def _write_leaves(nodes: NDArray[Any], leaves: NDArray[Any], values: NDArray[Any], are_shares: bool) -> NDArray[Any]:
-    """Give the leaves exactly these values, undivided, and return their cells."""
-    owners, slots = (values if are_shares else np.ones_like(values)).nonzero()
-    counts, amounts = np.bincount(owners), values[owners, slots]
-    is_alone = (counts == 1) & ((values.max(axis=1) == 1) | (not are_shares))
-    lasts, stops = np.cumsum(counts) - 1, np.cumsum(counts * ~is_alone)
-    in_cells = ~is_alone[owners]
-    cells = np.empty(stops[-1], layout.CELL)
-    cells["slot"], cells["amount"] = slots[in_cells], amounts[in_cells]
-    cells["slot"][stops[~is_alone] - 1] ^= -1
-    nodes["test"][leaves] = np.where(is_alone, layout.ONE_CELL, layout.MANY_CELLS)
-    nodes["child"][leaves] = -np.where(is_alone, slots[lasts], stops - counts)
-    nodes["threshold"][leaves] = np.where(is_alone, amounts[lasts], 1)
-    return cells
+        node, column, missing, saw_missing = (each[number] for each in routes)
+        writer.write_subset(node, column, missing, saw_missing, left)
+    return writer
 
 
 def read_tree(model: Any, schema: Schema, outputs: Outputs, codes: Codes) -> Tree:
@@ -98,24 +78,20 @@ def read_tree(model: Any, schema: Schema, outputs: Outputs, codes: Codes) -> Tre
     theirs = state["nodes"]
     parents = theirs[theirs["left_child"] >= 0]
     order = np.concatenate([[0], np.column_stack([parents["left_child"], parents["right_child"]]).ravel()])
-    nodes, categories, margins = _write_tests(theirs, codes)
-    nodes, theirs = nodes[order], theirs[order]
-    nodes["child"] = np.argsort(order)[theirs["left_child"]] - np.arange(len(order))
+    writer, theirs = _write_tests(theirs, order, codes), theirs[order]
     slots = np.arange(len(outputs.of_slots)) - outputs.starts[outputs.of_slots]
     values = np.ascontiguousarray(state["values"][order][:, outputs.of_slots, slots])
     leaves, weights = np.flatnonzero(theirs["left_child"] < 0), theirs["weighted_n_node_samples"]
-    cells = _write_leaves(nodes, leaves, values[leaves], outputs.classes is not None)
+    owners, slots = (values[leaves] if outputs.classes else np.ones_like(values[leaves])).nonzero()
+    cells = Cells(leaves[owners], slots, values[leaves[owners], slots], np.ones(len(slots)))  # exactly, so undivided
     rows, losses = theirs["n_node_samples"], np.maximum(theirs["impurity"], 0) * weights
-    margins = margins[order][nodes["test"] & layout.KIND == layout.THRESHOLD]
-    counts = narrowed(rows[leaves]), narrowed(weights[leaves])
-    arrays = TreeArrays(nodes, cells, categories, np.empty(0), *counts, np.empty(0), margins)
+    arrays = writer.finish(cells, rows[leaves], weights[leaves], np.empty(0) if outputs.classes else losses[leaves])
+
     # scikit-learn does not keep how many values a column had, so each row may have had its own.
     n_values = np.array([len(column.levels) or rows[0] for column in schema.columns], np.int32)
     squared = losses
     if criterion in (ABSOLUTE_ERROR, POISSON):
-        parent_of = Tree(arrays, schema, outputs, criterion, n_values, False).parents()
-        squared = _squared_losses(criterion, parent_of, leaves, values, weights, losses)
-    if outputs.classes is None:
+        squared = _squared_losses(criterion, arrays.parents(), leaves, values, weights, losses)
         arrays = arrays._replace(leaf_losses=squared[leaves])
     if criterion in (ABSOLUTE_ERROR, POISSON) or np.any(model.monotonic_cst):
         arrays = arrays._replace(node_values=values, node_losses=losses, node_squared_losses=squared)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn import tree as their_trees
 
-from sapwood.engine.node.criteria import ENTROPY, GINI
+from sapwood.engine import ENTROPY, GINI
 from sapwood.estimators.sklearn_compat import set_training_rows, tree_internals
 from sapwood.export.file_habits import word_all_steps
 from sapwood.export.portable import Portable, PortableTree, input_type

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood.engine.grow.problem import Settings, safe_scale
 from sapwood.learn.dask.cluster import log, open_cluster
 from sapwood.learn.dask.levels import Levels, growth_bytes
 from sapwood.learn.dask.passes import Plan
@@ -15,8 +14,10 @@ from sapwood.learn.dask.whole import effect_of_whole, grow_on_whole, join_whole
 from sapwood.learn.dataset import Dataset, check_total, with_class_weight
 from sapwood.learn.fingerprint import Fingerprint, join
 from sapwood.learn.sampling import count_draws
+from sapwood.learn.settings import Settings
 from sapwood.model.building import Builder
 from sapwood.model.tree import Tree
+from sapwood.runtime.numerics import safe_scale
 
 _SHARE_FOR_WHOLE, _SHARE_FOR_TASKS = 0.4, 0.25  # of a worker's memory
 _READING_SHARE = 0.15  # of the time, for the progress bar

@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from sapwood.engine.grow.binned import COUNT, HIGH, MINUS_LOW, MOST_SHIFT, N_EDGES, WEIGHT, child_seed
-from sapwood.engine.node.criteria import ENTROPY
+from sapwood.engine import ENTROPY
+from sapwood.engine.binned import COUNT, HIGH, MINUS_LOW, MOST_SHIFT, N_EDGES, WEIGHT, Sums, add_sums, child_seed
 from sapwood.learn.dask.cluster import Cluster, Future, log
 from sapwood.learn.dask.partial_trees import PartialNode, PartialTree
 from sapwood.learn.dask.passes import Job, Plan, finish_group, pick_rows, sum_part
-from sapwood.learn.dask.split_finder import SplitFinder, Sums, add_sums, list_stretches
+from sapwood.learn.dask.split_finder import SplitFinder, list_stretches
 from sapwood.learn.pruning.sequence import prune_at
-from sapwood.model.building import graft
+from sapwood.model.grafting import graft
 from sapwood.model.tree import Tree
 
 Item = TypeVar("Item")
@@ -151,10 +151,11 @@ class Levels:
                 continue
             node.totals = totals.copy()
             node.partial.weight = node.partial.weight or totals[WEIGHT]
-            finder = SplitFinder(node.totals, settings, node.partial.weight)
-            is_large = totals[COUNT] >= max(settings.min_rows_split, 2 * settings.min_rows_leaf)
-            if node.is_pure or not (tables and is_large and totals[WEIGHT] >= 2 * finder.node.min_weight):
+            if not tables or settings.stops(
+                node.is_pure, node.depth, totals[COUNT], totals[WEIGHT], node.partial.weight, 1
+            ):
                 continue
+            finder = SplitFinder(node.totals, settings, node.partial.weight)
             if (jobs := self._cut_between_bins(node, finder, tables)) is not None:
                 finders[node] = finder
                 searches += [(node, job) for job in jobs]

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine.grow.binned import (
+from sapwood.engine import TreeArrays
+from sapwood.engine.binned import (
     AMOUNTS,
     COUNT,
     HIGH,
@@ -13,15 +14,13 @@ from sapwood.engine.grow.binned import (
     MOST_SHIFT,
     SQUARES,
     WEIGHT,
+    Sums,
     child_seed,
-    list_columns,
+    draw_columns,
 )
-from sapwood.engine.grow.interface import TreeArrays
-from sapwood.engine.grow.problem import Settings
-from sapwood.engine.inputs.ranks import Ranks
-from sapwood.engine.node.state import Problem, Workspace
 from sapwood.learn.dask.passes import Job
-from sapwood.learn.dask.split_finder import Candidate, Sums
+from sapwood.learn.dask.split_finder import Candidate
+from sapwood.learn.settings import Settings
 from sapwood.model.building import Builder, Test
 
 
@@ -61,14 +60,7 @@ class PartialNode:
 
     def draw_columns(self, settings: Settings, n_columns: int) -> list[int]:
         """All of them, in the order of a local tree with the same seed."""
-        problem = Problem(
-            ranks=Ranks(n_columns=n_columns), max_columns=settings.max_columns, shuffle_columns=settings.shuffle_columns
-        )
-        workspace = Workspace(
-            problem=problem, column_order=np.zeros(n_columns, np.int32), swaps=np.zeros(n_columns, np.int32)
-        )
-        list_columns(workspace, self.partial.seed, self.seed)
-        return workspace.swaps.tolist()
+        return draw_columns(n_columns, settings, self.partial.seed, self.seed)
 
 
 class PartialTree:

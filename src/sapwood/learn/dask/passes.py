@@ -10,24 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.schema import Kind
-from sapwood.engine.grow.binned import (
+from sapwood.engine import TreeArrays, grow
+from sapwood.engine.binned import (
     AMOUNTS,
     COUNT,
     HIGH,
     MINUS_LOW,
     MOST_SHIFT,
     N_EDGES,
-    BinSums,
-    Draws,
-    add_rows,
+    Adder,
+    Sums,
     draw_counts,
+    empty_sums,
 )
-from sapwood.engine.grow.interface import TreeArrays, grow_subtree
-from sapwood.engine.grow.problem import Settings
-from sapwood.engine.inputs.matrix import matrix_struct
-from sapwood.learn.dask.split_finder import Candidate, SplitFinder, Stretch, Sums, empty_sums
+from sapwood.learn.dask.split_finder import Candidate, SplitFinder, Stretch
 from sapwood.learn.dask.table import Part
 from sapwood.learn.dataset import Dataset
+from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.tree import Tree
@@ -44,6 +43,10 @@ class Plan(NamedTuple):
     settings: Settings
     rate: float | None  # how often a row is drawn, on average
     partials: dict[int, TreeArrays]  # by each tree's place: the splits so far
+
+    @property
+    def is_regression(self) -> bool:
+        return self.like.outputs.classes is None
 
     @property
     def width(self) -> int:
@@ -101,8 +104,7 @@ def _find_rows(part: Part, plan: Plan, jobs: Sequence[Job]) -> Iterator[tuple[in
         partial = plan.partials[tree]
         weights = np.ones(len(part.matrix)) if part.weights is None else part.weights.copy()
         if plan.rate is not None:
-            draw_counts(draws := Draws(counts=np.full(len(weights), plan.rate)), seed, part.first_row)
-            weights *= draws.counts
+            weights *= draw_counts(np.full(len(weights), plan.rate), seed, part.first_row)
         rows = np.flatnonzero(weights > 0)
         leaves = Ensemble([replace(plan.like, arrays=partial)]).leaves_of(part.matrix, rows, 1) if len(rows) else rows
         by_leaf = _sort_by(rows, leaves, len(partial.nodes))
@@ -116,28 +118,17 @@ def _aligned(part: Part) -> Part:
     return part._replace(matrix=matrix, bins=bins)
 
 
-def _make_sums(plan: Plan, matrix: NDArray[Any], targets: NDArray[Any]) -> BinSums:
-    is_regression = plan.like.outputs.classes is None
-    return BinSums(
-        matrix=matrix_struct(matrix), targets=targets.astype(np.float64), width=plan.width, is_regression=is_regression
-    )
-
-
 def sum_part(part: Part, shared: tuple[Plan, list[Job]]) -> Sums:
     """For each job in turn, a bin of all its rows and then each column's bins."""
     plan, jobs = shared
     part = _aligned(part)
     starts = [np.cumsum(plan.count_bins(job)) for job in jobs]
     firsts = np.cumsum([0, *(each[-1] for each in starts)])
-    sums, binned = empty_sums(firsts[-1], plan.width), _make_sums(plan, part.matrix, part.targets)
-    binned.bins = part.bins
+    sums, adder = empty_sums(firsts[-1], plan.width), Adder(part.matrix, part.targets, plan.is_regression, part.bins)
     for index, rows, weights in _find_rows(part, plan, jobs):
         job = jobs[index]
-        binned.rows, binned.weights = rows, weights
-        binned.starts, binned.sums = starts[index], sums[firsts[index] :]
-        binned.centre, binned.columns = job.centre, np.array(job.columns, np.int64)
-        binned.shifts = np.array([plan.shift_of(column, job.shift) for column in job.columns], np.int64)
-        add_rows(binned)
+        columns = [(each, plan.shift_of(each, job.shift), starts[index][at]) for at, each in enumerate(job.columns)]
+        adder.add(sums[firsts[index] :], rows, weights, job.centre, columns)
     return sums
 
 
@@ -183,12 +174,9 @@ def _search_stretch(plan: Plan, job: Job, stretch: Stretch, rows: Picked) -> lis
     for first in range(0, len(starts) - 2, step):  # each round shares its last value with the next
         own = starts[first : first + step + 2]
         taken, codes = order[own[0] : own[-1]], np.arange(len(own) - 1.0).repeat(np.diff(own))
-        binned = _make_sums(plan, codes[:, None], targets[taken])
-        binned.rows, binned.weights, binned.centre = np.arange(len(taken)), weights[taken], job.centre
-        binned.columns, binned.starts, binned.shifts = np.zeros(1, np.int64), np.zeros(1, np.int64), np.full(1, -1)
-        binned.sums = empty_sums(len(own), plan.width)
-        add_rows(binned)
-        bins = binned.sums[1:]
+        sums, adder = empty_sums(len(own), plan.width), Adder(codes[:, None], targets[taken], plan.is_regression)
+        adder.add(sums, np.arange(len(taken)), weights[taken], job.centre, [(0, -1, 0)])
+        bins = sums[1:]
         bins[:, MINUS_LOW], bins[:, HIGH] = -values[own[:-1]], values[own[:-1]]
         found += finder.cut_ordered(stretch.position, stretch.column, bins, stretch.missing, before)[0]
         before = before + np.where(np.arange(plan.width) >= COUNT, bins[:-1], 0).sum(axis=0)
@@ -206,7 +194,7 @@ def _grow_subtree(plan: Plan, job: Job, rows: Picked) -> TreeArrays:
         min_impurity_decrease=settings.min_impurity_decrease * factor,
     )
     trainer = Trainer(Dataset(plan.like.schema, matrix, plan.like.outputs, targets[:, None], weights), own, 1)
-    return grow_subtree(trainer.workspace(), weights, job.tree_seed, job.seed)
+    return grow(trainer.ranks, trainer.targets, weights, own, job.tree_seed, job.seed)
 
 
 def finish_group(shared: tuple[Plan, list[list[Job]]], group: int, *picked: list[Picked]) -> list[Any]:

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.targets import read_weights
-from sapwood.engine.grow.problem import safe_scale
 from sapwood.learn.dask.answers import encode_on_worker, measure_partitions
 from sapwood.learn.metrics import encode_like, read_like
 from sapwood.learn.pruning.losses import HeldOut, Loss
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
+from sapwood.runtime.numerics import safe_scale
 
 
 def _score_sums(model: Ensemble, votes: bool, X: Any, y: Any, sample_weight: Any) -> Any:

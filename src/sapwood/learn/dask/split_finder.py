@@ -1,34 +1,13 @@
 """Choose a node's split from the sums of its rows, as the local search would from the rows."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sapwood.engine.grow.binned import (
-    AMOUNTS,
-    COUNT,
-    HIGH,
-    MINUS_LOW,
-    SQUARED_WEIGHTS,
-    SQUARES,
-    WEIGHT,
-    Cuts,
-    order_summed,
-    score_cuts,
-    score_sums,
-)
-from sapwood.engine.grow.problem import Settings
-from sapwood.engine.grow.workspace import make_categories, make_node
-from sapwood.engine.inputs.sorting import make_sorter
-from sapwood.engine.node.criteria import SQUARED_ERROR
-from sapwood.engine.node.state import LANES, Problem, Workspace
-from sapwood.engine.split import category_histogram as category_histogram
+from sapwood.engine.binned import COUNT, HIGH, MINUS_LOW, WEIGHT, SummedNode, Sums
+from sapwood.learn.settings import Settings
 from sapwood.model.building import Side, Test
-
-Sums = NDArray[np.float64]  # of a bin, or bins × those
 
 
 class Candidate(NamedTuple):
@@ -50,47 +29,11 @@ class Stretch(NamedTuple):
     missing: Sums
 
 
-def empty_sums(n_bins: int, width: int) -> Sums:
-    sums = np.zeros((n_bins, width))
-    sums[:, :COUNT] = -np.inf
-    return sums
-
-
-def add_sums(first: Sums, *others: Sums) -> Sums:
-    total = first.copy()
-    for other in others:
-        total[:, COUNT:] += other[:, COUNT:]
-        np.maximum(total[:, :COUNT], other[:, :COUNT], out=total[:, :COUNT])
-    return total
-
-
 class SplitFinder:
-    def __init__(self, totals: Sums, settings: Settings, root_weight: float) -> None:
-        self.totals, self._settings = totals, settings
-        is_regression = settings.criterion == SQUARED_ERROR
-        amounts = totals[AMOUNTS : AMOUNTS + 1 if is_regression else None]
-        self._slots = np.arange(1) if is_regression else np.flatnonzero(amounts)
-        self.node = node = make_node(
-            Problem(
-                criterion=settings.criterion, n_outputs=1, n_slots=len(amounts), min_rows_leaf=settings.min_rows_leaf
-            )
-        )
-        node.count, node.n_segments, node.slots["total"] = int(totals[COUNT]), len(self._slots), amounts
-        node.segment_slots[: len(self._slots)] = self._slots
-        node.min_weight = settings.min_weight_share_leaf * root_weight
-        score_sums(node, totals[WEIGHT], totals[SQUARES] if is_regression else 0.0)
+    """This finds the candidates of one node, and the best of them."""
 
-    def _score(self, bins: Sums, start: Sums) -> tuple[Any, Any, Sums]:
-        """The gain after each bin, the bound inside it, and the sums before it."""
-        stride = math.ceil(len(bins) / LANES) * LANES
-        before, inside = np.zeros((2, bins.shape[1], stride))
-        inside[COUNT:, : len(bins)] = bins.T[COUNT:]
-        np.cumsum(inside[:, :-1], axis=1, out=before[:, 1:])
-        before[COUNT:] += start[COUNT:, None]
-        cuts = Cuts(node=self.node, stride=stride, before=before, inside=inside)
-        cuts.gains, cuts.bounds = np.empty((2, stride))
-        score_cuts(cuts)
-        return cuts.gains[: len(bins)], cuts.bounds[: len(bins)], before.T[: len(bins)]
+    def __init__(self, totals: Sums, settings: Settings, root_weight: float) -> None:
+        self.totals, self._settings, self.node = totals, settings, SummedNode(totals, settings, root_weight)
 
     def _first_best(self, gains: Any) -> int:
         return int(np.argmax(gains >= gains.max() - self.node.tolerance))
@@ -107,7 +50,9 @@ class SplitFinder:
         """
         found, highest, lacks = [], np.zeros(len(bins)), bool(missing[COUNT])
         for goes_left in [False, True] if lacks else [False]:
-            gains, bounds, sums = self._score(bins, np.where(goes_left, missing, 0) + (0 if before is None else before))
+            gains, bounds, sums = self.node.score(
+                bins, np.where(goes_left, missing, 0) + (0 if before is None else before)
+            )
             highest = np.maximum(highest, bounds)
             gains = gains if before is None else gains[:-1]
             if len(gains) and gains[at := self._first_best(gains)] > -np.inf:
@@ -116,31 +61,16 @@ class SplitFinder:
                 found.append(Candidate(float(gains.max()), (index, goes_left, bins[at, HIGH]), test, left))
         return found, highest
 
-    def _order(self, codes: Any, bins: Sums, n_levels: int) -> tuple[Any, float]:
-        """Each category's place in the order whose best cut is the best subset, and the trust in its gain."""
-        count, amounts = len(codes), bins[:, AMOUNTS + self._slots].T
-        segments, owners = np.nonzero(amounts if self.node.criterion != SQUARED_ERROR else np.ones_like(amounts))
-        categories = make_categories(count, len(owners), len(self.node.slots))
-        categories.n_pairs = len(owners)
-        present, pairs = categories.present[:count], categories.pairs
-        present["code"], present["position"], present["weight"] = np.arange(count), np.arange(count), bins[:, WEIGHT]
-        pairs["category"], pairs["segment"], pairs["amount"] = owners, segments, amounts[segments, owners]
-        categories.in_node.reshape(-1, category_histogram.N_SUMS)[:, :-1] = bins[:, COUNT : SQUARED_WEIGHTS + 1]
-        problem = Problem(category_penalty=self._settings.category_penalty and n_levels > self._settings.most_exact)
-        workspace = Workspace(problem=problem, node=self.node, categories=categories, sorter=make_sorter(count))
-        penalty_factor = order_summed(workspace, count)
-        return present["position"], penalty_factor
-
     def cut_nominal(self, index: int, column: int, bins: Sums) -> list[Candidate] | None:
         """None if the column does not count as varying. Bin 0 holds the blanks."""
         if column in self._settings.ignored or len(codes := np.flatnonzero(bins[:, COUNT])) < 2:
             return None
-        indices, penalty_factor = self._order(codes, bins[codes], len(bins) - 1)
+        indices, penalty_factor = self.node.order_categories(bins[codes], len(bins) - 1)
         if not penalty_factor > 0:
             return None
         ordered = np.zeros((indices.max() + 1, bins.shape[1]))
         np.add.at(ordered[:, COUNT:], indices, bins[codes, COUNT:])
-        gains, _, sums = self._score(ordered, np.zeros(bins.shape[1]))
+        gains, _, sums = self.node.score(ordered, np.zeros(bins.shape[1]))
         at = self._first_best(gains)
         if gains[at] == -np.inf:
             return []

@@ -12,8 +12,7 @@ from sapwood.data.encode import learn_schema
 from sapwood.data.schema import Schema
 from sapwood.data.sparse import SparseRows
 from sapwood.data.targets import encode_classes, encode_numbers, read_weights
-from sapwood.engine.grow.binned import MOST_SHIFT, N_EDGES, Binning, bin_rows
-from sapwood.engine.inputs.matrix import matrix_struct
+from sapwood.engine.binned import MOST_SHIFT, N_EDGES, bin_rows
 from sapwood.learn.dask.cluster import Cluster, Future
 from sapwood.learn.dask.partitions import Data, count_rows, work_on_partitions
 from sapwood.learn.dask.uniting import check_levels, unite_classes, unite_schemas
@@ -113,9 +112,7 @@ def _recode(read: tuple[Part, Summary], shared: tuple[Schema, Outputs, Any, Any]
         weights = factors[targets] * (1 if weights is None else weights)
     if edges is None:
         return Part(matrix, targets, weights)
-    binning = Binning(matrix=matrix_struct(matrix), edges=edges.copy(), bins=np.empty(matrix.size, np.int16))
-    bin_rows(binning)
-    return Part(matrix, targets, weights, first_row, binning.bins)
+    return Part(matrix, targets, weights, first_row, bin_rows(matrix, edges))
 
 
 def _find_edges(distinct: NDArray[np.float64], up_to: NDArray[np.float64]) -> NDArray[np.float64]:

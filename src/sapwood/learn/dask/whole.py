@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from sapwood.data.schema import Schema
-from sapwood.engine.grow.problem import Settings
 from sapwood.learn.dask.cluster import Future
 from sapwood.learn.dask.table import ClusterTable, Part
 from sapwood.learn.dataset import Dataset, with_class_weight
 from sapwood.learn.design_effect import design_effect
 from sapwood.learn.sampling import Bootstrap, weigher
+from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer
 from sapwood.model.outputs import Outputs
 from sapwood.model.tree import Tree

@@ -93,6 +93,6 @@ def _give_the_leaves(trees: list[Any], rows: Dataset, indices: Rows) -> bool:
     for each in (each for own in by_fit.values() for each in own[:_TREES_CHECKED] if each._draws.bootstrap):
         tree, drawn = each.tree_._tree, np.flatnonzero(each._draws.counts(each.random_state)[indices])
         reached = np.bincount(Ensemble([tree]).leaves_of(rows.matrix, drawn, None), minlength=len(tree.arrays.nodes))
-        if not np.array_equal(reached[tree.leaves()], tree.arrays.leaf_rows):
+        if not np.array_equal(reached[tree.arrays.leaves()], tree.arrays.leaf_rows):
             return False
     return True

@@ -11,21 +11,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sapwood.data.table import Table
-from sapwood.engine.compiler.jit import prepare
-from sapwood.engine.grow.problem import safe_scale
-from sapwood.engine.inputs.matrix import matrix_struct
-from sapwood.engine.predict.permutation import Shuffle, shuffle_columns
+from sapwood.engine import Shuffler
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.metrics import accuracy, r_squared, scoring_weights
-from sapwood.learn.pruning.losses import in_range
 from sapwood.learn.sampling import Design
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.tree import Tree
+from sapwood.runtime.numerics import in_range, safe_scale
 from sapwood.runtime.progress import Progress
 from sapwood.runtime.threads import count_threads, map_in_order
 
 LeftOut = Iterable[tuple[Tree, NDArray[np.int64]]]  # each tree with the rows that it did not draw
-_RESULTS_A_CALL = 2**18
 _DENSE_CELLS = 2**24
 
 
@@ -89,22 +85,13 @@ def permutation_importances(
     (n_rows, n_columns), outputs = matrix.shape, model.outputs
     weights = np.ones(n_rows) if design.weights is None else in_range(design.weights)
     unit = 1.0 if outputs.classes else safe_scale(targets)
-    shared = {"matrix": matrix_struct(matrix), "targets": np.ascontiguousarray(targets / unit), "unit": unit}
-    prepare(shuffle_columns)
+    shuffler = Shuffler(matrix, targets, unit, not outputs.classes)
 
     def shuffle(job: tuple[int, tuple[Tree, NDArray[np.int64]]]) -> tuple[Any, Any, Any]:
         seed, (tree, rows) = job
         rows = rows[weights[rows] > 0]
-        longest = min(n_columns if tree.is_oblique else int(tree.depths().max()), n_columns) + 1
-        state = Shuffle(tree=tree.arrays.as_struct(), rows=rows, seed=seed, n_outputs=outputs.count, **shared)
-        state.is_regression, state.seen = not outputs.classes, np.zeros(n_columns, np.int64)
-        step = _RESULTS_A_CALL // longest + 1
-        state.indices, state.changes, found = np.empty(step * longest, np.int64), np.empty(step * longest), []
-        for start in range(0, len(rows) or 1, step):
-            shuffle_columns(state, start, min(start + step, len(rows)))
-            found.append((state.indices[: state.count].copy(), state.changes[: state.count].copy()))
-        indices, changes = map(np.concatenate, zip(*found, strict=True))
-        return rows, indices, changes
+        longest = n_columns if tree.is_oblique else int(tree.depths().max())
+        return rows, *shuffler.list_changes(tree.arrays, rows, seed, longest)
 
     # Units, not trees, are the independent observations, so each row's changes are summed first.
     is_small, counts = n_rows * n_columns <= _DENSE_CELLS, np.zeros(n_rows)

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.encode import Matrix
-from sapwood.engine.grow.problem import safe_scale
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.forest.out_of_bag import LeftOut
+from sapwood.model.codec import read_cells
 from sapwood.model.ensemble import Ensemble
+from sapwood.runtime.numerics import safe_scale
 
 Numbers = NDArray[np.float64]
 _LEVELS = np.linspace(0, 1, 2001)
@@ -34,9 +35,11 @@ def _squares(
     squares, counts = np.zeros((2, len(matrix))), np.zeros(len(matrix))
     for tree, rows in answering:
         arrays, leaves = tree.arrays, Ensemble([tree]).leaves_of(matrix, rows, n_jobs)
-        gaps, within = arrays.nodes["threshold"][leaves] / unit - means[rows], np.zeros(1)
+        cells, values = read_cells(arrays), np.empty(len(arrays.nodes))
+        values[cells.owners] = cells.amounts
+        gaps, within = values[leaves] / unit - means[rows], np.zeros(1)
         if arrays.leaf_losses.any():
-            indices = tree.leaves().searchsorted(leaves)
+            indices = tree.arrays.leaves().searchsorted(leaves)
             within = (
                 np.maximum(arrays.leaf_losses[indices], 0)
                 / np.maximum(arrays.leaf_weights[indices], 1e-300)

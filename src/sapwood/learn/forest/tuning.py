@@ -8,13 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.table import Table
-from sapwood.engine.grow.interface import Weights
-from sapwood.engine.grow.problem import safe_scale
-from sapwood.engine.inputs.random import draw_rows
-from sapwood.engine.predict.permutation import Sizes, add_by_size
+from sapwood.engine import AnswersBySize, Weights, draw_rows
 from sapwood.learn.trainer import Trainer
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics
+from sapwood.runtime.numerics import safe_scale
 
 _SIZES = np.array([2, 3, 4, 6, 9, 13, 20, 30, 45, 70, 100, 150, 250, 400, 700, 1200])
 _MOST_VALUES = 2**22  # rows × sizes × slots that are scored
@@ -45,24 +43,19 @@ def _losses(
         unit = safe_scale(training.targets)
         centre = (training.targets / unit).mean(axis=0)
         truth = training.targets[rows] / unit - centre
-    sums, squares = np.zeros((len(rows), len(sizes), n_slots)), np.zeros((len(rows), len(sizes)))
-    counts = np.zeros(len(rows))
+    answers = AnswersBySize(len(rows), sizes, n_slots)
 
-    def try_tree(seed: int) -> Sizes:
+    def try_tree(seed: int) -> tuple[Any, ...]:
         weights = weigh_rows(seed)
         if isinstance(weights, int):
             weights = draw_rows(seed, len(training.matrix), weights)
         statistics, indices = Statistics(trainer.grow(lambda: weights, seed)), np.flatnonzero(weights[rows] == 0)
         leaves = Ensemble([statistics.tree]).leaves_of(training.matrix, rows[indices], 1)
-        values = statistics.values / unit - centre
-        return Sizes(
-            parents=statistics.parents, node_rows=statistics.rows, values=values, leaves=leaves, indices=indices
-        )
+        return statistics.parents, statistics.rows, statistics.values / unit - centre, leaves, indices
 
-    for state in trainer.map(try_tree, seeds, len(seeds)):
-        state.sizes, state.sums, state.squares = sizes, sums, squares
-        add_by_size(state)
-        counts[state.indices] += 1
+    for tree in trainer.map(try_tree, seeds, len(seeds)):
+        answers.add(*tree)
+    counts, sums, squares = answers.counts, answers.sums, answers.squares
     if not (kept := counts > 1).any():
         return np.zeros(len(sizes))
     counts, means = counts[kept, None], sums[kept] / counts[kept, None, None]
@@ -75,20 +68,23 @@ def _losses(
 
 
 def tune(trainer: Trainer, seed: int, n_trees: int, weigh_rows: Callable[[int], Weights]) -> dict[str, Any]:
-    """Set the growth's limits to the best found, and return the fitted attributes that tell of them.
+    """Return the fitted attributes that tell of the best limits found.
 
     A tree cut back to its nodes of some size is the tree that `min_samples_split` would grow, so one small forest
     scores every size. The number of columns moves from the middle, while that helps.
     """
-    problem, candidates, training = trainer.problem, _candidates(trainer.training.matrix.shape[1]), trainer.training
-    sizes = np.unique(np.maximum(_SIZES, problem.min_rows_split))
+    settings, candidates, training = trainer.settings, _candidates(trainer.training.matrix.shape[1]), trainer.training
+    sizes = np.unique(
+        np.maximum(_SIZES, min(max(settings.min_rows_split, 2 * settings.min_rows_leaf), len(training.matrix) + 1))
+    )
     seeds = range(seed, seed + min(max(2 * n_trees // 5, _FEWEST_TREES), _MOST_TREES))
     tried: dict[int, NDArray[np.float64]] = {}
 
     def lowest(index: int) -> float:
         if index not in tried:
-            problem.max_columns = candidates[index]
-            tried[index] = _losses(trainer, sizes, seeds, n_trees, weigh_rows)
+            tried[index] = _losses(
+                trainer.with_settings(max_columns=candidates[index]), sizes, seeds, n_trees, weigh_rows
+            )
         return float(tried[index].min())
 
     best = len(candidates) // 2
@@ -96,7 +92,6 @@ def tune(trainer: Trainer, seed: int, n_trees: int, weigh_rows: Callable[[int], 
         while 0 <= best + step < len(candidates) and lowest(best + step) < lowest(best):
             best += step
     lowest(best)
-    problem.max_columns, problem.min_rows_split = candidates[best], int(sizes[tried[best].argmin()])
     unit, order = 1.0 if training.outputs.classes else safe_scale(training.targets), sorted(tried)
     with np.errstate(over="ignore"):
         table = {
@@ -104,5 +99,5 @@ def tune(trainer: Trainer, seed: int, n_trees: int, weigh_rows: Callable[[int], 
             "min_samples_split": np.tile(sizes, len(order)),
             "loss": np.concatenate([tried[index] for index in order]) * unit * unit,
         }
-    chosen = {"max_features": problem.max_columns, "min_samples_split": problem.min_rows_split}
+    chosen = {"max_features": candidates[best], "min_samples_split": int(sizes[tried[best].argmin()])}
     return {"best_params_": chosen, "tuning_table_": Table(table)}

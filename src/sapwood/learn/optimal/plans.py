@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.schema import Kind
-from sapwood.engine.grow.problem import safe_scale
-from sapwood.engine.optimal.search import Plan
+from sapwood.engine import Plan
 from sapwood.learn.optimal.orderings import Ordering, Values
 from sapwood.model.building import Builder, Side, Test
 from sapwood.model.tree import Tree
 from sapwood.model.view import Node
+from sapwood.runtime.numerics import safe_scale
 
 Rows = NDArray[np.int64]
 

@@ -6,7 +6,7 @@ import warnings
 from concurrent.futures import Future, wait
 from typing import NoReturn
 
-from sapwood.engine.optimal.search import Plan, Search
+from sapwood.engine import Plan, Search
 from sapwood.runtime.progress import Progress
 
 JUDGED_AFTER, LONG, HOPELESS = 5.0, 300.0, 24 * 3600.0  # seconds
@@ -49,5 +49,5 @@ def watch(search: Search, running: Future[Plan], depth: int, deadline: float | N
     except KeyboardInterrupt:
         is_interrupted = True
     finally:
-        search.goal.cancelled = True
+        search.cancel()
     return running.result(), is_interrupted

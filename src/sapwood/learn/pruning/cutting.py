@@ -1,19 +1,17 @@
 """Turn chosen nodes into leaves."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sapwood.engine.grow.interface import TreeArrays, narrowed
-from sapwood.engine.node.criteria import SQUARED_ERROR
-from sapwood.engine.tree import nodes as layout
-from sapwood.engine.tree.passes import nearest_above, sum_paths
+from sapwood.engine import SQUARED_ERROR, nearest_above, sum_paths
+from sapwood.model.codec import Cells, write_leaves
+from sapwood.model.grafting import keep_top
 from sapwood.model.statistics import Statistics
-from sapwood.model.tree import Tree, stretches
+from sapwood.model.tree import Tree
 
 
 def cut_back(statistics: Statistics, ends: NDArray[np.bool_]) -> Tree:
@@ -23,39 +21,35 @@ def cut_back(statistics: Statistics, ends: NDArray[np.bool_]) -> Tree:
     if (ends == statistics.is_leaf).all():
         return tree
     stays = sum_paths(statistics.parents, ends) == ends
-    kept, indices = np.flatnonzero(stays), np.cumsum(stays) - 1
-    nodes, inner, leaves = arrays.nodes.take(kept), np.flatnonzero(~ends[kept]), np.flatnonzero(ends[kept])
-    nodes["child"][inner] = indices[tree.first_children(kept[inner])] - inner
-    old = kept[leaves]
-    cells = _fill_leaves(nodes, leaves, statistics, old)
-
-    kinds = nodes["test"] & layout.KIND
-    listing, tabling = np.flatnonzero(kinds == layout.CATEGORY_LIST), np.flatnonzero(kinds >= layout.INTERVALS)
+    old = np.flatnonzero(stays & ends)
     weights, losses = statistics.weights[old], arrays.leaf_losses
     if tree.outputs.classes is None:
         with np.errstate(over="ignore"):
             losses = statistics.impurities(SQUARED_ERROR)[old] * weights
-    grown = TreeArrays(
-        nodes,
-        cells,
-        _keep_stretches(nodes, listing, arrays.categories, lambda starts: arrays.categories[starts] + 1),
-        _keep_stretches(nodes, tabling, arrays.tables, partial(layout.table_lengths, arrays.tables, kinds[tabling])),
-        narrowed(statistics.rows[old]),
-        narrowed(weights),
-        losses,
-        arrays.margins[(stays & ~ends)[arrays.has_threshold()]],
+    cells = _cells_of(statistics, old)
+    return replace(
+        tree, arrays=keep_top(arrays, np.flatnonzero(stays), ends, cells, statistics.rows[old], weights, losses)
     )
-    if len(arrays.node_values):
-        grown = grown._replace(**{name: getattr(arrays, name)[kept] for name in TreeArrays._field_defaults})
-    return replace(tree, arrays=grown)
 
 
 def refill_leaves(tree: Tree) -> Tree:
     """Give the leaves of a tree that stores its nodes' values those values, and the squared errors about them."""
     statistics, arrays = Statistics(tree), tree.arrays
-    cells = _fill_leaves(arrays.nodes, statistics.leaves, statistics, statistics.leaves)
+    cells = _cells_of(statistics, statistics.leaves)
     losses = arrays.leaf_losses if tree.outputs.classes else arrays.node_squared_losses[statistics.leaves]
-    return replace(tree, arrays=arrays._replace(cells=cells, leaf_losses=losses))
+    return replace(tree, arrays=write_leaves(arrays, cells, arrays.leaf_rows, arrays.leaf_weights, losses))
+
+
+def _cells_of(statistics: Statistics, old: NDArray[Any]) -> Cells:
+    """Return the cells that some nodes would have as leaves."""
+    if statistics.tree.outputs.classes is None:
+        means = statistics.values[old]
+        owners, slots = np.indices(means.shape).reshape(2, -1)
+        return Cells(old[owners], slots, means.ravel(), np.ones(means.size))
+    table, weights = _class_weights(statistics, old), statistics.weights[old]
+    counts = np.diff(table.indptr)
+    divisors = np.where((counts == 1).repeat(counts), table.data, np.where(weights > 0, weights, 1).repeat(counts))
+    return Cells(old.repeat(counts), table.indices, table.data, divisors)
 
 
 def _class_weights(statistics: Statistics, old: NDArray[Any]) -> Any:
@@ -70,32 +64,3 @@ def _class_weights(statistics: Statistics, old: NDArray[Any]) -> Any:
     table = sparse.csr_array((amounts, (owners, cells.slots)), (len(old), len(statistics.tree.outputs.of_slots)))
     table.eliminate_zeros()
     return table
-
-
-def _fill_leaves(nodes: NDArray[Any], leaves: NDArray[Any], statistics: Statistics, old: NDArray[Any]) -> NDArray[Any]:
-    """Write into `leaves` the values of the `old` nodes, and return their cells."""
-    if statistics.tree.outputs.classes is None:
-        means, divisors = statistics.values[old], np.ones(len(old))
-        (owners, slots), amounts, alone = np.indices(means.shape).reshape(2, -1), means.ravel(), means[:, 0]
-    else:
-        table, divisors, alone = _class_weights(statistics, old), statistics.weights[old], np.ones(len(old))
-        owners, slots, amounts = np.arange(len(old)).repeat(np.diff(table.indptr)), table.indices, table.data
-        divisors[divisors == 0] = 1
-    counts = np.bincount(owners, minlength=len(old))
-    has_many = counts > 1
-    in_cells, stops = has_many[owners], np.cumsum(counts * has_many)
-    cells = np.empty(stops[-1], layout.CELL)
-    cells["slot"], cells["amount"] = slots[in_cells], amounts[in_cells]
-    cells["slot"][stops[has_many] - 1] ^= -1
-    nodes["test"][leaves] = np.where(has_many, layout.MANY_CELLS, layout.ONE_CELL)
-    nodes["child"][leaves] = -np.where(has_many, stops - counts, slots[np.cumsum(counts) - 1])
-    nodes["threshold"][leaves] = np.where(has_many, divisors, alone)
-    return cells
-
-
-def _keep_stretches(nodes: NDArray[Any], users: NDArray[Any], array: NDArray[Any], lengths_at: Any) -> NDArray[Any]:
-    """The parts of a side array that these nodes point to, which then point into the result."""
-    starts = nodes["threshold"][users].astype(np.int64)
-    lengths = lengths_at(starts).astype(np.int64)
-    nodes["threshold"][users] = np.cumsum(lengths) - lengths
-    return array[stretches(starts, lengths)]

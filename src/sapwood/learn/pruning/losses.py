@@ -7,15 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.encode import Matrix
-from sapwood.engine.grow.problem import safe_scale
-from sapwood.engine.node.criteria import ENTROPY, ERROR, GINI, SQUARED_ERROR
-from sapwood.engine.prune.subtrees import Trial, sum_losses
+from sapwood.engine import ENTROPY, ERROR, GINI, SQUARED_ERROR, SortedShares, sum_losses
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.outputs import Outputs
 from sapwood.model.statistics import Statistics
 
 _RARE, _STRAY = 0.7, 0.02  # of an even share of the weight. A stray class beside two others is beyond finding
-_ROWS_A_CALL = 2**14  # Python sees Ctrl-C between calls
 
 
 @dataclass(frozen=True)
@@ -71,42 +68,29 @@ class HeldOut:
 
     def sum_by_node(self, statistics: Statistics, loss: Loss, n_jobs: int | None) -> NDArray[np.float64]:
         """Nodes × (Σ w·loss, Σ w²·loss, Σ w²·loss², each batch's Σ w·loss) of the rows that reach each, as a leaf."""
-        outputs = statistics.tree.outputs
-        trial = Trial(parents=statistics.parents, weights=self.weights, n_outputs=outputs.count)
-        trial.leaves, width = Ensemble([statistics.tree]).stored_leaves(self.matrix, n_jobs), 3
-        if self.batches is not None:
-            trial.batches, width = self.batches, 4 + int(self.batches.max())
-        trial.sums = np.zeros((len(statistics.parents), width))
-        if outputs.classes is None:
-            trial.values, trial.targets = statistics.values / loss.unit, np.ascontiguousarray(self.targets / loss.unit)
+        answers: dict[str, Any]
+        if loss.criterion == SQUARED_ERROR:
+            truth, answers = self.targets / loss.unit, {"means": statistics.values / loss.unit}
+        elif loss.criterion == ERROR:
+            truth, answers = self.targets, {"choices": statistics.classes.choices}
         else:
-            trial.slots = np.ascontiguousarray(self.targets, np.int64)
-        if loss.criterion == ERROR:
-            trial.choices = statistics.sweep.choices
-        elif loss.criterion == GINI:
-            trial.squares = statistics.sweep.terms[:, :, 0].sum(axis=1)
-            _add_shares(trial, statistics)
-        for start in range(0, len(self.weights), _ROWS_A_CALL):
-            sum_losses(trial, start, min(start + _ROWS_A_CALL, len(self.weights)))
-        return trial.sums
+            truth, answers = self.targets, {"shares": _shares_of(statistics), "squares": statistics.classes.squares}
+        leaves = Ensemble([statistics.tree]).stored_leaves(self.matrix, n_jobs)
+        return sum_losses(statistics.parents, leaves, truth, self.weights, self.batches, **answers)
 
 
-def _add_shares(trial: Trial, statistics: Statistics) -> None:
-    """Among many classes, a node's share of one is looked up in the leaves below it."""
+def _shares_of(statistics: Statistics) -> NDArray[np.float64] | SortedShares:
+    """Return nodes × slots of class shares; or where those would be too many, what they can be looked up in."""
     if not statistics.tree.outputs.is_wide:
-        trial.values = statistics.values
-        return
+        return statistics.values
     cells, n_nodes = statistics.cells, len(statistics.parents)
     keys = cells.slots * n_nodes + statistics.tree.preorder[cells.owners]
     order = np.argsort(keys)
-    trial.keys, trial.running = keys[order], np.append(0, np.cumsum(cells.weights[order]))
-    # An empty leaf answers as its parent.
-    like = np.where(statistics.weights > 0, np.arange(n_nodes), statistics.parents)
-    trial.spans, trial.node_weights = statistics.spans[like], statistics.weights[like]
-
-
-def in_range(weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    return weights / safe_scale(weights)
+    like = np.where(
+        statistics.weights > 0, np.arange(n_nodes), statistics.parents
+    )  # an empty leaf answers as its parent
+    running = np.append(0, np.cumsum(cells.weights[order]))
+    return SortedShares(keys[order], running, statistics.spans[like], statistics.weights[like])
 
 
 def moments_of(weights: NDArray[np.float64]) -> tuple[float, float]:

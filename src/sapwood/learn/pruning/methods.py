@@ -11,20 +11,21 @@ from numpy.typing import NDArray
 from sapwood.data.encode import require_columns
 from sapwood.data.source import is_dask
 from sapwood.data.targets import encode_groups
-from sapwood.engine.grow.problem import Settings, safe_scale
-from sapwood.engine.node.criteria import ERROR, GINI, SQUARED_ERROR
+from sapwood.engine import ERROR, GINI, SQUARED_ERROR
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.design_effect import design_effect
 from sapwood.learn.folds import split_off, training_weights
 from sapwood.learn.metrics import Reader, read_in_full, read_like
-from sapwood.learn.pruning.losses import HeldOut, Loss, in_range, is_pruned_by_brier
-from sapwood.learn.pruning.pessimistic import prune_with_rows, replace_subtrees
+from sapwood.learn.pruning.losses import HeldOut, Loss, is_pruned_by_brier
+from sapwood.learn.pruning.pessimistic import replace_subtrees
 from sapwood.learn.pruning.selection import Pruned, cross_validate, describe_pruning, hold_out, reduce_error, stop_early
 from sapwood.learn.pruning.significance import prune_insignificant
+from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
+from sapwood.runtime.numerics import in_range, safe_scale
 
 Data = tuple[Any, Any, Any]  # X, y and sample_weight
 
@@ -71,18 +72,15 @@ def fit_pruned(
         held_out = hold_out(training, rows)
         training = replace(training, weights=training_weights(training, (None, rows)))
     loss = _loss_of_rows(estimator, training)
-    if estimator.early_stopping:
-        settings = replace(settings, max_leaves=settings.max_leaves or 2 * len(training.matrix))
     trainer, tree = make_trainer(training, settings), None
-    grow = partial(trainer.grow, lambda: training.row_weights, seed)
     if held_out and estimator.early_stopping:
-        tree, table = stop_early(trainer, grow, held_out, loss, int(estimator.n_iter_no_change), float(estimator.tol))
+        tree, table = stop_early(trainer, seed, held_out, loss, int(estimator.n_iter_no_change), float(estimator.tol))
         if method is None:
             return Pruned(tree, table)
-        trainer.problem.max_leaves = max(len(tree.arrays.leaf_rows), 2)
+        trainer = trainer.with_settings(max_leaves=max(len(tree.arrays.leaf_rows), 2))
     if method == "cv":
         return cross_validate(trainer, tree, seed, estimator.cv, estimator.random_state, loss, float(estimator.se_rule))
-    tree = tree or trainer.one(grow)
+    tree = tree or trainer.one(partial(trainer.grow, lambda: training.row_weights, seed))
     if held_out and method == "reduced_error":
         return reduce_error(tree, held_out, loss, n_jobs)
     # C4.5 prunes as it grows.
@@ -152,8 +150,8 @@ def prune_fitted(estimator: Any, grown_by: Any, tree: Tree, data: Data, groups: 
         if method == "cv":
             folding = grown_by._seed(trainer.settings), estimator.cv, estimator.random_state
             return cross_validate(trainer, tree if is_whole else None, *folding, loss, float(estimator.se_rule))
-        rest = training.matrix, training.row_weights, float(estimator.confidence), bool(estimator.subtree_raising)
-        pruned = trainer.one(lambda: prune_with_rows(trainer.workspace(), tree, *rest))
+        raising = {"confidence": float(estimator.confidence), "raises_subtrees": bool(estimator.subtree_raising)}
+        pruned = trainer.with_settings(**raising).prune_c45(tree)
     elif method == "reduced_error" and is_dask(data[0]):
         from sapwood.learn.dask.scoring import ClusterHeldOut
 

@@ -1,7 +1,8 @@
 """Choose a tree's size on rows that it did not grow on."""
 
-from collections.abc import Callable
+import math
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,17 +11,17 @@ from numpy.typing import NDArray
 from sapwood.data.encode import Matrix
 from sapwood.data.schema import Kind
 from sapwood.data.table import Table
-from sapwood.engine.node.criteria import ERROR, GINI, SQUARED_ERROR, TIE
-from sapwood.engine.prune.subtrees import no_worse_as_leaves
+from sapwood.engine import ERROR, GINI, SQUARED_ERROR, TIE, no_worse_as_leaves
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.folds import Fold, Rows, make_folds, training_weights, unit_of_each_row
 from sapwood.learn.pruning.cutting import cut_back
-from sapwood.learn.pruning.losses import HeldOut, Loss, Validation, in_range, mean_and_error, moments_of
+from sapwood.learn.pruning.losses import HeldOut, Loss, Validation, mean_and_error, moments_of
 from sapwood.learn.pruning.sequence import Sequence, by_age, by_weakest_link
 from sapwood.learn.trainer import Trainer
 from sapwood.learn.units import find_units
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
+from sapwood.runtime.numerics import in_range
 
 _SURE = 3  # standard errors: a lead over the root that needs no second opinion
 _BATCHES = 100  # of held-out units, from whose sums a gap's error comes to within about 7%
@@ -169,22 +170,24 @@ def describe_pruning(tree: Tree, pruned: Tree, loss: Loss, held_out: Validation 
     )
 
 
-def stop_early(
-    trainer: Trainer, grow: Callable[[], Tree], held_out: HeldOut, loss: Loss, patience: int, tol: float
-) -> Pruned:
+def stop_early(trainer: Trainer, seed: int, held_out: HeldOut, loss: Loss, patience: int, tol: float) -> Pruned:
     """Grow best first until `patience` splits in a row fail to improve on the best by `tol`, and go back to it."""
-    problem, most = trainer.problem, trainer.problem.max_leaves
-    problem.max_leaves = most if problem.is_multiway else min(_FIRST_LEAVES, most)  # a cap would bar wide tests
+    weights, most = (
+        trainer.training.row_weights,
+        min(trainer.settings.max_leaves or math.inf, 2 * len(trainer.training.matrix)),
+    )
+    n_leaves = most if trainer.settings.is_multiway else min(_FIRST_LEAVES, most)  # a cap would bar wide tests
     while True:
-        sequence = by_age(trainer.one(grow), loss)
+        capped = trainer.with_settings(max_leaves=n_leaves)
+        sequence = by_age(capped.one(partial(capped.grow, lambda: weights, seed)), loss)
         means, errors = mean_and_error(_sum_subtrees(sequence, held_out, loss, trainer.n_jobs), held_out.moments)
         margin = max(tol * (1 if trainer.training.outputs.classes else means[-1]), TIE * means[-1])
         best = last = len(means) - 1
         while last and best - last < patience:
             last -= 1
             best = last if means[last] < means[best] - margin else best
-        if best - last >= patience or sequence.sizes()[0] < problem.max_leaves or problem.max_leaves == most:
+        if best - last >= patience or sequence.sizes()[0] < n_leaves or n_leaves == most:
             columns = (each[last:] for each in (sequence.sizes(), sequence.training_losses(loss), means, errors))
             leaves, in_training, means, errors = columns
             return Pruned(sequence.subtree(best), _table(loss, leaves, in_training, means, errors, best - last))
-        problem.max_leaves = min(problem.max_leaves * _MORE_LEAVES, most)
+        n_leaves = min(n_leaves * _MORE_LEAVES, most)

@@ -5,9 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.node.criteria import TIE
-from sapwood.engine.prune.subtrees import weakest_links
-from sapwood.engine.tree.passes import nearest_above
+from sapwood.engine import TIE, nearest_above, weakest_links
 from sapwood.learn.pruning.cutting import cut_back
 from sapwood.learn.pruning.losses import Loss
 from sapwood.model.statistics import Statistics
@@ -61,8 +59,9 @@ def by_weakest_link(tree: Tree, loss: Loss) -> Sequence:
 
 def by_age(tree: Tree, loss: Loss) -> Sequence:
     """The trees that best-first growth passed through. Children lie in memory in the order in which they were made."""
-    statistics, children = Statistics(tree), tree.arrays.nodes["child"]
-    levels = np.where(statistics.is_leaf, -np.inf, len(children) - np.arange(len(children)) - children)
+    statistics, levels = Statistics(tree), np.full(len(tree.arrays.nodes), -np.inf)
+    inner = tree.arrays.inner_nodes()
+    levels[inner] = len(levels) - tree.arrays.first_children(inner)
     return Sequence(statistics, loss.gains(statistics), levels)
 
 

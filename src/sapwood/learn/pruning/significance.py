@@ -7,9 +7,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from sapwood.data.schema import Kind
-from sapwood.engine.node.criteria import ENTROPY, SQUARED_ERROR
-from sapwood.engine.tree.nodes import CATEGORIES, COLUMN_SHIFT, KIND
-from sapwood.engine.tree.passes import sum_subtrees
+from sapwood.engine import ENTROPY, SQUARED_ERROR, sum_subtrees
 from sapwood.learn.pruning.cutting import cut_back
 from sapwood.model.statistics import Statistics, as_observed
 from sapwood.model.tree import Tree
@@ -28,7 +26,7 @@ def as_evidence(tree: Tree, design_effect: float) -> Statistics:
 def prune_insignificant(tree: Tree, significance: float, adjust: bool, design_effect: float = 1.0) -> Tree:
     """Keep the splits with p ≤ `significance`, and their ancestors."""
     statistics = as_evidence(tree, design_effect)
-    inner, counts = tree.inner_nodes(), statistics.counts
+    inner, counts = tree.arrays.inner_nodes(), statistics.counts
     n_branches = statistics.sum_children(counts > 0)[inner]
     bar = np.full(len(inner), np.log(significance))
     if adjust:
@@ -48,20 +46,20 @@ def prune_insignificant(tree: Tree, significance: float, adjust: bool, design_ef
 
 def _log_tests(tree: Tree, inner: NDArray[Any], rows: NDArray[Any], n_branches: Numbers) -> Numbers:
     """The logarithm of how many tests each split was the best of, had every column as many as its own."""
-    tests = tree.arrays.nodes["test"][inner]
-    is_nominal = np.array([column.kind is Kind.NOMINAL for column in tree.schema.columns])[tests >> COLUMN_SHIFT]
-    n_values = np.minimum(tree.n_values[tests >> COLUMN_SHIFT], rows)
+    columns, is_multiway = tree.arrays.columns()[inner], tree.arrays.has_branch_by_category()[inner]
+    is_nominal = np.array([column.kind is Kind.NOMINAL for column in tree.schema.columns])[columns]
+    n_values = np.minimum(tree.n_values[columns], rows)
     # Neighbouring cuts are nearly the same test, so n values give far fewer than n chances.
     cuts = np.log(np.clip(np.minimum(n_values - 1, _CUTS_A_DOUBLING * np.log2(rows)), 1, None)) * (n_branches - 1)
-    subsets = np.where(tests & KIND == CATEGORIES, 0, np.where(n_values > 2, (n_values - 1) * np.log(2), 0))
+    subsets = np.where(is_multiway, 0, np.where(n_values > 2, (n_values - 1) * np.log(2), 0))
     # Each further term of a weighted sum is a choice of column, and a weight with as much freedom as a cut.
-    n_terms = np.bincount(tree.tested_columns()[0], minlength=len(tree.arrays.nodes))[inner]
+    n_terms = np.bincount(tree.arrays.tested_columns()[0], minlength=len(tree.arrays.nodes))[inner]
     return (np.where(is_nominal, subsets, cuts) + np.log(len(tree.schema.columns))) * n_terms
 
 
 def chi_square_test(statistics: Statistics, inner: NDArray[Any], n_branches: Numbers, adjust: bool) -> Numbers:
     """Pearson's test on children × classes present, summed over the outputs."""
-    sweep, counts, n_outputs = statistics.sweep, statistics.counts, statistics.tree.outputs.count
+    sweep, counts, n_outputs = statistics.classes, statistics.counts, statistics.tree.outputs.count
     statistic = np.maximum(statistics.sum_children(counts * (sweep.lifts - n_outputs))[inner], 0)
     if adjust:  # a few rows of a rare class inflate Pearson's statistic, but not the likelihood ratio's
         statistic = np.minimum(statistic, 2 * np.log(2) * n_outputs * counts[0] * statistics.gains(ENTROPY, 1)[inner])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.grow.interface import TreeArrays
+from sapwood.engine import TreeArrays
 from sapwood.engine.tree.nodes import CELL, NODE
 from sapwood.model.file.checks import Block, Frame, check_block
 from sapwood.model.file.container import Reader, Writer, compress, require

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.grow.interface import TreeArrays
+from sapwood.engine import TreeArrays, stretches
 from sapwood.engine.tree import nodes as layout
 from sapwood.model.file.container import require
-from sapwood.model.tree import stretches
 
 Indices = NDArray[np.int64]
 _EXPONENTS = 2048

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine.node.criteria import ENTROPY
-from sapwood.engine.node.impurity import impurities
+from sapwood.engine import ENTROPY, impurities
 from sapwood.explain.routes import Values
 from sapwood.model.view import Node
 
@@ -15,7 +14,7 @@ _ROUNDING = 1e-14  # of the impurity
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Measured:
     """A test, by the node that it splits."""
 
     node: Node
@@ -43,11 +42,11 @@ def as_counts(weights: Values) -> Any:
     return (weights.round().astype(np.int64) if is_whole else weights).tolist()
 
 
-def measure_node(node: Node, split_information: str) -> Candidate:
+def measure_node(node: Node, split_information: str) -> Measured:
     children = [child for child in node.children if child.weight]
     if not children:
-        return Candidate(node, 0.0, 0.0)
+        return Measured(node, 0.0, 0.0)
     shares, whole = np.array([child.weight for child in children]) / node.weight, node.impurity
     gain = whole - float(shares @ [child.impurity for child in children])
     divisor = float(split_informations(np.atleast_2d(shares), split_information)[0])
-    return Candidate(node, gain if gain > _ROUNDING * whole else 0.0, divisor)
+    return Measured(node, gain if gain > _ROUNDING * whole else 0.0, divisor)

@@ -1,0 +1,129 @@
+"""Sum rows in bins of their values. The sums of a bin are one row of numbers, and those of different rows add up."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.engine.compiler.jit import entry_of, inline, kernel
+from sapwood.engine.compiler.simd import prefetch
+from sapwood.engine.compiler.structs import Floats, Longs, Shorts, Struct, size, tail
+from sapwood.engine.inputs.matrix import Matrix, count_below, dense_value_at, matrix_struct, prefetch_value
+from sapwood.engine.node.state import AHEAD
+
+# The first two combine by their maximum. Last come the classes' weights, or the amount, its size and its square.
+MINUS_LOW, HIGH, COUNT, WEIGHT, SQUARED_WEIGHTS, AMOUNTS = range(6)
+ABSOLUTE, SQUARES = AMOUNTS + 1, AMOUNTS + 2
+# A value's bin is 1 more than the edges below it, and 0 if it is missing. Sums may join 2, 4, 8 or 16 neighbours.
+N_EDGES, MOST_SHIFT = 2**12, 4
+
+Sums = NDArray[np.float64]  # of a bin, or bins × those
+
+
+def empty_sums(n_bins: int, width: int) -> Sums:
+    sums = np.zeros((n_bins, width))
+    sums[:, :COUNT] = -np.inf
+    return sums
+
+
+def add_sums(first: Sums, *others: Sums) -> Sums:
+    total = first.copy()
+    for other in others:
+        total[:, COUNT:] += other[:, COUNT:]
+        np.maximum(total[:, :COUNT], other[:, :COUNT], out=total[:, :COUNT])
+    return total
+
+
+class _Binning(Struct):
+    matrix: Matrix
+    edges: Floats  # columns × `N_EDGES`, ascending
+    bins: Shorts  # rows × columns
+
+
+@kernel
+def _bin_rows(binning: _Binning) -> None:
+    matrix = binning.matrix
+    for row in range(matrix.n_rows):
+        for column in range(matrix.n_columns):
+            value = dense_value_at(matrix, row, column)
+            below = count_below(tail(binning.edges, column * N_EDGES), N_EDGES, value)
+            binning.bins[row * matrix.n_columns + column] = (below + 1) * (value == value)
+
+
+def bin_rows(matrix: NDArray[Any], edges: NDArray[np.float64]) -> NDArray[np.int16]:
+    """Return the bin of every value, row by row, given columns × `N_EDGES` of ascending edges."""
+    binning = _Binning(matrix=matrix_struct(matrix), edges=edges.copy(), bins=np.empty(matrix.size, np.int16))
+    entry_of(_bin_rows)(binning)
+    return binning.bins
+
+
+class _Adding(Struct):
+    """Some rows to add to the sums of some columns. Bin 0 of all holds every row, with the range of the target."""
+
+    matrix: Matrix
+    bins: Shorts
+    targets: Floats  # by row, like the weights: numbers, or classes
+    weights: Floats
+    is_regression: bool
+    centre: float
+    rows: Longs
+    columns: Longs
+    shifts: Longs  # for each of those columns; −1 if its bins are its codes, from 1
+    starts: Longs  # and where they start
+    width: int
+    sums: Floats
+
+
+@inline
+def _add(adding: _Adding, index: int, value: float, target: float, weight: float) -> None:
+    sums = tail(adding.sums, index * adding.width)
+    sums[MINUS_LOW], sums[HIGH] = max(sums[MINUS_LOW], -value), max(sums[HIGH], value)
+    sums[COUNT], sums[WEIGHT] = sums[COUNT] + 1, sums[WEIGHT] + weight
+    sums[SQUARED_WEIGHTS] += weight * weight
+    if adding.is_regression:
+        amount = weight * (target - adding.centre)
+        sums[AMOUNTS], sums[ABSOLUTE] = sums[AMOUNTS] + amount, sums[ABSOLUTE] + abs(amount)
+        sums[SQUARES] += amount * (target - adding.centre)
+    else:
+        sums[AMOUNTS + int(target)] += weight
+
+
+@kernel
+def _add_rows(adding: _Adding) -> None:
+    matrix, rows = adding.matrix, adding.rows
+    for i in range(size(rows)):
+        row, ahead = rows[i], rows[min(i + AHEAD, size(rows) - 1)]
+        target, weight = adding.targets[row], adding.weights[row]
+        prefetch(adding.bins, ahead * matrix.n_columns)
+        _add(adding, 0, target, target, weight)
+        for index in range(size(adding.columns)):
+            column = adding.columns[index]
+            prefetch_value(matrix, ahead, column)
+            value = dense_value_at(matrix, row, column)
+            if adding.shifts[index] >= 0:
+                own = (adding.bins[row * matrix.n_columns + column] - 1 >> adding.shifts[index]) + 1
+            else:
+                own = int(value) + 1 if value == value else 0
+            _add(adding, adding.starts[index] + own, value if own else 0.0, target, weight)
+
+
+class Adder:
+    """An adder sums any of a table's rows into bins. `bins` is from `bin_rows`, and codes need none."""
+
+    def __init__(self, matrix: NDArray[Any], targets: NDArray[Any], is_regression: bool, bins: Any = None) -> None:
+        self._adding = _Adding(
+            matrix=matrix_struct(matrix), targets=targets.astype(np.float64), is_regression=is_regression
+        )
+        if bins is not None:
+            self._adding.bins = bins
+
+    def add(self, sums: Sums, rows: Any, weights: Any, centre: float, columns: list[tuple[int, int, int]]) -> None:
+        """Add some rows to `sums`, with numbers taken about `centre`. `weights` has one for every row of the table.
+
+        Each of `columns` is a column, its shift or else −1 if its codes are its bins, and where its bins start.
+        """
+        adding = self._adding
+        adding.sums, adding.width, adding.rows, adding.weights = sums, sums.shape[1], rows, weights
+        adding.centre = centre
+        adding.columns, adding.shifts, adding.starts = np.array(columns, np.int64).reshape(-1, 3).T.copy()
+        entry_of(_add_rows)(adding)

@@ -1,0 +1,61 @@
+"""`Ranks`: a table's columns, ranked once for any number of trees and targets."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.data.encode import Matrix
+from sapwood.data.schema import Holds, Kind, Schema
+from sapwood.engine.inputs.matrix import matrix_struct
+from sapwood.engine.inputs.ranks import RankStruct, list_distinct, rank_dense
+from sapwood.engine.inputs.sparse_ranks import rank_sparse
+from sapwood.runtime.threads import count_threads, map_in_order
+
+_BRIEF = 2**17  # values: fewer are ranked in about a millisecond, which threads would not shorten
+
+
+@dataclass(frozen=True, eq=False)
+class Ranks:
+    """An encoded table with the rank of every value. `rank_table` makes one, and any number of threads may share it."""
+
+    matrix: Matrix
+    schema: Schema
+    struct: RankStruct
+    n_levels: NDArray[np.int32]  # of each nominal or boolean column, and 0 for the others
+    run_all: Callable[..., Iterable[Any]]  # `map`, perhaps on threads
+
+    @cached_property
+    def n_values(self) -> NDArray[np.int32]:
+        """Count each column's distinct values."""
+        return self.struct.columns["n_values"].copy()
+
+    @cached_property
+    def struct_with_values(self) -> RankStruct:
+        """Return the ranks with the value that each stands for, which only random cuts need."""
+        if isinstance(self.matrix, np.ndarray):
+            list_distinct(self.struct, self.matrix, self.run_all)
+        return self.struct
+
+    def measure_spans(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the range of each column of plain numbers among the rows with a weight, and 0 for other columns."""
+        is_number = [each.kind is Kind.CONTINUOUS and each.holds is Holds.NUMBERS for each in self.schema.columns]
+        rows = self.matrix if weights.all() else self.matrix[weights > 0]
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.where(is_number, np.fmax.reduce(rows).astype(np.float64) - np.fmin.reduce(rows), 0)
+
+
+def rank_table(matrix: Matrix, schema: Schema, n_jobs: int | None) -> Ranks:
+    """Rank every column of an encoded table, on threads if it is large."""
+    is_nominal = [column.kind is Kind.NOMINAL for column in schema.columns]
+    n_levels = [
+        2 if column.kind is Kind.BOOLEAN else len(column.levels) * nominal
+        for column, nominal in zip(schema.columns, is_nominal, strict=True)
+    ]
+    run_all: Any = partial(map_in_order, n_threads=count_threads(n_jobs)) if matrix.size > _BRIEF else map
+    values = matrix_struct(matrix)
+    struct = rank_sparse(values) if values.is_sparse else rank_dense(values, np.array(is_nominal), run_all)
+    return Ranks(matrix, schema, struct, np.array(n_levels, np.int32), run_all)

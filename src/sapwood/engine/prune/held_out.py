@@ -1,0 +1,108 @@
+"""Send held-out rows up from their leaves, and sum what each node on the way would lose on them as a leaf."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.engine.compiler.jit import entry_of, inline, kernel
+from sapwood.engine.compiler.structs import Floats, Longs, Struct, size
+from sapwood.engine.inputs.matrix import count_below
+
+_ROWS_A_CALL = 2**14  # Python sees Ctrl-C between calls
+
+
+class SortedShares(NamedTuple):
+    """Among many classes, a node's share of one is looked up in the leaves below it."""
+
+    keys: NDArray[np.int64]  # of the leaves' cells, sorted: slot × nodes + the leaf's number in preorder
+    running: NDArray[np.float64]  # the weight of the cells before each
+    spans: NDArray[np.int64]  # nodes × where the node's subtree starts and stops in preorder
+    node_weights: NDArray[np.float64]
+
+
+class _Trial(Struct):
+    """Held-out rows, and what each node would lose on them as a leaf."""
+
+    parents: Longs
+    values: Floats  # nodes × slots of means or shares; left empty where that would be too many
+    choices: Longs  # to count errors: nodes × outputs of the slots predicted
+    squares: Floats  # for the Brier score: each node's sum of squared shares
+    keys: Longs  # in place of `values`, the fields of `SortedShares`
+    running: Floats
+    spans: Longs
+    node_weights: Floats
+    leaves: Longs  # by row, like the weights and the batches
+    weights: Floats
+    batches: Longs
+    slots: Longs  # rows × outputs, −1 for an unknown class; or else
+    targets: Floats
+    sums: Floats  # nodes × (Σ w·loss, Σ w²·loss, Σ w²·loss², and then Σ w·loss of each batch)
+    n_outputs: int
+
+
+@inline
+def _share(trial: _Trial, node: int, slot: int) -> float:
+    n_nodes, n_cells = size(trial.parents), size(trial.keys)
+    if not n_cells:
+        return trial.values[node * (size(trial.values) // n_nodes) + slot]
+    first = count_below(trial.keys, n_cells, slot * n_nodes + trial.spans[2 * node])
+    stop = count_below(trial.keys, n_cells, slot * n_nodes + trial.spans[2 * node + 1])
+    return min((trial.running[stop] - trial.running[first]) / trial.node_weights[node], 1.0)
+
+
+@kernel
+def _sum_losses(trial: _Trial, start: int, stop: int) -> None:
+    """Add each of a stretch of rows to the sums of every node on its path."""
+    n_outputs, width, sums = trial.n_outputs, size(trial.sums) // size(trial.parents), trial.sums
+    for row in range(start, stop):
+        node, weight = trial.leaves[row], trial.weights[row]
+        while node >= 0:
+            loss = trial.squares[node] if size(trial.squares) else 0.0
+            for output in range(n_outputs):
+                if size(trial.targets):
+                    loss += (trial.targets[row * n_outputs + output] - trial.values[node * n_outputs + output]) ** 2
+                elif size(trial.choices):
+                    loss += trial.slots[row * n_outputs + output] != trial.choices[node * n_outputs + output]
+                else:
+                    slot = trial.slots[row * n_outputs + output]
+                    loss += 1 - 2 * _share(trial, node, slot) if slot >= 0 else 1.0
+            loss = weight * max(loss, 0.0) / n_outputs
+            sums[width * node] += loss
+            sums[width * node + 1] += loss * weight
+            sums[width * node + 2] += loss * loss
+            if size(trial.batches):
+                sums[width * node + 3 + trial.batches[row]] += loss
+            node = trial.parents[node] if node else -1
+
+
+def sum_losses(
+    parents: NDArray[np.int64],
+    leaves: NDArray[np.int64],
+    truth: NDArray[Any],
+    weights: NDArray[np.float64],
+    batches: NDArray[np.int64] | None,
+    *,
+    means: NDArray[np.float64] | None = None,
+    choices: NDArray[np.int64] | None = None,
+    shares: NDArray[np.float64] | SortedShares | None = None,
+    squares: NDArray[np.float64] | None = None,
+) -> NDArray[np.float64]:
+    """Return nodes × (Σ w·loss, Σ w²·loss, Σ w²·loss², each batch's Σ w·loss) of the rows that reach each node.
+
+    `truth` is rows × outputs. The nodes' `means` give the squared error, and their `choices` of slots the errors.
+    Their `shares`, with the sum of the `squares` of those, give the Brier score.
+    """
+    trial = _Trial(parents=parents, leaves=leaves, weights=weights, n_outputs=truth.shape[1])
+    trial.sums = np.zeros((len(parents), 3 if batches is None else 4 + int(batches.max())))
+    if means is None:
+        trial.slots = np.ascontiguousarray(truth, np.int64)
+    else:
+        trial.values, trial.targets = means, np.ascontiguousarray(truth)
+    given = shares._asdict() if isinstance(shares, SortedShares) else {"values": shares}
+    for name, array in (given | {"batches": batches, "choices": choices, "squares": squares}).items():
+        if array is not None:
+            setattr(trial, name, array)
+    for start in range(0, len(weights), _ROWS_A_CALL):
+        entry_of(_sum_losses)(trial, start, min(start + _ROWS_A_CALL, len(weights)))
+    return trial.sums

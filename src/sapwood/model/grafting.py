@@ -1,0 +1,47 @@
+"""Put subtrees in the place of some of a tree's nodes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.engine import BY_NODE, TreeArrays, sum_paths
+from sapwood.model.codec import Cells, TreeWriter, join, read_cells, rearrange
+
+
+def graft(tree: TreeArrays, subtrees: Mapping[int, TreeArrays]) -> TreeArrays:
+    """Replace some nodes, and whatever lies below them, by subtrees with any kinds of tests.
+
+    No node may lie below another of them. If the tree stores its nodes' values the subtrees must too, and the values
+    of the nodes above them stay as they were.
+    """
+    parts, replaced = [tree, *subtrees.values()], np.fromiter(subtrees, np.int64)
+    joined, roots = join(parts), np.cumsum([len(part.nodes) for part in parts])[:-1]
+    stays, order = np.ones(len(joined.nodes), bool), np.arange(len(joined.nodes))
+    stays[roots], order[replaced] = False, roots
+    if cuts := not tree.is_leaf()[replaced].all():
+        ends = np.bincount(replaced, minlength=len(tree.nodes)) > 0
+        stays[: len(ends)] = sum_paths(tree.parents(), ends) == ends
+    grafted = rearrange(joined, order[stays], np.cumsum(stays) - 1)
+    if not cuts:
+        return grafted
+    # The lists, tables and cells of the nodes that were cut off go too.
+    leaves = grafted.leaf_rows, grafted.leaf_weights, grafted.leaf_losses
+    return keep_top(grafted, np.arange(len(grafted.nodes)), grafted.is_leaf(), read_cells(grafted), *leaves)
+
+
+def keep_top(
+    tree: TreeArrays, kept: NDArray[np.int64], ends: NDArray[np.bool_], cells: Cells, *leaves: Any
+) -> TreeArrays:
+    """Keep some nodes, and make leaves of those that `ends` marks, with their rows, weights and losses.
+
+    The cells' owners are numbered as in the old tree.
+    """
+    moved_to, first_children, inner = np.zeros(len(ends), np.int64), np.zeros(len(kept), np.int64), ~ends[kept]
+    moved_to[kept] = np.arange(len(kept))
+    first_children[inner] = moved_to[tree.first_children(kept[inner])]
+    writer = TreeWriter(first_children)
+    writer.copy_tests(np.flatnonzero(inner), tree, kept[inner])
+    top = writer.finish(cells._replace(owners=moved_to[cells.owners]), *leaves)
+    return top._replace(**{name: getattr(tree, name)[kept] for name in BY_NODE if len(tree.node_values)})
