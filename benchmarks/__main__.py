@@ -1,7 +1,13 @@
-"""Time Sapwood beside its peers and print the results as Markdown."""
+"""Time Sapwood beside its peers, and print the results as Markdown.
+
+A full run of a section also replaces its file in benchmarks/results. A run with --only, --trees or --repeats, or
+without one of the libraries or peers, only prints.
+"""
 
 import argparse
+import sys
 
+from benchmarks import records
 from benchmarks.libraries import LIBRARIES, installed
 from benchmarks.options import Options
 from benchmarks.report import machine
@@ -40,15 +46,36 @@ def parse():
     return sections, options
 
 
+def narrowing_flags(options):
+    """List the flags that make this run less than a full one."""
+    given = {
+        "--only": options.only and " ".join(options.only),
+        "--libraries": set(options.libraries) != set(LIBRARIES) and " ".join(options.libraries),
+        "--trees": options.trees,
+        "--repeats": options.repeats,
+    }
+    return [f"{flag} {value}" for flag, value in given.items() if value]
+
+
+def run_section(name, options):
+    section, path, flags = SECTIONS[name], records.path_of(name, options.unseen), narrowing_flags(options)
+    if partial := flags + [f"without {peer}" for peer in getattr(section, "missing", list)()]:
+        print(f"{path.name} will stay as it is, since this run is partial: {', '.join(partial)}.", file=sys.stderr)
+    parts = [records.opening(name, options.unseen, section.__doc__, machine(options), flags)]
+    print(f"{parts[0]}\n", flush=True)
+    for part in section.run(options):
+        parts.append(part)
+        print(f"{part}\n", flush=True)
+    if not partial:
+        records.save(path, parts)
+        print(f"Wrote {path}.", file=sys.stderr)
+
+
 def main():
     sections, options = parse()
-    print(f"# Sapwood benchmark\n\n{machine(options)}\n")
     for name in sections:
-        section = SECTIONS[name]
-        if options.select(section.WORKLOADS):
-            print(f"## {name}\n\n{section.__doc__}", flush=True)
-            for part in section.run(options):
-                print(f"{part}\n", flush=True)
+        if options.select(SECTIONS[name].WORKLOADS):
+            run_section(name, options)
 
 
 if __name__ == "__main__":

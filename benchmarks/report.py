@@ -39,7 +39,7 @@ def table(title, rows):
     widths = [max(4, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     padded = ([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in lines)
-    return f"### {title}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in padded)
+    return f"## {title}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in padded)
 
 
 def target(measure, values, *, at_least=None, at_most=None):

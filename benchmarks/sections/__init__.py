@@ -1,4 +1,8 @@
-"""One module a section: its ``WORKLOADS`` by name, and ``run(options)``, which yields tables and targets."""
+"""Each module is a section of the benchmark, and its docstring is the method that heads its results.
+
+It has ``WORKLOADS`` by name, and ``run(options)``, which yields tables and targets. One that can run without some of
+its peers also has ``missing()``, which lists those that are not installed.
+"""
 
 from benchmarks.sections import (
     categories,

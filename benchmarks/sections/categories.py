@@ -1,5 +1,8 @@
-"""Held-out loss (Brier score or squared error, four folds) of Sapwood on text columns, with and without the category
-penalty, relative to the same model on the columns' alphabetical codes. Forests have 50 trees, and trees 12 leaves.
+"""This section scores Sapwood on text columns, with and without the category penalty.
+
+A figure is the held-out Brier score or squared error over four folds, relative to the same model on the columns'
+alphabetical codes. Lower is better. Forests have 50 trees, and trees 12 leaves. The penalty was chosen on these tables.
+On `airports` an aircraft's tail number (thousands of values) truly informs, but less than its gain suggests.
 """
 
 import numpy as np

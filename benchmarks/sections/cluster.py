@@ -1,8 +1,16 @@
-"""Forests of two classes on Dask, with worker processes of one thread each. Tables have 20 columns unless said.
+"""This section fits forests of two classes on Dask, with worker processes of one thread each.
 
-"Whole" fits on each worker. "By levels" is the same table on workers that are told they have 1.2 GB. Spark runs in
-local mode on as many cores, with its 32 bins; both draw its default of 5 columns a node. Every table is in the
-cluster's memory before the timing starts, but for the one of 3 GB, which is made in blocks of 100 MB as it is read.
+The workers share the machine's cores with the client and the scheduler. Tables have 20 columns unless said. *Whole* is
+a table that fits on each worker, and *by levels* the same one on workers that are told they have 1.2 GB. Spark MLlib
+runs in local mode on as many cores, with its 32 bins; both draw its default of 5 columns a node. Trees have depth 12
+unless said, and the sorted table has a million rows.
+
+Every table is in the cluster's memory before the timing starts, but for the one of 3 GB (18.75 million rows). That is
+made in blocks of 100 MB as it is read, and each pass reads its partitions back from disk.
+
+Each worker receives and ranks a whole table once, so few trees gain little from a second worker. By levels, passes
+follow the depth at which nodes come to fit on a worker, and not the number of workers. Most bytes move at the end, when
+each row travels once for each tree that drew it.
 """
 
 import logging
@@ -186,6 +194,10 @@ def too_large():
             rows[name]["Workers lost"] = len({*workers.values()} - {*client.run(lambda: psutil.Process().pid).values()})
         is_done.set()
     return rows
+
+
+def missing():
+    return [] if find_spec("pyspark") else ["pyspark"]
 
 
 def run(options):

@@ -1,5 +1,7 @@
-"""`sapwood fit --algorithm forest` and `sapwood predict` on a CSV file, as whole processes, beside the pandas and
-scikit-learn scripts that do the same: fit with an out-of-bag score and save; load, predict and write.
+"""This section times `sapwood fit --algorithm forest` and `sapwood predict` as whole processes.
+
+They read a CSV file of a million rows × 14 columns, and the trees are full. The peers are the pandas and scikit-learn
+scripts that do the same: fit with an out-of-bag score and save; load, predict and write.
 """
 
 import os

@@ -1,6 +1,21 @@
-"""Speed-ups over the fastest peer, for the same trees, columns per node and threads. Prediction is one batch of
-held-out rows. The peers' times include an OrdinalEncoder for frames, and oneDAL's the filling of blanks.
-YDF and LightGBM grow other trees, so they count only where their held-out score is as good as Sapwood's.
+"""This section times forests and single trees beside the fastest peer.
+
+All have the same trees, columns per node and threads. *Fit* is a forest of full trees, *Tree* one tree on all rows and
+columns, and *Predict* one batch of held-out rows. A number is a limit on depth. Scores are held out.
+
+- scikit-learn always counts, and so does oneDAL where it does the work itself. oneDAL cuts columns into 256 bins, and
+  its single tree is a forest of one.
+- YDF, and LightGBM's forest mode at limited depth, grow other trees. They count where their score is within three
+  standard errors of Sapwood's, or better.
+- Sapwood reads frames as they are. The peers' times include an `OrdinalEncoder`, and oneDAL's the filling of blanks.
+- Other workloads are arrays of float32 or float64 in row order, on all threads, unless their names say otherwise.
+
+Among the workloads used in tuning:
+
+- Mostly-zero columns are the weak case. Exact splits peel a few rows off at a time, so on `zeros-classes` a row passes
+  about 96 tests in a tree. oneDAL and LightGBM are faster there in several jobs.
+- The largest ratios are where oneDAL cannot compete (entropy, absolute error, weights), or is slow (`classes-1k`).
+- On `rows-100` and `columns-5k` the seed moves a score by more than the gap between the libraries.
 """
 
 from functools import partial

@@ -1,7 +1,13 @@
-"""Nanoseconds on one thread. A fit's whole time is divided by its work: the rows in each inner node times the columns
-that it draws. Its floor is a bare loop that adds weights to a histogram from ready bins, all in the cache, which any
-histogram search must do. A prediction's time is divided by its steps from node to node. Its floor is a bare walk down
-a full tree of depth 8 that lies in the cache, with no blanks, categories or answers.
+"""This section compares the inner loops with their floors, in nanoseconds on one thread, for ten trees.
+
+A fit's whole time is divided by its work: the rows in each inner node times the columns that it draws. Its floor is a
+bare loop that adds weights to a histogram from ready bins, all in the cache, which any histogram search must do. A
+prediction's time is divided by its steps from node to node. Its floor is a bare walk down a full tree of depth 8 that
+lies in the cache, with no blanks, categories or answers.
+
+Counting into buckets is the only part of a fit that the floor has. Fetching ranks, moving entries and scoring cuts each
+take about as long, and in a full tree most nodes are too small to keep a loop busy. On `bits-10`, reading 200 columns a
+row outweighs the steps through ten trees.
 """
 
 from functools import partial

@@ -1,5 +1,14 @@
-"""Jobs with very many classes, categories or columns, at a usual size and at ten times that in every direction.
-Each runs in a process of its own. Memory is that process's peak, less that of the same job on a tiny table.
+"""This section runs jobs with very many classes, categories or columns.
+
+Each runs at a usual size and at ten times that, in a process of its own. Memory is that process's peak, less that of
+the same job on a tiny table. At ten times the usual size:
+
+- `fit-classes` is `sapwood fit` on 300,000 rows of 3,000 classes.
+- `text-classes`, `predict-classes` and `evaluate-classes` are `export_text`, `predict` and `evaluate` on 20,000 rows of
+  5,000 classes.
+- `rules-categories` is `rules` with 20,000 categories.
+- `steps-columns` and `steps-columns-c45` are `worked_steps` of CART and C4.5 on 10,000 columns. Both sizes have 200
+  rows.
 """
 
 import multiprocessing

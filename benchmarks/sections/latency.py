@@ -1,6 +1,9 @@
-"""Microseconds for small jobs. One row goes through 100 trees by `predict_proba`, and through the same trees as ONNX
-Runtime's `TreeEnsembleClassifier`, on one thread or several, whichever is faster. Each call takes another row. The fits
-are of iris's 150 rows, beside scikit-learn's.
+"""This section times small jobs, in microseconds.
+
+One row goes through 100 trees by `predict_proba`, and through the same trees as ONNX Runtime's
+`TreeEnsembleClassifier`, on one thread or several, whichever is faster. Each call takes another row. About two
+microseconds of Sapwood's are Python's. The fits are of iris's 150 rows, beside scikit-learn's. The libraries take
+turns, and each figure is the best of 15 rounds.
 """
 
 from functools import partial

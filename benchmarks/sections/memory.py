@@ -1,5 +1,7 @@
-"""Peak resident memory of a forest fit, above that of a fresh process that holds the data and has fitted a tiny
-forest. Another process samples it every millisecond.
+"""This section measures the peak resident memory of a forest's fit.
+
+It is counted above that of a fresh process that holds the data and has fitted a tiny forest. Another process samples it
+every millisecond.
 """
 
 import gc

@@ -1,5 +1,8 @@
-"""The size of a saved forest of 30 full trees, in MB, and the milliseconds to load it from a file that the system has
-cached. scikit-learn's file is its pickle; YDF's is its folder. Each library grows its own forest on the same settings.
+"""This section measures the file of a forest of 30 full trees.
+
+Sizes are in megabytes, and times in milliseconds. Each library grows its own forest on the same settings, and loads it
+from the system's cache. scikit-learn's file is its pickle, and YDF's is its folder. Sapwood's is unpacked and checked,
+which costs more than a small pickle does.
 """
 
 import pickle

@@ -1,8 +1,9 @@
-"""Oblique trees on tables that are standardised and then rotated at random, and oblique forests beside YDF's.
+"""This section scores oblique trees on tables that are standardised and rotated at random, and forests beside YDF's.
 
-A loss is the error rate or the squared error over four folds of at most 3,000 rows. Trees are pruned by 5 folds,
-and their losses are means over three shuffles and rotations. Forests have 50 full trees. YDF's are sparse oblique ones
-on standardised columns, with as many projections a node as there are columns; its default, their square, is slower.
+A loss is the error rate or the squared error over four folds of at most 3,000 rows. Trees are pruned by 5 folds, and
+their losses are means over three shuffles and rotations. Forests have 50 full trees. YDF's are sparse oblique ones on
+standardised columns, with as many projections a node as there are columns; its default, their square, is slower. The
+last nine tables were kept out of tuning.
 """
 
 from functools import partial

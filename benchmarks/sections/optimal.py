@@ -1,6 +1,11 @@
-"""Seconds to find the optimal tree, on one thread unless more are named, and its training errors. ConTree has one
-thread, and stops after 20 s, which then counts as its time. STreeD is given 50 thresholds a column, and is optimal only
-among those. The held-out loss is the error rate or squared error over four folds.
+"""This section gives the seconds to find the optimal tree, its training errors and its held-out loss.
+
+Sapwood has one thread unless more are named. ConTree (`pycontree`) has one, and is stopped after 20 s. Where it did not
+finish, the speed-up is a lower bound, and its errors are those of its best tree so far. STreeD (`pystreed`, installed
+apart from the `benchmark` group) is given 50 thresholds a column and is optimal only among those, so its training loss
+can be higher.
+
+The held-out loss is the error rate or squared error over four folds. Its means are over all 22 tables.
 """
 
 import warnings
@@ -73,6 +78,10 @@ def held_out(X, y):
         "/ CART, same depth": optimal / same_depth,
         "/ CART, same leaves": optimal / same_leaves,
     }
+
+
+def missing():
+    return [name for name in ("pycontree", "pystreed") if not find_spec(name)]
 
 
 def run(options):

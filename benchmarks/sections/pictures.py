@@ -1,5 +1,7 @@
-"""Seconds to draw a whole tree of 1,000 leaves as SVG text. scikit-learn's `plot_tree` only places its boxes, so its
-time is given both for that call and with Matplotlib's writing of the SVG. The target is against the call alone.
+"""This section times `export_svg` of a whole tree of 1,000 leaves.
+
+scikit-learn's `plot_tree` only places its boxes, so its time is given both for that call and with Matplotlib's writing
+of the SVG. The speed-up is over the call alone.
 """
 
 from functools import partial

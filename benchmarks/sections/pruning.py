@@ -1,7 +1,14 @@
-"""`pruning="cv"` beside R's rpart (`cp=0`, ten folds, one standard error). Quality is held-out error or squared
-error over four outer folds, with each library's defaults and no text column of over 100 values.
-For speed both have rpart's limits on depth and rows, and
-rpart searches no surrogate splits; its time leaves out starting R and reading the file.
+"""This section compares `pruning="cv"` with R's rpart, from Debian's `r-cran-rpart`.
+
+rpart has `cp=0`, ten folds and its one-standard-error rule. The tree of a million nodes is a regression tree on 500,001
+rows × 10 columns, and has no peer.
+
+A loss is the held-out error rate or squared error over four outer folds of at most 6,000 rows, with each library's
+defaults. Text columns of over 100 values are dropped, since rpart splits on them and is left with a leaf or two. Where
+a class is rare (`resumes`, `stops`, `loans`), rpart keeps one leaf, and Sapwood keeps the splits that change the odds.
+
+For speed, both have rpart's limits (depth 30, 20 rows to split, 7 a leaf), and rpart searches no surrogate splits. Its
+time leaves out starting R and reading the file.
 """
 
 from functools import partial
@@ -87,6 +94,10 @@ def million_nodes(options):
     }
     seconds = {name: best_time(call, options.repeats)[0] for name, call in calls.items()}
     return {name: {"Growing": growing, "Pruning": each, "Ratio": each / growing} for name, each in seconds.items()}
+
+
+def missing():
+    return [] if rpart.is_installed() else ["rpart"]
 
 
 def run(options):

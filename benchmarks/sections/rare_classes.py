@@ -1,5 +1,7 @@
-"""The command line's default tree on real tables with unequal classes, beside `se_rule=0` and `pruning="chi2"`.
-AUC is held out, over four folds of at most 10,000 rows. The rule was chosen on the first sixteen tables.
+"""This section scores the command line's default tree on real tables with unequal classes.
+
+It stands beside `se_rule=0` and `pruning="chi2"`. AUC is held out, over four folds of at most 10,000 rows. The rule was
+chosen on 16 tables, and 12 were kept aside.
 """
 
 import numpy as np

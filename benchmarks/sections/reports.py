@@ -1,5 +1,6 @@
-"""`report` on a fit of 100,000 rows, pruned by ten folds or left whole. It is allowed the time of that pruned fit
-and two seconds more.
+"""This section times `report` on a fit of 100,000 rows, pruned by ten folds or left whole.
+
+Its allowance is the time of that pruned fit and two seconds more.
 """
 
 from functools import partial

@@ -1,5 +1,7 @@
-"""Ten times the rows, on tables that make trees deep or values crowd. Work is rows × mean leaf depth: the rows that
-pass through the inner nodes of Sapwood's trees. A ratio is Sapwood's time over scikit-learn's.
+"""This section fits full trees to ten times the rows, on tables that make trees deep or values crowd.
+
+Work is rows × mean leaf depth: the rows that pass through the inner nodes of Sapwood's trees. A ratio is Sapwood's time
+over scikit-learn's.
 """
 
 from functools import partial

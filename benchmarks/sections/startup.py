@@ -1,5 +1,6 @@
-"""A whole script that imports a library, fits a tiny tree and predicts. Sapwood's very first run compiles its kernels;
-an empty NUMBA_CACHE_DIR forces that.
+"""This section times a whole script that imports a library, fits a tiny tree and predicts.
+
+Sapwood's very first run compiles its kernels; an empty `NUMBA_CACHE_DIR` forces that.
 """
 
 import os

@@ -1,6 +1,8 @@
-"""C4.5 beside Weka's J48, and ID3 beside its Id3. Sapwood's time is that of `fit` on a frame, encoding included.
-Weka's is the build time that it reports, which leaves out starting Java and reading the file. Memory is Sapwood's peak
-above the data, as a multiple of the data at 8 bytes a cell.
+"""This section times C4.5 beside Weka's J48, and ID3 beside its Id3, from Debian's `weka`.
+
+Sapwood's time is that of `fit` on a frame, encoding included. Weka's is the build time that it reports, which leaves
+out starting Java and reading the file. Memory is Sapwood's peak above the data, as a multiple of the data at 8 bytes a
+cell.
 """
 
 from functools import partial
@@ -53,6 +55,10 @@ def ready_fit(name, path):
     X, y = joblib.load(path)
     model = getattr(sapwood, name)().fit(X[:500], y[:500])
     return partial(model.fit, X, y)
+
+
+def missing():
+    return [] if weka.JAR.exists() else ["Weka"]
 
 
 def run(options):

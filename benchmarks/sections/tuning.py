@@ -1,6 +1,11 @@
-"""`tune="oob"` beside the defaults of other forests: held-out Brier score or squared error over four folds, relative to
-the best peer on each table. All have 100 trees; scikit-learn and ranger get text as codes and blanks below every value.
-Time is that of a tuned fit over a plain one. Then the coverage and width of 90% intervals, on the regression tables.
+"""This section scores `tune="oob"` beside the defaults of other forests, and checks the intervals of `quantiles=True`.
+
+A loss is the held-out Brier score or squared error over four folds of at most 6,000 rows, relative to the best peer on
+each table. Every forest has 100 trees. Sapwood and YDF read text and blanks; the others get text as codes and blanks
+below every value. ranger is Debian's `r-cran-ranger`. Time is that of a tuned fit over a plain one.
+
+Intervals are of 90%, on the regression tables. Their width is relative to that from the 5th to the 95th percentile of
+all targets.
 """
 
 from dataclasses import dataclass

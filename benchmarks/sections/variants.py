@@ -1,5 +1,8 @@
-"""Forests with other splitters, constraints and targets, beside the faster of scikit-learn and oneDAL; and SHAP
-values beside the `shap` package, on the very same forest.
+"""This section times forests with other splitters, constraints and targets, and SHAP values.
+
+The forests' peer is the faster of scikit-learn and oneDAL, which has only the extra trees among these. The sparse
+workload is counts of words: 20,000 rows × 50,000 columns. SHAP values stand beside those of the `shap` package, on the
+very same forest. It uses one thread, and Sapwood all.
 """
 
 from functools import partial
@@ -70,6 +73,10 @@ def explanations(workload, options):
     theirs, expected = best_time(partial(explainer.shap_values, rows, check_additivity=False), options.repeats)
     gap = abs(found - expected).max() / abs(expected).max()
     return {"sapwood": ours, "shap": theirs, "Speed-up": theirs / ours, "Largest relative difference": gap}
+
+
+def missing():
+    return [] if find_spec("shap") else ["shap"]
 
 
 def run(options):
