@@ -14,7 +14,9 @@ from typer.testing import CliRunner
 from sapwood.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [path.relative_to(ROOT).as_posix() for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])]
+PATTERNS = "*.md", "docs/**/*.md", "benchmarks/results/*.md"
+PAGES = [path.relative_to(ROOT).as_posix() for pattern in PATTERNS for path in sorted(ROOT.glob(pattern))]
+CLUSTER = "docs/guides/dask-cluster.md"
 DATASETS = "src/sapwood/datasets"
 
 
@@ -51,9 +53,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```console" in text_of(page) and page != "docs/cluster.md"]
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if "```console" in text_of(page) and page != CLUSTER])
 def test_commands_print_what_the_page_shows(page, folder):
     shutil.copytree(ROOT / DATASETS, folder / DATASETS)
     shutil.copy(ROOT / DATASETS / "tennis.csv", folder)
@@ -69,7 +69,7 @@ def test_the_command_for_a_cluster_prints_what_the_page_shows(folder):
     with LocalCluster(
         n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as cluster:
-        run_commands(text_of("docs/cluster.md").replace("tcp://127.0.0.1:8786", cluster.scheduler_address))
+        run_commands(text_of(CLUSTER).replace("tcp://127.0.0.1:8786", cluster.scheduler_address))
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -80,5 +80,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
         assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
 
 
-def test_the_readme_links_to_every_page():
-    assert set(PAGES) - {name for name, _ in links_of("README.md")} == {"README.md"}
+def test_the_index_leads_to_every_page_and_the_performance_page_to_every_result():
+    lists = "docs/index.md", "docs/reference/performance.md"
+    linked = {((ROOT / page).parent / name).resolve() for page in lists for name, _ in links_of(page)}
+    assert {page for page in PAGES if (ROOT / page).resolve() not in linked} == {"README.md", "docs/index.md"}

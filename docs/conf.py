@@ -1,4 +1,4 @@
-"""Sphinx's settings for the API reference. `scripts/reference` builds it."""
+"""Sphinx builds the manual and the API reference with these settings, when `scripts/docs` runs."""
 
 import inspect
 import re
@@ -6,9 +6,11 @@ import re
 import sapwood
 
 project, release = "Sapwood", sapwood.__version__
-extensions = ["sphinx.ext.autodoc", "sphinx.ext.autosummary", "numpydoc"]
+extensions = ["sphinx.ext.autodoc", "sphinx.ext.autosummary", "numpydoc", "myst_parser"]
 templates_path = exclude_patterns = ["templates"]
 default_role = "py:obj"
+myst_heading_anchors = 3
+smartquotes = False  # The docstrings quote values that a reader will copy.
 
 autodoc_default_options = {"members": True, "inherited-members": True}
 autodoc_typehints = "none"
@@ -18,6 +20,8 @@ numpydoc_show_class_members = False
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
+html_title = f"{project} {release}"
+html_static_path, html_css_files = ["static"], ["tables.css"]
 html_show_copyright = html_show_sphinx = html_copy_source = False
 
 
@@ -37,6 +41,24 @@ def inherit_sections(app, what, name, member, options, lines):
         lines += ["", *sections[0].splitlines()]
 
 
+def toctree(pages, *options):
+    return "\n".join(["", "```{toctree}", ":hidden:", *options, "", *pages, "```", ""])
+
+
+def adapt_page(app, name, source):
+    """The pages are written for a Git host, so the site adjusts their links and adds its navigation here."""
+    # The site's root is docs/, into which the pages from outside it are copied.
+    text = re.sub(r"(\]\((?:\.\./)*)(?:docs/|\.\./(?=benchmarks/|[A-Z]+\.md))", r"\1", source[0])
+    text = re.sub(r"\[([^\]]*)\]\((?:\.\./)*src/[^)]*\)", r"\1", text)  # The site holds no source files.
+    if name == "index":
+        for group in text.split("\n## ")[1:]:
+            text += toctree(re.findall(r"^\| \[.*?\]\((.*?)\)", group, re.M), f":caption: {group.splitlines()[0]}")
+    elif name == "reference/performance":
+        text += toctree(["/benchmarks/results/*"], ":glob:")
+    source[0] = text
+
+
 def setup(app):
+    app.connect("source-read", adapt_page)
     app.connect("autodoc-skip-member", skip_foreign)
     app.connect("autodoc-process-docstring", inherit_sections, priority=0)  # before numpydoc reads the sections
