@@ -1,4 +1,4 @@
-"""What a model file says of an estimator. `docs/model-file.md` describes the format."""
+"""What a model file says of an estimator. `docs/reference/model-file.md` describes the format."""
 
 import decimal
 import os
