@@ -1,4 +1,7 @@
+import ast
 import inspect
+import re
+from pathlib import Path
 
 import pytest
 
@@ -28,3 +31,15 @@ def test_every_public_name_and_method_has_a_docstring(name):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_an_estimator_documents_each_of_its_parameters_once(name):
     assert sorted(documented_parameters(PUBLIC[name])) == sorted(inspect.signature(PUBLIC[name]).parameters)
+
+
+def test_every_part_of_the_engine_opens_with_a_sentence():
+    lacking = []
+    for path in (Path(sapwood.__file__).parent / "engine").rglob("*.py"):
+        module = ast.parse(path.read_text("utf-8"))
+        members = [each for node in module.body if isinstance(node, ast.ClassDef) for each in node.body]
+        for node in module, *module.body, *members:
+            is_described = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
+            if is_described and not re.match(r"[A-Z`](\S* ){2,}.*\.$", (ast.get_docstring(node) or "").split("\n")[0]):
+                lacking.append(f"{path.name}: {getattr(node, 'name', '')}")
+    assert lacking == []

@@ -11,6 +11,7 @@ import sapwood
 from sapwood import engine
 from sapwood.engine import binned
 from sapwood.engine.compiler.structs import Struct
+from sapwood.model.estimator import Estimator
 
 PACKAGE = Path(sapwood.__file__).parent
 
@@ -104,10 +105,27 @@ def test_the_rest_reaches_the_engine_only_through_its_interface():
         if path.relative_to(PACKAGE).as_posix() in KNOW_THE_LAYOUT:
             used = {name for name in used if not name.startswith("sapwood.engine.tree.nodes")}
         else:
-            assert not re.search(r'nodes\["|cells\["|ranks\.struct|as_struct', path.read_text("utf-8")), path
+            assert not re.search(r'\.nodes\["|\.cells\["|ranks\.struct|as_struct', path.read_text("utf-8")), path
         assert not used, path
 
 
 def test_no_struct_is_part_of_the_interface():
     offered = [getattr(module, name) for module in (engine, binned) for name in module.__all__]
     assert not [each for each in offered if isinstance(each, type) and issubclass(each, Struct)]
+
+
+def test_only_estimators_use_their_private_members():
+    X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
+    kinds = [getattr(sapwood, name) for name in sapwood.__all__]
+    fitted = [kind().fit(X, y) for kind in kinds if isinstance(kind, type) and issubclass(kind, Estimator)]
+    private = {name for each in [*fitted, fitted[0].tree_] for name in dir(each) if re.match("_[a-z]", name)}
+    assert {"_fitted", "_settings", "_tree"} <= private
+    for path in set(PACKAGE.rglob("*.py")) - {*PACKAGE.glob("estimators/*.py"), PACKAGE / "model/view.py"}:
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "cls", "super()"):
+                assert node.attr not in private, f"{path}:{node.lineno}"
+
+
+def test_no_model_is_typed_any_or_judged_by_its_name():
+    faults = re.compile(r"\b(model|estimator|forest|tree): Any\b|type\((model|estimator|self)\)\.__name__(\.| ==| in)")
+    assert [path for path in PACKAGE.rglob("*.py") if faults.search(path.read_text("utf-8"))] == []

@@ -167,7 +167,7 @@ def test_an_absent_column_suggests_the_cause(text, words):
 def test_all_searches_share_the_time_limit(monkeypatch):
     limits, growth = [], BaseOptimalTree._trainer
     monkeypatch.setattr(
-        BaseOptimalTree, "_trainer", lambda self, *a: limits.append(self.time_limit) or growth(self, *a)
+        BaseOptimalTree, "_trainer", lambda self, *a, **k: limits.append(self.time_limit) or growth(self, *a, **k)
     )
     monkeypatch.setattr("sapwood.cli.support.training.monotonic", iter([0, 400, 0, 0]).__next__)
     found = run_json(f"fit {COUNTS} -a optimal --time-limit 1000")

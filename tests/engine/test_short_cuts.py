@@ -18,6 +18,7 @@ from support.models import (
 from sapwood import RandomForestClassifier
 from sapwood.engine.predict import predictor
 from sapwood.learn import subtrees, trainer
+from sapwood.model.estimator import model_of
 
 
 @each_tree
@@ -86,7 +87,7 @@ def test_an_early_majority_is_the_final_answer(voting, n_classes, min_samples_le
     rows = form(np.random.default_rng(0).uniform(0, X.max(), (30_000, X.shape[1])))
     shares = forest.predict_proba(rows)
     assert_array_equal(forest.predict(rows), shares.argmax(axis=1))
-    assert (forest._model().leading(forest._model().encode(rows), None, forest._votes()).sum(axis=1) < 0.9).any()
+    assert (model_of(forest).leading(model_of(forest).ensemble.encode(rows)).sum(axis=1) < 0.9).any()
 
 
 def with_and_without_perfect_tops(model, X, monkeypatch):

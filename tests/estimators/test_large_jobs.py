@@ -30,7 +30,7 @@ def many_classes(n_rows, n_classes, seed=0):
 def test_many_classes_give_what_a_full_table_of_them_gives(model, monkeypatch):
     (X, y), (new, _) = many_classes(1500, 40), many_classes(300, 40, seed=1)
     X, new = (np.c_[each, (each[:, 2] * 30).astype(int)] for each in (X, new))
-    monkeypatch.setattr("sapwood.model.ensemble._MEANS_A_BLOCK", 1000)
+    monkeypatch.setattr("sapwood.model.fitted._MEANS_A_BLOCK", 1000)
 
     def results():
         model.set_params(categorical_features=[3]).fit(X, y)
@@ -41,7 +41,7 @@ def test_many_classes_give_what_a_full_table_of_them_gives(model, monkeypatch):
         return table["validation_loss"], model.predict_proba(new)
 
     wide = results()
-    monkeypatch.setattr("sapwood.model.outputs._FEW_CLASSES", 100)
+    monkeypatch.setattr("sapwood.model.tasks.classification._FEW_CLASSES", 100)
     for one, other in zip(wide, results(), strict=True):
         assert_allclose(one, other, atol=1e-9)
 

@@ -15,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from support.models import answers, assert_same_trees, each_estimator, make, make_data, trees_of
 
 from sapwood import RandomForestClassifier
+from sapwood.estimators.base_tree import with_tree
 
 
 def through_joblib(model, path, **loading):
@@ -96,4 +97,4 @@ def test_a_tree_from_a_machine_of_the_other_byte_order():
     tree = make(RandomForestClassifier, min_samples_leaf=2).fit(X, y)[0]
     stored = tree.tree_._tree
     swapped = type(stored.arrays)(*(array.astype(array.dtype.newbyteorder()) for array in stored.arrays))
-    assert (tree._with_tree(replace(stored, arrays=swapped)).predict(X) == tree.predict(X)).all()
+    assert (with_tree(tree, replace(stored, arrays=swapped)).predict(X) == tree.predict(X)).all()

@@ -1,5 +1,7 @@
 """A score that is called held-out is one that new rows would give. On coin flips, that is a half."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,9 +12,10 @@ from sklearn.metrics import roc_auc_score
 import sapwood
 from sapwood import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
 from sapwood.analysis.held_out import share_seen
-from sapwood.learn.dataset import read_dataset
+from sapwood.estimators.base import read_unweighted
 from sapwood.learn.metrics import read_in_full
 from sapwood.learn.units import find_copies
+from sapwood.model.estimator import model_of
 
 HALF = pytest.approx(0.5, abs=0.07)
 
@@ -104,7 +107,7 @@ def _alike_by_chance():
 
 @pytest.mark.parametrize(("X", "y"), _alike_by_chance().values(), ids=_alike_by_chance())
 def test_rows_that_agree_by_chance_do_not_stay_together(X, y):
-    assert find_copies(read_dataset(DecisionTreeClassifier(), X, y, None, None)) is None
+    assert find_copies(read_unweighted(DecisionTreeClassifier(), X, y)) is None
 
 
 def visits(n_patients=300):
@@ -177,14 +180,16 @@ def test_the_training_rows_may_come_in_any_order(tmp_path):
     assert model.oob_importances(X[within], y) == model.oob_importances(X, y)
     page = sapwood.report(model, X[within], y, tmp_path / "a.html", sample_weight=1 + within % 3).read_text("utf-8")
     assert f'"number">{model.oob_score_:.1%}<' in page
-    model._order = None  # as in a small forest of a large table
+    model._fitted = replace(
+        model._fitted, provenance=model._fitted.provenance._replace(order=None)
+    )  # as in a small forest of a large table
     for other in X[within], X + 1:
         with pytest.raises(ValueError, match="same rows"):
             model.oob_importances(other, y)
 
 
 def seen(model, X, y):
-    return share_seen(model, X, read_in_full(model._model(), (X, y, None)))
+    return share_seen(model_of(model), X, read_in_full(model_of(model), (X, y, None)))
 
 
 @pytest.mark.parametrize("n_rows", [30, 800, 40_000])

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 import sapwood
+from sapwood.model.estimator import model_of
 
 N_ROWS = 6000  # enough for the searches that only large nodes use
 
@@ -60,7 +61,7 @@ def models(kind):
 
 
 def digest(model, X):
-    arrays = [array for tree in model._model().trees for array in tree.arrays]
+    arrays = [array for tree in model_of(model).trees for array in tree.arrays]
     arrays.append(getattr(model, "predict_proba", model.predict)(X))
     return hashlib.sha256(b"".join(np.ascontiguousarray(array).tobytes() for array in arrays)).hexdigest()[:16]
 

@@ -2,21 +2,23 @@
 
 import warnings
 from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
-from sapwood.analysis.evaluation import Evaluation
+from sapwood.analysis.evaluation import evaluation_of
 from sapwood.analysis.held_out import Folding, Trial
+from sapwood.analysis.scores.classes import ClassEvaluation
 from sapwood.data.table import Table
 from sapwood.data.targets import guess_task
-from sapwood.estimators.base import BaseModel
+from sapwood.estimators.base import BaseModel, check_parameters
 from sapwood.estimators.base_tree import BaseTree
 from sapwood.estimators.forest import RandomForestClassifier, RandomForestRegressor
 from sapwood.estimators.textbook import C45Classifier, HuntClassifier, ID3Classifier
 from sapwood.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sapwood.model.tasks.base import Task
 from sapwood.runtime.progress import Progress
 
 
@@ -87,9 +89,9 @@ def compare(
     shared = {"categorical_features": categorical_features, "random_state": random_state, "n_jobs": n_jobs}
     kind = DecisionTreeClassifier if is_classes else DecisionTreeRegressor
     baseline = kind(min_samples_split=2**62, cv=cv, **shared)
-    baseline._validate_params()
+    check_parameters(baseline)
     folding = Folding(baseline, X, y, sample_weight, groups)
-    if (n_outputs := folding.training.outputs.count) > 1:
+    if (n_outputs := folding.training.task.count) > 1:
         raise ValueError(f"compare takes one output, but y has {n_outputs} columns. Compare each in turn.")
     folds = folding.folds(cv, random_state)
     if models is None:
@@ -109,11 +111,11 @@ def compare(
             for fold in folds:
                 trials.append(folding.try_fold(model, fold))
                 progress.show((len(rows) + len(trials) / len(folds)) / len(contenders))
-            rows.append({"model": name} | _summarise(trials, folding.classes))
+            rows.append({"model": name} | _summarise(trials, folding.training.task))
     return Table({heading: [row[heading] for row in rows] for heading in rows[0]})
 
 
-def _read_task(task: str, models: Any, y: Any) -> str:
+def _read_task(task: str, models: Mapping[str, BaseModel] | None, y: Any) -> str:
     if not (isinstance(task, str) and task in ("auto", "classification", "regression")):
         raise ValueError(f'task must be "auto", "classification" or "regression". Got {task!r}.')
     if models is not None:
@@ -126,9 +128,9 @@ def _read_task(task: str, models: Any, y: Any) -> str:
     return guess_task(y) if task == "auto" else task
 
 
-def _summarise(trials: list[Trial], classes: NDArray[Any] | None) -> dict[str, float]:
+def _summarise(trials: list[Trial], task: Task) -> dict[str, float]:
     parts, leaves, seconds = zip(*trials, strict=True)
-    pooled, by_fold = Evaluation(parts, classes), [Evaluation([part], classes).scores for part in parts]
+    pooled, by_fold = evaluation_of(task, parts), [evaluation_of(task, [part]).scores for part in parts]
     sizes, row = np.array([(part.weights / pooled.weights.max()).sum() for part in parts]), dict[str, Any]()
     for name in by_fold[0]:
         scores = np.array([each[name] for each in by_fold])
@@ -136,7 +138,7 @@ def _summarise(trials: list[Trial], classes: NDArray[Any] | None) -> dict[str, f
         row[name] = np.average(known, weights=sizes[is_known]) if len(known) else np.nan
         row[f"{name}_se"] = known.std(ddof=1) / np.sqrt(len(known)) if len(known) > 1 else np.nan
     row |= {"leaves": np.mean(leaves), "fit_seconds": np.mean(seconds)}
-    for code, label in enumerate(() if classes is None else classes):
-        for name in "precision", "recall":
+    if isinstance(pooled, ClassEvaluation):
+        for (code, label), name in product(enumerate(pooled.classes), ("precision", "recall")):
             row |= {f"{name}[{label}]{end}": pooled.by_class[name + end][code] for end in ("", "_se")}
     return row

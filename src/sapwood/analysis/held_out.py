@@ -7,15 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from sapwood.analysis.evaluation import Answered, Evaluation, answer_rows
+from sapwood.analysis.evaluation import answer_rows, evaluation_of
+from sapwood.analysis.scores.base import Answered, Evaluation
 from sapwood.data.encode import has_all_columns
 from sapwood.data.recall import recall
 from sapwood.engine import compile_timer
-from sapwood.estimators.base import BaseModel
-from sapwood.learn.dataset import Dataset, read_dataset
+from sapwood.estimators.base import BaseModel, read_unweighted
+from sapwood.learn.dataset import Dataset
+from sapwood.learn.fingerprint import share_recognised
 from sapwood.learn.folds import Fold, make_folds, training_weights, unit_of_each_row
 from sapwood.learn.metrics import read_like
 from sapwood.learn.units import Units, find_units
+from sapwood.model.estimator import Estimator, model_of
+from sapwood.model.fitted import FittedModel
 from sapwood.runtime.progress import Progress
 
 _FOLDS = 5
@@ -35,7 +39,7 @@ class HeldOutScore(NamedTuple):
         return {"method": self.method, "rows": found.n_rows, "scores": found.scores, "baseline": found.baseline}
 
 
-def recorded_score(model: Any, key: str) -> Any:
+def recorded_score(model: Estimator, key: str) -> Any:
     """What `as_record` gave in the model's fit, or None. A user may have set `source_` to anything."""
     record = recall(getattr(model, "source_", None), key, dict)
     return record if {"method", "rows", "scores", "baseline"} <= set(record) else None
@@ -51,15 +55,11 @@ class Folding:
     """A table of one output, on whose folds models are fitted and scored."""
 
     def __init__(self, model: BaseModel, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
-        self._data, self.training = (
-            (X, y, sample_weight),
-            read_dataset(model, X, y, sample_weight, None, groups=groups),
-        )
+        self._data, self.training = (X, y, sample_weight), read_unweighted(model, X, y, sample_weight, groups)
         self.units: Units | None = find_units(self.training)
         self._unit_of = unit_of_each_row(self.training, self.units)
         # Units that were found are passed on, so that every fold keeps the same rows together.
         self._groups = self.training.groups if self.units is None else self._unit_of
-        self.classes = self.training.outputs.classes[0] if self.training.outputs.classes else None
 
     def count_units(self, fold: Fold | None = None) -> int:
         """Of a fold's training rows, or of all."""
@@ -76,8 +76,9 @@ class Folding:
             fitted.fit(*self._data[:2], training_weights(self.training, fold), groups=self._groups)
         seconds = max(perf_counter() - start - sum(compiling), 0.0)
         fitted = fitted.prune("ccp_alpha", ccp_alpha=_NO_SPLIT) if as_one_leaf else fitted
-        (answered,) = answer_rows(fitted, read_like(fitted._model(), self._data, warns=False), fold[1])
-        return Trial(answered, sum(tree.get_n_leaves() for tree in getattr(fitted, "estimators_", [fitted])), seconds)
+        found = model_of(fitted)
+        (answered,) = answer_rows(found, read_like(found, self._data, warns=False), fold[1])
+        return Trial(answered, found.n_leaves, seconds)
 
     def _score(self, model: BaseModel, folds: list[Fold], method: str, as_one_leaf: bool) -> HeldOutScore:
         """The folds share the model's `time_limit`, if it has one."""
@@ -91,7 +92,7 @@ class Folding:
             for fold in folds:
                 parts.append(self.try_fold(model, fold, as_one_leaf).answered)
                 progress.show(len(parts) / len(folds))
-        return HeldOutScore(method, Evaluation(parts, self.classes))
+        return HeldOutScore(method, evaluation_of(self.training.task, parts))
 
     def score_by_folds(self, model: BaseModel, as_one_leaf: bool = False) -> HeldOutScore | None:
         """Repeat the whole fit without each fold, or only without the first in a large table. None for a tiny table.
@@ -133,7 +134,7 @@ def start_of_latest(times: NDArray[np.float64], share: float = 1 / _FOLDS) -> fl
     return float(distinct[1 + abs(later - share).argmin()]) if len(later) else None
 
 
-def share_seen(model: Any, X: Any, rows: Dataset) -> float | None:
+def share_seen(model: FittedModel, X: Any, rows: Dataset) -> float | None:
     """About what share of some rows the model learned from; None if it cannot tell. `rows` is `X`, read in full."""
-    fingerprint = vars(model).get("_fingerprint")
-    return fingerprint.made().share_seen(rows) if fingerprint and has_all_columns(X, rows.schema) else None
+    fingerprint = model.provenance.fingerprint
+    return share_recognised(fingerprint.made(), rows) if fingerprint and has_all_columns(X, rows.schema) else None

@@ -2,7 +2,6 @@
 
 import sapwood
 from sapwood.cli.support import flags
-from sapwood.cli.support.models import load_model
 from sapwood.cli.support.paths import check_outputs
 
 
@@ -12,5 +11,7 @@ def ask(path: flags.Model, tree: flags.TreeNumber = None) -> None:
     Examples:
       sapwood ask model.sapwood
     """
+    from sapwood.cli.support.models import load_model
+
     check_outputs({}, path)
     sapwood.ask(load_model(path, tree, needs_tree=True))

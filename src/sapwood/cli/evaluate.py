@@ -6,7 +6,6 @@ import typer
 
 import sapwood
 from sapwood.cli.support import flags
-from sapwood.cli.support.models import load_model
 from sapwood.cli.support.output import say, say_json, say_scores, say_table, tell
 from sapwood.cli.support.paths import check_outputs
 from sapwood.runtime.kinds import PAGE
@@ -57,6 +56,8 @@ def evaluate(
       sapwood evaluate model.sapwood test.csv
       sapwood evaluate model.sapwood test.csv --report test.html --json
     """
+    from sapwood.cli.support.models import load_model
+
     check_outputs({"--report": (report, PAGE)}, path, data)
     options = flags.read_options(reading)
 

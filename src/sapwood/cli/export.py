@@ -7,7 +7,6 @@ from typing import Annotated, NamedTuple
 import typer
 
 from sapwood.cli.support import flags
-from sapwood.cli.support.models import load_model
 from sapwood.cli.support.output import tell
 from sapwood.cli.support.paths import check_outputs
 from sapwood.runtime import kinds
@@ -49,6 +48,7 @@ def export(
       sapwood export model.sapwood --out tree.svg
       sapwood export model.sapwood --out model.sql --dialect postgresql
     """
+    from sapwood.cli.support.models import load_model
     from sapwood.export.file_habits import PREFACE
     from sapwood.export.sql.dialects import DIALECTS
     from sapwood.runtime.files import replace_file

@@ -2,17 +2,20 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sapwood.cli.export import FORMATS
 from sapwood.cli.support import flags
 from sapwood.cli.support.algorithms import ALGORITHMS, SETTINGS, AlgorithmName, check_settings
-from sapwood.cli.support.models import describe_model, say_held_out, say_model, say_why_one_leaf
 from sapwood.cli.support.output import say, say_json, tell, unless_closed
 from sapwood.cli.support.paths import check_outputs
 from sapwood.runtime.kinds import MODEL, PAGE, plain_suffix
+
+if TYPE_CHECKING:
+    from sapwood.cli.support.dataset import Cases
+    from sapwood.estimators.base import BaseModel
 
 _MOST_LEAVES_SHOWN, _TOP_LEVELS = 60, 3
 _TABLES = ".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".arff"
@@ -39,12 +42,15 @@ def _say_reading(cases: Any, is_task_given: bool) -> None:
     say(f"The task is {cases.task}: {cases.source['target']!r} holds {answers}.{hint}\n")
 
 
-def _say_fitted(model: Any, title: str, cases: Any) -> None:
-    is_large = hasattr(model, "tree_") and model.get_n_leaves() > _MOST_LEAVES_SHOWN
+def _say_fitted(model: "BaseModel", title: str, cases: "Cases") -> None:
+    from sapwood.cli.support.models import say_held_out, say_model, say_why_one_leaf
+    from sapwood.estimators.base_tree import BaseTree
+
+    is_large = isinstance(model, BaseTree) and model.get_n_leaves() > _MOST_LEAVES_SHOWN
     say_model(model, title, _TOP_LEVELS if is_large else None)
     if is_large:
         say("Those are the top levels. `sapwood show` prints the whole of a saved tree.")
-    if hasattr(model, "tree_") and model.get_n_leaves() == 1:
+    if isinstance(model, BaseTree) and model.get_n_leaves() == 1:
         say_why_one_leaf(model, cases.y.n_unique() == 1)
     say_held_out(model)
     if model.source_["held_out"] is None:
@@ -80,6 +86,8 @@ def fit(
       sapwood fit data.csv.gz --target y --algorithm forest --out model.sapwood
       sapwood fit 'sales/*.parquet' --target y --scheduler tcp://localhost:8786
     """
+    from sapwood.cli.support.models import describe_model
+
     if out and (suffix := plain_suffix(out)) in (*_TABLES, *FORMATS):
         raise typer.BadParameter(
             f"A model is not a {suffix} file. Name it model.sapwood, say, and then use `sapwood export`.",

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sapwood.cli.support import flags
-from sapwood.cli.support.models import load_model
 from sapwood.cli.support.output import tell
 from sapwood.cli.support.paths import check_outputs
 from sapwood.runtime.kinds import ANSWERS, PACKED, plain_suffix
@@ -18,6 +17,7 @@ from sapwood.runtime.kinds import ANSWERS, PACKED, plain_suffix
 if TYPE_CHECKING:
     from sapwood.cli.support.writing import Writer
     from sapwood.data.unseen import Unseen
+    from sapwood.model.fitted import FittedModel
 
 _SEPARATORS = {".tsv": "\t", ".jsonl": None, ".ndjson": None}
 _BINARY = ".parquet", ".xlsx"
@@ -62,27 +62,26 @@ def _open_writer(out: Path | None, suffix: str, verbatim: bool, stack: ExitStack
     return stack.enter_context(closing(writer))
 
 
-def _answer(model: Any, X: Any, n_rows: int, with_shares: bool) -> dict[str, Any]:
+def _answer(model: "FittedModel", X: Any, n_rows: int, with_shares: bool) -> dict[str, Any]:
     import numpy as np
     import polars as pl
 
-    ensemble, columns = model._model(), {}
-    outputs, means = ensemble.outputs, np.empty((0, len(ensemble.outputs.of_slots)))
-    codes = [np.empty(0, int)] * outputs.count
+    task, means, columns = model.task, np.empty((0, len(model.task.of_slots))), {}
+    codes = [np.empty(0, int)] * task.count
     if n_rows:
-        arguments = ensemble.encode(X, warns=False), model.n_jobs, model._votes()
-        if outputs.classes and not with_shares:
-            codes = ensemble.likeliest(*arguments)
+        matrix = model.ensemble.encode(X, warns=False)
+        if task.classes and not with_shares:
+            codes = model.likeliest(matrix)
         else:
-            means = ensemble.mean(*arguments)
-            codes = [each.argmax(axis=1) for each in outputs.split(means)]
-    for output, own in enumerate(outputs.split(means)):
-        output_name = outputs.names[output] if outputs.names else output + 1
-        tag = f"_{output_name}" if outputs.count > 1 else ""
-        if not outputs.classes:
+            means = model.mean(matrix)
+            codes = [each.argmax(axis=1) for each in task.split(means)]
+    for output, own in enumerate(task.split(means)):
+        output_name = task.names[output] if task.names else output + 1
+        tag = f"_{output_name}" if task.count > 1 else ""
+        if not task.classes:
             columns[f"prediction{tag}"] = pl.Series(own[:, 0])
             continue
-        labels = pl.Series(outputs.classes[output].tolist())
+        labels = pl.Series(task.classes[output].tolist())
         columns[f"prediction{tag}"] = labels.gather(codes[output])
         if with_shares:
             names = labels.cast(pl.String)
@@ -134,6 +133,8 @@ def predict(
       sapwood predict model.sapwood new.xlsx --keep id --probabilities
       cat new.csv | sapwood predict model.sapwood - | head
     """
+    from sapwood.cli.support.models import load_model
+
     out = None if str(out) == "-" else out
     check_outputs({"--out": (out, ANSWERS)}, path, data)
     suffix, options = _choose_format(out, as_json), flags.read_options(reading)
@@ -142,17 +143,16 @@ def predict(
     from sapwood.data.files.formats import open_batches
     from sapwood.data.files.headers import find_columns
     from sapwood.data.unseen import Unseen
+    from sapwood.model.estimator import model_of
     from sapwood.runtime.progress import Progress
 
-    model = load_model(path).set_params(n_jobs=jobs)
-    if probabilities and not hasattr(model, "classes_"):
+    estimator = load_model(path).set_params(n_jobs=jobs)
+    model, n_empty = model_of(estimator), 0
+    if probabilities and not model.classes:
         raise typer.BadParameter("This model predicts numbers, which have none.", param_hint="--probabilities")
-    reader = ModelReader(model, data, options, keep or ())
-    ensemble, n_empty = model._model(), 0
-    step = max(_MOST_ANSWER_CELLS // (len(ensemble.outputs.of_slots) if probabilities else 1), 1)
-    unseen = [
-        Unseen(column) for column in compress(ensemble.schema.columns, ensemble.tested()) if column.holds == "text"
-    ]
+    reader = ModelReader(estimator, data, options, keep or ())
+    step = max(_MOST_ANSWER_CELLS // (len(model.task.of_slots) if probabilities else 1), 1)
+    unseen = [Unseen(column) for column in compress(model.schema.columns, model.tested()) if column.holds == "text"]
     with ExitStack() as stack:
         batches = stack.enter_context(open_batches(data, reader.origin))
         writer = _open_writer(out, suffix, verbatim, stack)

@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from sapwood.cli.support import flags
-from sapwood.cli.support.models import describe_model, load_model, say_held_out, say_model, source_of
 from sapwood.cli.support.output import as_records, say, say_json
 from sapwood.cli.support.paths import check_outputs
 
@@ -23,6 +22,8 @@ def show(
       sapwood show model.sapwood
       sapwood show forest.sapwood --tree 1 --max-depth 3
     """
+    from sapwood.cli.support.models import describe_model, load_model, say_held_out, say_model, source_of
+
     check_outputs({}, path)
     if max_depth is not None and (rules or as_json):
         raise typer.BadParameter("It does not apply with --rules or --json.", param_hint="--max-depth")

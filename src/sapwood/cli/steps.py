@@ -33,13 +33,15 @@ def steps(
       sapwood steps data.csv --target y --criterion entropy --markdown
     """
     from sapwood.cli.support.training import prepare
+    from sapwood.estimators.base_tree import BaseTree
+    from sapwood.estimators.optimal import BaseOptimalTree
 
     if algorithm == "cart":
         settings.setdefault("pruning", "none")
     model = check_settings(algorithm, settings)
-    if hasattr(model, "n_estimators"):
+    if not isinstance(model, BaseTree):
         raise typer.BadParameter("The steps are those of one tree, not a forest.", param_hint="--algorithm")
-    if algorithm == "optimal" or getattr(model, "oblique", False):
+    if isinstance(model, BaseOptimalTree) or model.oblique:
         raise typer.BadParameter("Optimal and oblique trees are not found one column at a time, so they have no steps.")
     cases = read_with_notes(data, target, columns, reading).for_folds()
     model = prepare(algorithm, settings, cases)

@@ -16,7 +16,7 @@ _MOST_NUMBERED_CLASSES = 20
 _MOST_COUNTED = 2**12  # classes below this are found by counting, not by sorting
 
 
-def encode_classes(y: Any, n_rows: int, what: str = "y") -> tuple[list[Array], NDArray[np.int32]]:
+def encode_classes(y: Any, n_rows: int) -> tuple[list[Array], NDArray[np.int32]]:
     """The sorted classes of each output, and each row's codes as rows by outputs.
 
     >>> classes, codes = encode_classes(["c", "a", "c"], 3)
@@ -25,14 +25,14 @@ def encode_classes(y: Any, n_rows: int, what: str = "y") -> tuple[list[Array], N
     """
     # As in scikit-learn, text from a list or a string array gives a string array, and any other gives objects.
     as_strings = isinstance(y, Sequence) or (isinstance(y, np.ndarray) and y.dtype.kind == "U")
-    classes, codes = zip(*(_classes(cells, as_strings) for cells in _read(y, what, n_rows)), strict=True)
+    classes, codes = zip(*(_classes(cells, as_strings) for cells in _read(y, "y", n_rows)), strict=True)
     return list(classes), np.stack(codes, axis=1, dtype=np.int32, casting="unsafe")
 
 
-def encode_numbers(y: Any, n_rows: int, what: str = "y") -> NDArray[np.float64]:
+def encode_numbers(y: Any, n_rows: int) -> NDArray[np.float64]:
     """Finite regression targets as rows by outputs, in C order."""
     remedy = "Convert it to numbers, or use a classifier."
-    return np.stack([_finite(cells, remedy) for cells in _read(y, what, n_rows)], axis=1)
+    return np.stack([_finite(cells, remedy) for cells in _read(y, "y", n_rows)], axis=1)
 
 
 def output_names(y: Any) -> list[str] | None:

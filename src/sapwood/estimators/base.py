@@ -2,27 +2,31 @@
 
 import os
 import warnings
+from dataclasses import replace
 from functools import cache
 from types import FunctionType
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood.data.encode import Matrix, encode
 from sapwood.data.source import is_dask
-from sapwood.estimators.saving import save
 from sapwood.estimators.sklearn_compat import validate_parameter_constraints
 from sapwood.explain.arguments import as_rows
 from sapwood.explain.text.reasons import Explanations
 from sapwood.explain.text.votes import explain_votes
-from sapwood.learn.dataset import Dataset, describe_model
-from sapwood.learn.metrics import score_predictions
-from sapwood.model.ensemble import Ensemble
-from sapwood.model.shapley import by_output, expected_values, shapley_values
+from sapwood.learn.dataset import Dataset, Reading, read_dataset
+from sapwood.learn.metrics import score_answers
+from sapwood.model.estimator import Estimator
+from sapwood.model.fitted import FittedModel
+from sapwood.model.shapley import expected_values, shapley_values
 from sapwood.model.statistics import Statistics, as_shares
+from sapwood.model.tasks.base import Task
+from sapwood.model.tasks.classification import Classification
+from sapwood.model.tasks.regression import Regression
 from sapwood.runtime.warning import warn
 
 MAX_SEED = 2**31 - 1
@@ -36,17 +40,16 @@ _SET_BY_SOME_FITS = {
     "best_params_",
     "tuning_table_",
     "source_",
-    "_calibration",
-    "_fingerprint",
-    "_draws",
 }
 
 
-class BaseModel(MultiOutputMixin, BaseEstimator):
-    """A fitted model is an `Ensemble` of one tree or more."""
+class BaseModel(MultiOutputMixin, Estimator):
+    """An estimator holds parameters, a `FittedModel`, and the fitted attributes that show it."""
 
     n_jobs: int | None
-    _ensemble: Ensemble
+    _task: ClassVar[type[Task]]
+    _fits_on_cluster: ClassVar[bool] = False
+    _fitted: FittedModel
 
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()`, unchanged, as scikit-learn requires."""
@@ -72,33 +75,48 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
         }
         validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
 
-    def _commit(self, fitted: dict[str, Any]) -> None:
-        """Replace the results of any earlier fit. Nothing else changes the model, so a failed fit leaves it whole."""
-        for name in vars(self).keys() & _SET_BY_SOME_FITS:
-            delattr(self, name)
-        self.__dict__.update(fitted)
+    def _model(self) -> FittedModel:
+        if "_fitted" not in self.__dict__:
+            check_is_fitted(self, "_fitted")
+        return self._as_set(self._fitted)
 
-    def _model(self) -> Ensemble:
-        if "_ensemble" not in self.__dict__:
-            check_is_fitted(self, "_ensemble")
-        return self._ensemble
-
-    def _encode(self, X: Any) -> tuple[Ensemble, Matrix]:
-        model = self._model()
+    def _as_set(self, model: FittedModel) -> FittedModel:
+        """Follow the parameters that may be set after a fit. A full check is too slow for every call."""
+        if self.n_jobs is model.n_jobs:
+            return model
         if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
-            self._validate_params()  # it may have been set since the fit; a full check is too slow for every call
-        return model, encode(X, model.schema, model.tested, warn)
+            self._validate_params()
+        return replace(model, n_jobs=self.n_jobs)
 
-    def _votes(self) -> bool:
-        return False
+    def __sapwood_model__(self) -> FittedModel:
+        return self._model()
+
+    def _reading(self) -> Reading:
+        return Reading(self._task, self.categorical_features, self.class_weight)
+
+    def _show(self, model: FittedModel) -> dict[str, Any]:
+        """Return the fitted attributes that follow from a model."""
+        schema = model.schema
+        is_categorical = np.array([] if schema.numeric else [column.is_categorical for column in schema.columns])
+        shown = {
+            "n_features_in_": len(schema.columns),
+            "is_categorical_": is_categorical if is_categorical.any() else None,
+        }
+        if schema.named:
+            shown["feature_names_in_"] = np.array(schema.names, object)
+        return shown | model.task.fitted_attributes()
+
+    def _encode(self, X: Any) -> tuple[FittedModel, Matrix]:
+        model = self._model()
+        return model, encode(X, model.ensemble.schema, model.ensemble.tested, warn)
 
     def _mean(self, X: Any) -> NDArray[np.float64]:
         if type(X) is not np.ndarray and is_dask(X):
             from sapwood.learn.dask.answers import lazy_mean
 
-            return lazy_mean(self._model(), self._votes(), X)
+            return lazy_mean(self._model(), X)
         model, matrix = self._encode(X)
-        return model.mean(matrix, self.n_jobs, self._votes())
+        return model.mean(matrix)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict each row's class or number.
@@ -117,20 +135,22 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
 
             return lazy_answers(self._model(), self._mean(X))
         model, matrix = self._encode(X)
-        return model.predict(matrix, self.n_jobs, self._votes())
+        return model.predict(matrix)
 
     def _score(self, X: Any, y: Any, sample_weight: Any) -> float:
         if is_dask(X):
             from sapwood.learn.dask.scoring import score
 
-            return score(self._model(), self._votes(), (X, y, sample_weight))
-        return score_predictions(self._model().outputs, self.predict(X), y, sample_weight)
+            return score(self._model(), (X, y, sample_weight))
+        return score_answers(self._model().task, self.predict(X), y, sample_weight)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file at exactly this path, for `sapwood.load`.
 
         The file holds no pickle, and replaces an existing one only once it is whole.
         """
+        from sapwood.estimators.saving import save
+
         save(self, path)
 
     @property
@@ -164,7 +184,7 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
         return self._explain(self._encode(as_rows(X))[1])
 
     def _explain(self, matrix: Matrix) -> Explanations:
-        return explain_votes(self._model(), matrix, self._votes(), self.n_jobs)
+        return explain_votes(self._model(), matrix)
 
     def shap_values(self, X: Any) -> Any:
         """Each column's exact Shapley value in each row's prediction, by the training weight down each branch.
@@ -183,12 +203,13 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
         (2.0, [[3.0, 3.0]])
         """
         model, matrix = self._encode(X)
-        return by_output(model.outputs, shapley_values(model, matrix, self._votes(), self.n_jobs))
+        return model.task.by_output(shapley_values(model, matrix))
 
     @property
     def expected_value_(self) -> Any:
         """The mean prediction over the training weight, from which `shap_values` count."""
-        value = by_output(self._model().outputs, expected_values(self._model(), self._votes()))
+        model = self._model()
+        value = model.task.by_output(expected_values(model))
         return float(value) if isinstance(value, np.ndarray) and not value.ndim else value
 
     def __sklearn_tags__(self) -> Any:
@@ -198,6 +219,8 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
 
 
 class BaseClassifier(ClassifierMixin, BaseModel):
+    _task = Classification
+
     def predict_proba(self, X: Any) -> Any:
         """Each row's probability of each class, in the order of `classes_`.
 
@@ -206,8 +229,8 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         ndarray of shape (rows, classes), or a list of them for several outputs
         """
         means = self._mean(X)
-        outputs = self._ensemble.outputs
-        return means if outputs.count == 1 else outputs.split(means)
+        task = self._fitted.ensemble.task
+        return means if task.count == 1 else task.split(means)
 
     def predict_log_proba(self, X: Any) -> Any:
         """The natural logarithm of `predict_proba`."""
@@ -226,18 +249,40 @@ class BaseClassifier(ClassifierMixin, BaseModel):
 
 
 class BaseRegressor(RegressorMixin, BaseModel):
-    class_weight = None
+    _task, class_weight = Regression, None
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R²: 1 for perfect predictions and 0 for the mean of `y`, averaged over the outputs."""
         return self._score(X, y, sample_weight)
 
 
-def describe_training(training: Dataset) -> dict[str, Any]:
-    return describe_model(training.schema, training.outputs) | {
-        "_class_factors": training.class_factors,
-        "_fitted_on_float32": training.schema.numeric and getattr(training.matrix, "dtype", None) == np.float32,
-    }
+Fitted = TypeVar("Fitted", bound=BaseModel)
+
+
+def install(estimator: Fitted, model: FittedModel, **attributes: Any) -> Fitted:
+    """Make a model an estimator's own, with any fitted `attributes` that do not follow from it.
+
+    Nothing else changes an estimator's model, so a fit that fails leaves the earlier one whole.
+    """
+    own, shown = estimator.__dict__, estimator._show(model)
+    for name in own.keys() & _SET_BY_SOME_FITS:
+        del own[name]
+    own.update(shown, _fitted=estimator._as_set(model), **attributes)
+    return estimator
+
+
+def check_parameters(estimator: BaseModel) -> None:
+    """Raise if a parameter has a value that it cannot take."""
+    estimator._validate_params()
+
+
+def read_unweighted(estimator: BaseModel, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
+    """Read a table's columns and targets as an estimator would, without its class weights."""
+    return read_dataset(Reading(estimator._task, estimator.categorical_features), X, y, sample_weight, groups)
+
+
+def is_float32(training: Dataset) -> bool:
+    return training.schema.numeric and getattr(training.matrix, "dtype", None) == np.float32
 
 
 def with_defaults(constructor: Any, **defaults: Any) -> Any:

@@ -16,20 +16,23 @@ from sapwood.data.encode import encode, recall_levels
 from sapwood.data.source import is_dask
 from sapwood.data.table import Table
 from sapwood.estimators import parameters
-from sapwood.estimators.base import MAX_SEED, BaseModel, describe_training
-from sapwood.estimators.base_tree import BaseTree
-from sapwood.estimators.members import follow_edits
+from sapwood.estimators.base import MAX_SEED, BaseModel, install, is_float32
+from sapwood.estimators.base_tree import BaseTree, with_tree
+from sapwood.estimators.members import follow_edits, model_of_forest, trees_of
 from sapwood.learn.dataset import Dataset, read_dataset
 from sapwood.learn.fingerprint import take_fingerprint
-from sapwood.learn.forest.draws import Draws, Rows, draws_of, find_indices, keep_order, left_out_rows
+from sapwood.learn.forest.draws import describe_draws, draws_of, find_indices, grew_on, keep_order
 from sapwood.learn.forest.out_of_bag import permutation_importances, predict_out_of_bag, score_out_of_bag
 from sapwood.learn.forest.quantiles import calibrate
 from sapwood.learn.forest.tuning import tune
 from sapwood.learn.metrics import read_in_full
-from sapwood.learn.sampling import Bootstrap, factors_within, weigher
+from sapwood.learn.sampling import factors_within, plan_bootstrap, weigher
 from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer
+from sapwood.model.draws import Draws
 from sapwood.model.ensemble import Ensemble
+from sapwood.model.fitted import FittedModel
+from sapwood.model.provenance import Provenance
 from sapwood.model.tree import Tree, needed_schema
 
 _UNKNOWN_DRAWS = "A forest that was converted, or fitted on a cluster, does not know which rows its trees drew."
@@ -37,9 +40,9 @@ _UNKNOWN_DRAWS = "A forest that was converted, or fitted on a cluster, does not 
 
 class BaseForest(BaseModel):
     _tree_class: ClassVar[type[BaseTree]]
+    _fits_on_cluster = True
     splitter, quantiles = "best", False
     best_params_: dict[str, int]
-    _order: NDArray[np.uint32] | None = None  # of the training rows, by their hashes
     estimators_: list[BaseTree]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
@@ -67,9 +70,10 @@ class BaseForest(BaseModel):
             if groups is not None:
                 raise ValueError("groups is not supported on a cluster, where no row is out of bag. Leave it out.")
             return self._fit_on_cluster((X, y, sample_weight))
-        class_weight = getattr(self, "class_weight", None)
-        balance_each = self.bootstrap and class_weight == "balanced_subsample"
-        training = read_dataset(self, X, y, sample_weight, None if balance_each else class_weight, groups=groups)
+        reading, balance_each = self._reading(), self.bootstrap and self.class_weight == "balanced_subsample"
+        training = read_dataset(
+            reading._replace(class_weight=None) if balance_each else reading, X, y, sample_weight, groups
+        )
         kept = list(self.estimators_) if self.warm_start and "estimators_" in vars(self) else []
         if len(kept) == self.n_estimators:
             warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=2)
@@ -77,43 +81,47 @@ class BaseForest(BaseModel):
                 return self
         if kept:
             training = self._continue_with(training, X, len(kept))
-        elif self.quantiles and training.outputs.count > 1:
+        elif self.quantiles and training.task.count > 1:
             raise ValueError(
-                f"quantiles=True needs one output, but y has {training.outputs.count} columns. Fit one for each."
+                f"quantiles=True needs one output, but y has {training.task.count} columns. Fit one for each."
             )
         settings = parameters.growth_settings(self, training, in_forest=True)
-        bootstrap = Bootstrap.of(training, self.max_samples) if self.bootstrap else None
-        draws, described = Draws.of(training, bootstrap), describe_training(training)
-        fitted: dict[str, Any] = described | {
-            "_fingerprint": take_fingerprint(training),
-            "_n_rows": len(training.matrix),
-        }
-        if kept and not _grew_on(kept, training, draws):
-            if self.oob_score or self.quantiles:
-                raise ValueError(
-                    "With warm_start, oob_score and quantiles need the same rows and weights, and the same groups, in "
-                    "every fit, since the earlier trees' out-of-bag rows are otherwise unknown. Turn them off, or set "
-                    "warm_start=False."
-                )
-            del fitted["_fingerprint"]  # it would know only the last fit's rows
+        bootstrap = plan_bootstrap(training, self.max_samples) if self.bootstrap else None
+        draws = describe_draws(training, bootstrap)
+        has_other_rows = bool(kept) and not grew_on(self._model().trees, training, draws)
+        if has_other_rows and (self.oob_score or self.quantiles):
+            raise ValueError(
+                "With warm_start, oob_score and quantiles need the same rows and weights, and the same groups, in "
+                "every fit, since the earlier trees' out-of-bag rows are otherwise unknown. Turn them off, or set "
+                "warm_start=False."
+            )
         random, n_new = check_random_state(self.random_state), int(self.n_estimators) - len(kept)
-        weigh_rows, trainer = weigher(training, bootstrap, balance_each), Trainer(training, settings, self.n_jobs)
+        weigh_rows, trainer = (
+            weigher(training, bootstrap, balance_each),
+            Trainer(training, settings, self.n_jobs, draws),
+        )
+        notes: dict[str, Any] = {}
         if self.tune and kept and "best_params_" in vars(self):
-            fitted |= {name: vars(self)[name] for name in ("best_params_", "tuning_table_")}
+            notes = {name: vars(self)[name] for name in ("best_params_", "tuning_table_")}
         elif self.tune:
-            fitted |= tune(trainer, int(deepcopy(random).randint(MAX_SEED)), int(self.n_estimators), weigh_rows)
-        if self.tune:
-            best = fitted["best_params_"]
+            notes = tune(trainer, int(deepcopy(random).randint(MAX_SEED)), int(self.n_estimators), weigh_rows)
+        if best := notes.get("best_params_", {}):
             trainer = trainer.with_settings(max_columns=best["max_features"], min_rows_split=best["min_samples_split"])
-        seeds = islice(self._seeds(random), len(kept), None)
-        grown = trainer.forest(seeds, n_new, weigh_rows, int(self.verbose))
+        grown = trainer.forest(islice(self._seeds(random), len(kept), None), n_new, weigh_rows, int(self.verbose))
         if bootstrap and balance_each:
-            grown = [(seed, replace(t, class_factors=factors_within(training, bootstrap, seed))) for seed, t in grown]
+            grown = [replace(tree, class_factors=factors_within(training, bootstrap, tree.seed)) for tree in grown]
 
-        fitted |= self._with_trees(kept, grown, described | {"_draws": draws}, settings, fitted.get("best_params_", {}))
-        fitted["_order"] = keep_order(training, fitted["_ensemble"].trees) if bootstrap else None
-        self._commit(fitted | self._out_of_bag(training, fitted["estimators_"]))
-        return self
+        members = kept + self._as_members(grown, training, settings, best)
+        fingerprint = None if has_other_rows else take_fingerprint(training)  # it would know only the last fit's rows
+        order = keep_order(training, trees_of(members)) if bootstrap else None
+        model = model_of_forest(members, Provenance(is_float32(training), fingerprint, len(training.matrix), order))
+        if self.oob_score or self.quantiles:
+            means, notes["oob_curve_"] = predict_out_of_bag(self._as_set(model), training)
+            if self.oob_score:
+                notes |= score_out_of_bag(training, means, self.oob_score if callable(self.oob_score) else None)
+            if self.quantiles:
+                model = replace(model, calibration=calibrate(self._as_set(model), training, means[:, 0]))
+        return install(self, model, estimators_=members, **notes)
 
     def _seeds(self, random: Any) -> Iterator[int]:
         n_drawn, n_trees = 0, int(self.n_estimators)
@@ -122,30 +130,24 @@ class BaseForest(BaseModel):
             yield from random.randint(MAX_SEED, size=count).tolist()
             n_drawn += count
 
-    def _with_trees(
-        self,
-        kept: list[BaseTree],
-        grown: list[tuple[int, Tree]],
-        described: dict[str, Any],
-        settings: Settings,
-        tuned: dict[str, int],
-    ) -> dict[str, Any]:
-        """The fitted attributes that hold the trees, given each new one with its seed."""
+    def _as_members(
+        self, trees: list[Tree], training: Dataset, settings: Settings, tuned: dict[str, int]
+    ) -> list[BaseTree]:
+        """Return each new tree as an estimator that would grow it."""
+        if not trees:
+            return []
         shared = {name: getattr(self, name) for name in self.estimator_params} | tuned
         shared |= {"category_penalty": settings.category_penalty, "splitter": self.splitter}
-        max_columns = tuned.get("max_features", settings.max_columns)
-        pattern = self._tree_class(**shared)
-        pattern._commit(described | {"max_features_": max_columns})
-        if grown and (schema := needed_schema((tree for _, tree in grown), whole := grown[0][1].schema)) is not whole:
-            grown = [(seed, replace(tree, schema=schema)) for seed, tree in grown]
-        trees = kept + [
-            pattern._with_tree(tree, random_state=seed, _class_factors=tree.class_factors) for seed, tree in grown
-        ]
-        return {
-            "estimators_": trees,
-            "estimator_": self.estimator,
-            "_ensemble": Ensemble([each.tree_._tree for each in trees]),
-        }
+        if (schema := needed_schema(trees, trees[0].schema)) is not trees[0].schema:
+            trees = [replace(tree, schema=schema) for tree in trees]
+        first = FittedModel(Ensemble(trees[:1]), Provenance(is_float32(training)))
+        pattern = install(
+            self._tree_class(**shared), first, max_features_=tuned.get("max_features", settings.max_columns)
+        )
+        return [with_tree(pattern, tree, random_state=tree.seed) for tree in trees]
+
+    def _show(self, model: FittedModel) -> dict[str, Any]:
+        return super()._show(model) | {"estimator_": self.estimator}
 
     def _fit_on_cluster(self, data: tuple[Any, Any, Any]) -> Self:
         from sapwood.estimators.on_cluster import grow
@@ -154,11 +156,10 @@ class BaseForest(BaseModel):
             seeds = self._seeds(check_random_state(self.random_state))
             return parameters.growth_settings(self, outline, in_forest=True), list(seeds)
 
-        seeds, trees, settings, outline, fingerprint, _ = grow(self, data, settle)
-        described = describe_training(outline)
-        fitted = self._with_trees([], list(zip(seeds, trees, strict=True)), described, settings, {})
-        self._commit(described | fitted | {"_order": None, "_n_rows": len(outline.matrix), "_fingerprint": fingerprint})
-        return self
+        trees, settings, outline, fingerprint, _ = grow(self, data, settle)
+        members = self._as_members(trees, outline, settings, {})
+        provenance = Provenance(is_float32(outline), fingerprint, len(outline.matrix))
+        return install(self, model_of_forest(members, provenance), estimators_=members)
 
     def _continue_with(self, training: Dataset, X: Any, n_kept: int) -> Dataset:
         """The training rows as the fitted trees read them."""
@@ -168,7 +169,7 @@ class BaseForest(BaseModel):
                 "warm_start==True. Raise it, or set warm_start=False."
             )
         model = self._model()
-        if not training.outputs.matches(model.outputs):
+        if not training.task.matches(model.task):
             raise ValueError(
                 "warm_start needs y to have the classes and outputs of the last fit. Set warm_start=False."
             )
@@ -176,17 +177,6 @@ class BaseForest(BaseModel):
             return training
         schema = recall_levels(X, model.schema, rows=np.flatnonzero(training.row_weights))
         return replace(training, schema=schema, matrix=encode(X, schema))
-
-    def _out_of_bag(self, training: Dataset, trees: list[BaseTree]) -> dict[str, Any]:
-        if not (self.oob_score or self.quantiles):
-            return {}
-        means, curve = predict_out_of_bag(training, left_out_rows(trees), self._votes(), self.n_jobs)
-        fitted: dict[str, Any] = {"oob_curve_": curve}
-        if self.oob_score:
-            fitted |= score_out_of_bag(training, means, self.oob_score if callable(self.oob_score) else None)
-        if self.quantiles:
-            fitted["_calibration"] = calibrate(training, means[:, 0], left_out_rows(trees), self.n_jobs)
-        return fitted
 
     def oob_importances(self, X: Any, y: Any) -> Table:
         """How much each column matters: the rise in a tree's loss on rows that it did not draw, once it is shuffled.
@@ -204,24 +194,19 @@ class BaseForest(BaseModel):
         Table
             Each `column` with its `importance` and `standard_error`.
         """
-        model, draws = self._model(), draws_of(self.estimators_)
-        rows = read_in_full(model, (X, y, None))
+        model = self._model()
+        rows, draws, n_rows = read_in_full(model, (X, y, None)), draws_of(model.trees), model.provenance.n_rows
         if not (bootstraps := [each.bootstrap for each in draws or () if each.bootstrap]):
             remedy = _UNKNOWN_DRAWS if draws is None and self.bootstrap else "Fit with bootstrap=True."
             raise ValueError(f"oob_importances needs out-of-bag rows. {remedy}")
-        if len(rows.matrix) != self._n_rows:
-            raise ValueError(
-                f"X has {len(rows.matrix):,} rows. Pass the {self._n_rows:,} that the forest was fitted on."
-            )
-        if (indices := self._find_indices(rows)) is None:
+        if len(rows.matrix) != n_rows:
+            raise ValueError(f"X has {len(rows.matrix):,} rows. Pass the {n_rows:,} that the forest was fitted on.")
+        if (indices := find_indices(model.trees, rows, model.provenance.order)) is None:
             raise ValueError(
                 "X or y differs from what the forest was fitted on. Pass the same rows, in the same order."
             )
         rows = replace(rows, matrix=rows.matrix[own := np.argsort(indices)], targets=rows.targets[own])
-        return permutation_importances(rows, model, bootstraps[-1].design, left_out_rows(self.estimators_), self.n_jobs)
-
-    def _find_indices(self, rows: Dataset) -> Rows | None:
-        return find_indices(self.estimators_, rows, self._order)
+        return permutation_importances(model, rows, bootstraps[-1].design)
 
     @property
     def estimator(self) -> BaseTree:
@@ -233,9 +218,10 @@ class BaseForest(BaseModel):
         """The parameters that the trees take from the forest."""
         return tuple(sorted({*self._tree_class._get_param_names()} & {*self._get_param_names()} - {"class_weight"}))
 
-    def _model(self) -> Ensemble:
-        own = self.__dict__
-        return follow_edits(own.get("_ensemble") or super()._model(), own.get("estimators_"))
+    def _model(self) -> FittedModel:
+        model = super()._model()
+        ensemble = follow_edits(model.ensemble, self.__dict__.get("estimators_", []))
+        return model if ensemble is model.ensemble else replace(model, ensemble=ensemble)
 
     def __len__(self) -> int:
         return len(self.estimators_)
@@ -252,36 +238,23 @@ class BaseForest(BaseModel):
     @property
     def estimators_samples_(self) -> list[NDArray[np.int32]]:
         """For each tree, the rows that it drew, with repeats, in ascending order."""
-        self._model()
-        if (draws := draws_of(self.estimators_)) is None:
+        model = self._model()
+        if (draws := draws_of(model.trees)) is None:
             if self.bootstrap:
                 raise AttributeError(_UNKNOWN_DRAWS)
-            draws = [Draws(self._n_rows, None, 0)] * len(self.estimators_)
+            draws = [Draws(model.provenance.n_rows, None, 0)] * len(model.trees)
         return [
-            np.arange(own.n_rows, dtype=np.int32).repeat(own.counts(tree.random_state).astype(np.int64))
-            for tree, own in zip(self.estimators_, draws, strict=True)
+            np.arange(own.n_rows, dtype=np.int32).repeat(own.counts(tree.seed).astype(np.int64))
+            for tree, own in zip(model.trees, draws, strict=True)
         ]
 
     def apply(self, X: Any) -> NDArray[np.int64]:
         """Rows × trees: the number of each row's leaf in each tree's `tree_`."""
         model, matrix = self._encode(X)
-        return model.leaves(matrix, self.n_jobs)
+        return model.ensemble.leaves(matrix, model.n_jobs)
 
     def decision_path(self, X: Any) -> tuple[Any, NDArray[np.int64]]:
         """A sparse matrix of rows × all trees' nodes with a 1 for each visit, and where each tree's nodes start."""
         model, matrix = self._encode(X)
-        paths = model.paths(matrix, self.n_jobs)
+        paths = model.ensemble.paths(matrix, model.n_jobs)
         return sparse.hstack(paths, format="csr"), np.cumsum([0] + [path.shape[1] for path in paths])
-
-
-def _grew_on(trees: list[BaseTree], training: Dataset, draws: Draws) -> bool:
-    """Whether the trees grew on these rows, in this order, and with these weights and groups."""
-    earlier = {id(each): each for each in draws_of(trees) or ()}
-    return find_indices(trees, training, None) is not None and all(map(draws.has_units_of, earlier.values()))
-
-
-def answers_left_out(forest: BaseForest, rows: Dataset) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
-    """As `predict_out_of_bag`; None unless these are the rows that the forest was fitted on."""
-    if (indices := forest._find_indices(rows)) is None:
-        return None
-    return predict_out_of_bag(rows, left_out_rows(forest.estimators_, indices), forest._votes(), forest.n_jobs)

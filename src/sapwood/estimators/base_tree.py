@@ -3,7 +3,7 @@
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,18 +16,22 @@ from sapwood.data.identifiers import names_rows
 from sapwood.data.source import is_dask
 from sapwood.data.table import Table
 from sapwood.estimators import parameters
-from sapwood.estimators.base import MAX_SEED, BaseClassifier, BaseModel, describe_training
+from sapwood.estimators.base import MAX_SEED, BaseClassifier, BaseModel, install, is_float32
 from sapwood.explain.text.reasons import Explanations, explain_paths
 from sapwood.explain.text.rules import rules
-from sapwood.learn.dataset import Dataset, read_dataset
+from sapwood.learn.dataset import Dataset, Reading, read_dataset
 from sapwood.learn.fingerprint import take_fingerprint
 from sapwood.learn.pruning.methods import fit_pruned, prune_by_counts, prune_fitted, scored_loss
 from sapwood.learn.pruning.selection import describe_pruning
 from sapwood.learn.pruning.sequence import prune_at, pruning_path
+from sapwood.learn.recipe import Pruning, Recipe
 from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer
 from sapwood.model.binary import to_binary
 from sapwood.model.ensemble import Ensemble
+from sapwood.model.estimator import TreeEstimator
+from sapwood.model.fitted import FittedModel
+from sapwood.model.provenance import Provenance
 from sapwood.model.tree import Tree, needed_schema
 from sapwood.model.view import TreeView
 from sapwood.runtime.warning import warn
@@ -35,12 +39,11 @@ from sapwood.runtime.warning import warn
 _NOT_METADATA = {"check_input": UNUSED}
 
 
-class BaseTree(BaseModel):
+class BaseTree(BaseModel, TreeEstimator):
     __metadata_request__fit = __metadata_request__predict = _NOT_METADATA
     splitter, monotonic_cst, oblique = "best", None, False  # where they are not parameters
-    _keeps_declared_categories = False  # even those that no row has
+    _divides_rows: ClassVar[bool] = False  # as C4.5 does, which also keeps declared categories that no row has
     _shuns_identifiers = True  # unless it follows a textbook
-    tree_: TreeView
     pruning_table_: Table
     _last_change: ClassVar[object] = None  # a new object whenever any fitted estimator gets another `tree_`
 
@@ -89,39 +92,37 @@ class BaseTree(BaseModel):
             return self._fit_on_cluster((X, y, sample_weight))
         training = self._read(X, y, sample_weight, groups)
         settings = self._settings(training)
-        described, validation = (
-            describe_training(training) | {"_fingerprint": take_fingerprint(training)},
-            (X_val, y_val, sample_weight_val),
-        )
-        if any(part is not None for part in validation) and not (
-            self.early_stopping or self.pruning == "reduced_error"
-        ):
+        validation = X_val, y_val, sample_weight_val
+        notes: dict[str, Any] = {"max_features_": settings.max_columns}
+        if any(part is not None for part in validation) and not Pruning.of(vars(self)).needs_validation:
             raise ValueError('X_val and y_val would go unused. Set pruning="reduced_error" or early_stopping=True.')
         if self.pruning or self.early_stopping:
-            tree, described["pruning_table_"] = fit_pruned(
-                self, training, settings, partial(self._trainer, fitted=described), validation
-            )
+            tree, notes["pruning_table_"] = fit_pruned(recipe_of(self, notes), training, settings, validation)
         else:
-            tree = self._grow(training, settings, described)
+            tree = self._trainer(training, settings, notes).alone(self._seed(settings))
         if not (self._shuns_identifiers or settings.category_penalty):
             _warn_of_identifiers(tree)
-        return self._adopt(tree, described, settings.max_columns)
+        leaves = notes.pop("optimal_leaves", None)
+        provenance = Provenance(is_float32(training), take_fingerprint(training), optimal_leaves=leaves)
+        return install(self, model_of_tree(tree, provenance), **notes)
 
     def _fit_on_cluster(self, data: tuple[Any, Any, Any]) -> Self:
         from sapwood.estimators.on_cluster import grow
 
         grown = grow(self, data, lambda rows: (own := self._settings(rows), [self._seed(own)]))
         (tree,), settings = grown.trees, grown.settings
-        described = describe_training(grown.outline) | {"_fingerprint": grown.fingerprint}
+        notes: dict[str, Any] = {"max_features_": settings.max_columns}
         if self.pruning:
-            pruned = prune_by_counts(self, tree, grown.design_effect)
-            table = describe_pruning(tree, pruned, scored_loss(self, tree), None, self.n_jobs)
-            tree, described["pruning_table_"] = pruned, table
-        return self._adopt(tree, described, settings.max_columns)
+            asked = Pruning.of(vars(self))
+            whole, tree = tree, prune_by_counts(asked, tree, grown.design_effect)
+            notes["pruning_table_"] = describe_pruning(whole, tree, scored_loss(asked, whole), None, self.n_jobs)
+        return install(self, model_of_tree(tree, Provenance(is_float32(grown.outline), grown.fingerprint)), **notes)
+
+    def _reading(self) -> Reading:
+        return Reading(self._task, self.categorical_features, self.class_weight, self._divides_rows)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Dataset:
-        class_weight = getattr(self, "class_weight", None)
-        return read_dataset(self, X, y, sample_weight, class_weight, self._keeps_declared_categories, groups)
+        return read_dataset(self._reading(), X, y, sample_weight, groups)
 
     def _settings(self, training: Dataset) -> Settings:
         return parameters.growth_settings(self, training, in_forest=False)
@@ -132,22 +133,14 @@ class BaseTree(BaseModel):
             seed = check_random_state(seed).randint(MAX_SEED) if settings.shuffle_columns else 0
         return int(seed)
 
-    def _trainer(self, training: Dataset, settings: Settings, fitted: dict[str, Any]) -> Trainer:
-        """What grows the trees of a fit. It may add to the `fitted` attributes."""
+    def _trainer(self, training: Dataset, settings: Settings, notes: dict[str, Any]) -> Trainer:
+        """Return what grows the trees of a fit. It may add fitted attributes to `notes`."""
         return Trainer(training, settings, self.n_jobs)
 
-    def _grow(self, training: Dataset, settings: Settings, fitted: dict[str, Any] | None = None) -> Tree:
-        return self._trainer(training, settings, fitted or {}).alone(self._seed(settings))
-
-    def _adopt(self, tree: Tree, described: dict[str, Any], max_columns: int) -> Self:
-        was_fitted = "tree_" in vars(self)
-        schema, factors = needed_schema([tree], tree.schema), described["_class_factors"]
-        if schema is not tree.schema or factors is not tree.class_factors:
-            tree = replace(tree, schema=schema, class_factors=factors)
-        self._commit(described | {"_ensemble": Ensemble([tree]), "tree_": TreeView(tree), "max_features_": max_columns})
-        if was_fitted:
+    def _show(self, model: FittedModel) -> dict[str, Any]:
+        if "tree_" in vars(self):
             BaseTree._last_change = object()
-        return self
+        return super()._show(model) | {"tree_": TreeView(model.trees[0])}
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """Each row's class or number; rows × outputs for several outputs. A table's columns are matched by name."""
@@ -156,12 +149,12 @@ class BaseTree(BaseModel):
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
         """The number in `tree_` of each row's leaf."""
         model, matrix = self._encode(X)
-        return model.leaves(matrix, self.n_jobs)[:, 0]
+        return model.ensemble.leaves(matrix, model.n_jobs)[:, 0]
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """A sparse matrix of rows × nodes, with a 1 for each node that a row visits."""
         model, matrix = self._encode(X)
-        return model.paths(matrix, self.n_jobs)[0]
+        return model.ensemble.paths(matrix, model.n_jobs)[0]
 
     def prune(
         self,
@@ -200,7 +193,7 @@ class BaseTree(BaseModel):
         twin.set_params(**settings, **({} if method == "ccp_alpha" else {"pruning": method}))._validate_params()
         if method == "ccp_alpha":
             return twin._reshaped(prune_at(tree, float(twin.ccp_alpha)))
-        pruned, table = prune_fitted(twin, self, tree, (X, y, sample_weight), groups)
+        pruned, table = prune_fitted(recipe_of(twin), recipe_of(self), tree, (X, y, sample_weight), groups)
         return twin._reshaped(pruned, pruning_table_=table)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
@@ -214,7 +207,8 @@ class BaseTree(BaseModel):
         twin = copy(self).set_params(pruning=None)
         twin._validate_params()
         training = twin._read(X, y, sample_weight)
-        alphas, impurities = pruning_path(twin._grow(training, replace(twin._settings(training), ccp_alpha=0.0)))
+        whole = recipe_of(twin).grow(training, replace(twin._settings(training), ccp_alpha=0.0))
+        alphas, impurities = pruning_path(whole)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     def to_binary(self) -> Self:
@@ -235,14 +229,9 @@ class BaseTree(BaseModel):
             )
         return self._reshaped(to_binary(tree))
 
-    def _with_tree(self, tree: Tree, **changed: Any) -> Self:
-        twin = object.__new__(type(self))  # `copy` takes longer than growing a small tree
-        twin.__dict__.update(vars(self), _ensemble=Ensemble([tree]), tree_=TreeView(tree), **changed)
-        return twin
-
     def _reshaped(self, tree: Tree, **changed: Any) -> Self:
         """A copy with another tree, and without the figures that were this one's."""
-        twin = self._with_tree(replace(tree, schema=needed_schema([tree], tree.schema)))
+        twin = with_tree(self, replace(tree, schema=needed_schema([tree], tree.schema)))
         twin.__dict__.pop("pruning_table_", None)
         if isinstance(source := vars(twin).get("source_"), dict):
             changed["source_"] = {key: value for key, value in source.items() if key not in ("held_out", "latest")}
@@ -292,6 +281,29 @@ class BaseTree(BaseModel):
         return self.tree_.n_leaves
 
 
+Single = TypeVar("Single", bound=BaseTree)
+
+
+def model_of_tree(tree: Tree, provenance: Provenance) -> FittedModel:
+    """Return the model of one tree, which forgets the categories of the columns that it never tests."""
+    schema = needed_schema([tree], tree.schema)
+    return FittedModel(Ensemble([tree if schema is tree.schema else replace(tree, schema=schema)]), provenance)
+
+
+def with_tree(estimator: Single, tree: Tree, **changed: Any) -> Single:
+    """Return a copy of a fitted estimator with another tree of the same columns and task."""
+    twin = object.__new__(type(estimator))  # `copy` and `install` take longer than growing a small tree
+    model = FittedModel(Ensemble([tree]), estimator._fitted.provenance, n_jobs=estimator._fitted.n_jobs)
+    twin.__dict__.update(vars(estimator), _fitted=model, tree_=TreeView(tree), **changed)
+    return twin
+
+
+def recipe_of(estimator: BaseTree, notes: dict[str, Any] | None = None) -> Recipe:
+    """Return how an estimator grows and prunes a tree. Its trainer may add fitted attributes to `notes`."""
+    trainer = partial(estimator._trainer, notes={} if notes is None else notes)
+    return Recipe(Pruning.of(vars(estimator)), estimator._settings, trainer, estimator._seed)
+
+
 def _warn_of_identifiers(tree: Tree) -> None:
     for column in (tree.schema.columns[index] for index in np.unique(tree.arrays.tested_columns()[1])):
         if names_rows(column):
@@ -307,10 +319,10 @@ class OneOutput(BaseTree):
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Dataset:
         training = super()._read(X, y, sample_weight, groups)
-        if training.outputs.count > 1:
-            other = "DecisionTreeClassifier" if training.outputs.classes else "DecisionTreeRegressor"
+        if training.task.count > 1:
+            other = "DecisionTreeClassifier" if training.task.classes else "DecisionTreeRegressor"
             raise ValueError(
-                f"{type(self).__name__} predicts one output, but y has {training.outputs.count} columns. "
+                f"{type(self).__name__} predicts one output, but y has {training.task.count} columns. "
                 f"Fit one for each, or use {other}."
             )
         if isinstance(y, np.ndarray):

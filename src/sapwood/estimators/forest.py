@@ -1,6 +1,7 @@
 """Random forests and extremely randomised trees."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from sapwood.estimators.tree import (
     ExtraTreeRegressor,
 )
 from sapwood.learn.forest.quantiles import predict_quantiles
+from sapwood.model.fitted import FittedModel
 
 
 @fill_docstring
@@ -94,10 +96,11 @@ class RandomForestClassifier(BaseClassifier, BaseForest):
     ) -> None:
         self._keep_arguments(locals())
 
-    def _votes(self) -> bool:
-        if self.voting not in ("soft", "hard"):
-            self._validate_params()  # it was set since the fit
-        return self.voting == "hard"
+    def _as_set(self, model: FittedModel) -> FittedModel:
+        if self.voting != ("hard" if model.votes else "soft"):
+            self._validate_params()
+            model = replace(model, votes=not model.votes)
+        return super()._as_set(model)
 
 
 @fill_docstring
@@ -181,12 +184,7 @@ class RandomForestRegressor(BaseRegressor, BaseForest):
         >>> float(np.mean((low <= y[2000:]) & (y[2000:] <= high)).round(1))
         0.9
         """
-        model, matrix = self._encode(X)
-        if "_calibration" not in vars(self):
-            raise ValueError(
-                "predict_quantiles needs a forest that was fitted with quantiles=True. Set it, and fit again."
-            )
-        return predict_quantiles(model, matrix, self._calibration, quantiles, self.n_jobs)
+        return predict_quantiles(*self._encode(X), quantiles)
 
 
 class ExtraTreesClassifier(RandomForestClassifier):
@@ -196,7 +194,7 @@ class ExtraTreesClassifier(RandomForestClassifier):
     """
 
     __init__ = with_defaults(RandomForestClassifier.__init__, bootstrap=False)
-    _tree_class, splitter = ExtraTreeClassifier, "random"
+    _tree_class, splitter, _fits_on_cluster = ExtraTreeClassifier, "random", False
 
 
 class ExtraTreesRegressor(RandomForestRegressor):
@@ -206,4 +204,4 @@ class ExtraTreesRegressor(RandomForestRegressor):
     """
 
     __init__ = with_defaults(RandomForestRegressor.__init__, bootstrap=False)
-    _tree_class, splitter = ExtraTreeRegressor, "random"
+    _tree_class, splitter, _fits_on_cluster = ExtraTreeRegressor, "random", False

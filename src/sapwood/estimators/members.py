@@ -1,17 +1,20 @@
 """People trim and merge forests by editing `estimators_`, so a forest's answers follow that list."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from sapwood.estimators.base_tree import BaseTree
 from sapwood.model.ensemble import Ensemble
+from sapwood.model.fitted import Calibration, FittedModel
+from sapwood.model.provenance import Provenance
 from sapwood.model.tree import Tree
+from sapwood.model.view import tree_behind
 
 
 class _Look(NamedTuple):
     """Reading every estimator's tree takes as long as predicting a row, so the last look is kept."""
 
-    estimators: list[Any]
+    estimators: list[BaseTree]
     last_change: object  # `BaseTree`'s at the time
     edited: Ensemble | None
 
@@ -19,20 +22,32 @@ class _Look(NamedTuple):
 _LOOKS: WeakKeyDictionary[Ensemble, _Look] = WeakKeyDictionary()  # by the ensemble that was fitted
 
 
+def trees_of(members: list[BaseTree]) -> list[Tree]:
+    """Return the tree of each of a forest's estimators."""
+    return [tree_behind(each.tree_) for each in members]
+
+
+def model_of_forest(
+    members: list[BaseTree], provenance: Provenance, calibration: Calibration | None = None
+) -> FittedModel:
+    """Return the model of a forest whose `estimators_` are to be these."""
+    return FittedModel(Ensemble(trees_of(members)), provenance, True, calibration)
+
+
 def _go_together(trees: list[Tree], fitted: Ensemble) -> bool:
     schema = Ensemble([*fitted.trees, *trees]).schema
     return all(
-        schema.united(tree.schema) and tree.outputs.matches(fitted.outputs) and not tree.divides_rows for tree in trees
+        schema.united(tree.schema) and tree.task.matches(fitted.task) and not tree.divides_rows for tree in trees
     )
 
 
-def follow_edits(fitted: Ensemble, estimators: Any) -> Ensemble:
+def follow_edits(fitted: Ensemble, estimators: list[BaseTree]) -> Ensemble:
     """The trees of `estimators`, which at first were those of `fitted`."""
     look, last_change = _LOOKS.get(fitted), BaseTree._last_change
     if look and look.last_change is last_change and type(estimators) is list and look.estimators == estimators:
         return look.edited or fitted
     try:
-        trees = [estimator.tree_._tree for estimator in estimators]
+        trees = trees_of(estimators)
     except (AttributeError, TypeError):
         trees = []
     if trees == fitted.trees:

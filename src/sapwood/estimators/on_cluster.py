@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
+from sapwood.estimators.base import BaseModel
 from sapwood.learn.dask.fit import Request, Result, grow_on_cluster
-from sapwood.learn.dask.table import ONE_OUTPUT, Reading
-from sapwood.learn.pruning.methods import adjusts_p
+from sapwood.learn.dask.table import ONE_OUTPUT
+from sapwood.learn.recipe import Pruning
 
 _ALLOWED: dict[str, tuple[Any, ...]] = {
     "criterion": ("gini", "entropy", "log_loss", "squared_error", "friedman_mse"),
@@ -21,9 +21,9 @@ _ALLOWED: dict[str, tuple[Any, ...]] = {
 }
 
 
-def check_supported(estimator: Any, in_python: bool = True) -> None:
+def check_supported(estimator: BaseModel, in_python: bool = True) -> None:
     remedy = "or fit on rows in memory, such as X.compute() or a sample" if in_python else "or leave out --scheduler"
-    if "max_features" not in vars(estimator) or type(estimator).__name__.startswith(("Extra", "Hunt", "ID3")):
+    if not estimator._fits_on_cluster:
         raise ValueError(
             f"{type(estimator).__name__} is not supported on a cluster. Use a decision tree or a random forest, "
             f"{remedy}."
@@ -38,13 +38,10 @@ def check_supported(estimator: Any, in_python: bool = True) -> None:
         raise ValueError(f"{name}={value!r} is not supported on a cluster. Use {choices}, {remedy}.")
 
 
-def grow(estimator: Any, data: tuple[Any, Any, Any], settle: Callable[..., Any]) -> Result:
+def grow(estimator: BaseModel, data: tuple[Any, Any, Any], settle: Callable[..., Any]) -> Result:
     check_supported(estimator)
     if np.prod(getattr(data[1], "shape", ())[1:]) > 1:
         raise ValueError(ONE_OUTPUT)
-    weights = estimator.class_weight
-    ignored = [label for label, weight in weights.items() if weight == 0] if isinstance(weights, dict) else []
-    reading = Reading(estimator.categorical_features, is_classifier(estimator), ignored)
     sampling = (bool(getattr(estimator, "bootstrap", False)), getattr(estimator, "max_samples", None))
-    request = Request(reading, settle, weights, *sampling, estimator.n_jobs, adjusts_p(estimator))
+    request = Request(estimator._reading(), settle, *sampling, estimator.n_jobs, Pruning.of(vars(estimator)).adjusts_p)
     return grow_on_cluster(data, request)

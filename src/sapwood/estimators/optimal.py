@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sapwood.data.identifiers import columns_to_ignore, names_rows
 from sapwood.data.sparse import SparseRows
-from sapwood.engine import ERROR, SQUARED_ERROR, compile_search
+from sapwood.engine import compile_search
 from sapwood.estimators import parameters
 from sapwood.estimators.base import BaseRegressor
 from sapwood.estimators.base_tree import BaseTree, BaseTreeClassifier, OneOutput
@@ -28,16 +28,18 @@ from sapwood.runtime.threads import Input, Output, count_threads
 
 
 def _training_loss(tree: Tree) -> float:
-    return Loss(ERROR if tree.outputs.classes else SQUARED_ERROR).in_training(Statistics(tree))
+    return Loss(tree.task.loss_criterion).in_training(Statistics(tree))
 
 
 class _OptimalTrainer(Trainer):
     """Improves each greedy tree until it is optimal. Its trees share the time, and the first one's proof is noted."""
 
-    def __init__(self, estimator: Any, training: Dataset, settings: Settings, fitted: dict[str, Any]) -> None:
+    def __init__(
+        self, estimator: "BaseOptimalTree", training: Dataset, settings: Settings, notes: dict[str, Any]
+    ) -> None:
         super().__init__(training, replace(settings, ccp_alpha=0.0), estimator.n_jobs)
         compile_search()
-        self._fitted, self._ccp_alpha, self._n_trees_left = fitted, settings.ccp_alpha, 1
+        self._notes, self._ccp_alpha, self._n_trees_left = notes, settings.ccp_alpha, 1
         self._deadline = None if estimator.time_limit is None else time.monotonic() + float(estimator.time_limit)
         self._budget = Budget(
             max_depth=int(estimator.max_depth),
@@ -60,8 +62,8 @@ class _OptimalTrainer(Trainer):
             )
         n_leaves = len(optimum.tree.arrays.leaf_rows)
         cost = _training_loss(optimum.tree) + self._budget.leaf_penalty * n_leaves
-        self._fitted.setdefault("lower_bound_", cost if optimum.is_optimal else min(optimum.lower_bound, cost))
-        self._fitted.setdefault("_optimal_leaves", n_leaves * optimum.is_optimal)
+        self._notes.setdefault("lower_bound_", cost if optimum.is_optimal else min(optimum.lower_bound, cost))
+        self._notes.setdefault("optimal_leaves", n_leaves * optimum.is_optimal)
         return prune_at(optimum.tree, self._ccp_alpha)
 
     def alone(self, seed: int) -> Tree:
@@ -79,7 +81,6 @@ class _OptimalTrainer(Trainer):
 class BaseOptimalTree(OneOutput, BaseTree):
     early_stopping = False
     lower_bound_: float
-    _optimal_leaves: int  # how many the tree had when it was proved optimal, or 0
 
     def _settings(self, training: Dataset) -> Settings:
         if isinstance(training.matrix, SparseRows):
@@ -93,13 +94,13 @@ class BaseOptimalTree(OneOutput, BaseTree):
             ignored=columns_to_ignore(training.schema, names_rows),  # one subset of names would fit any target
         )
 
-    def _trainer(self, training: Dataset, settings: Settings, fitted: dict[str, Any]) -> Trainer:
-        return _OptimalTrainer(self, training, settings, fitted)
+    def _trainer(self, training: Dataset, settings: Settings, notes: dict[str, Any]) -> Trainer:
+        return _OptimalTrainer(self, training, settings, notes)
 
     @property
     def is_optimal_(self) -> bool:
         """Whether the search finished, and nothing has been pruned since."""
-        return self.get_n_leaves() == self._optimal_leaves
+        return self.get_n_leaves() == self._model().provenance.optimal_leaves
 
     @property
     def training_loss_(self) -> float:

@@ -25,6 +25,7 @@ from sapwood.engine import (
     TO_AVERAGE,
     TO_READ,
 )
+from sapwood.estimators.base import BaseModel
 from sapwood.estimators.sklearn_compat import (
     HasMethods,
     Hidden,
@@ -140,10 +141,10 @@ def selection_rule(criterion: str, split_information: str, is_multiway: bool) ->
 def _monotonic(monotonic_cst: Any, training: Dataset) -> tuple[int, ...]:
     if monotonic_cst is None:
         return ()
-    columns, outputs, given = training.schema.columns, training.outputs, np.asarray(monotonic_cst)
-    if outputs.count > 1:
+    columns, task, given = training.schema.columns, training.task, np.asarray(monotonic_cst)
+    if task.count > 1:
         raise ValueError("Monotonicity constraints are not supported with multiple outputs. Leave out monotonic_cst.")
-    if outputs.sizes[0] > 2:
+    if task.sizes[0] > 2:
         raise ValueError(
             "Monotonicity constraints are not supported with multiclass classification. Leave out monotonic_cst."
         )
@@ -158,7 +159,7 @@ def _monotonic(monotonic_cst: Any, training: Dataset) -> tuple[int, ...]:
             raise ValueError(
                 f"Column {columns[index].name!r} is categorical and has no order, so monotonic_cst must be 0 for it."
             )
-    return tuple(map(int, given)) if given.any() and (outputs.classes is None or outputs.sizes[0] == 2) else ()
+    return tuple(map(int, given)) if given.any() and (task.classes is None or task.sizes[0] == 2) else ()
 
 
 def check_together(settings: Settings, training: Dataset) -> Settings:
@@ -201,7 +202,7 @@ def _most_exact(training: Dataset) -> int:
     return most if is_needed else 0
 
 
-def growth_settings(estimator: Any, training: Dataset, in_forest: bool) -> Settings:
+def growth_settings(estimator: BaseModel, training: Dataset, in_forest: bool) -> Settings:
     n_rows, n_columns = training.n_weighted_rows, training.matrix.shape[1]
     is_random = estimator.splitter == "random"
     is_pruned = not in_forest and bool(estimator.pruning or estimator.early_stopping)
@@ -234,7 +235,7 @@ def growth_settings(estimator: Any, training: Dataset, in_forest: bool) -> Setti
     return check_together(settings, training)
 
 
-def check_pruning(tree: Any, method: Any, settings: dict[str, Any]) -> None:
+def check_pruning(tree: BaseModel, method: Any, settings: dict[str, Any]) -> None:
     """The arguments of `prune`."""
     if not (isinstance(method, str) and method in _OF_METHOD):
         raise InvalidParameterError(f"method must be one of {list(_OF_METHOD)}. Got {method!r}.")
@@ -243,7 +244,7 @@ def check_pruning(tree: Any, method: Any, settings: dict[str, Any]) -> None:
         raise InvalidParameterError(f'prune("{method}") has no setting {unknown[0]!r}. It takes {sorted(allowed)}.')
 
 
-def check_bootstrap(forest: Any) -> None:
+def check_bootstrap(forest: BaseModel) -> None:
     for name, unset in ("oob_score", False), ("max_samples", None), ("tune", None), ("quantiles", False):
         if not forest.bootstrap and getattr(forest, name, unset) != unset:
             raise InvalidParameterError(f"{name} needs bootstrap=True. Set bootstrap=True, or {name}={unset}.")

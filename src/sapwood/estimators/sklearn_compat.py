@@ -4,6 +4,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import sklearn
+from sklearn.base import BaseEstimator
 
 
 def _private(name: str) -> Any:
@@ -34,11 +35,16 @@ def tree_internals() -> tuple[Any, Any]:
     return _private("tree._tree:Tree"), _private("tree._tree:NODE_DTYPE")
 
 
-def training_rows_of(forest: Any) -> int:
+def categories_of(tree: BaseEstimator) -> tuple[Any, Any]:
+    """Return each column's count of categories in a scikit-learn model, and its encoder of them or None."""
+    return tree._categorical_counts, tree._categorical_encoder
+
+
+def training_rows_of(forest: BaseEstimator) -> int:
     """Return the number of rows that a scikit-learn forest was fitted on."""
     return forest._n_samples
 
 
-def set_training_rows(forest: Any, n_rows: int) -> None:
+def set_training_rows(forest: BaseEstimator, n_rows: int) -> None:
     """Tell a scikit-learn forest how many rows it was fitted on."""
     forest._n_samples = n_rows

@@ -1,4 +1,4 @@
-"""Hunt's algorithm, ID3 and C4.5, as settings of the one grower."""
+"""Hunt's algorithm, ID3 and C4.5, as settings of the one engine."""
 
 from dataclasses import replace
 from typing import Any
@@ -205,7 +205,7 @@ class C45Classifier(OneOutput, BaseTreeClassifier):
 
     _parameter_constraints = parameters.GROWTH | parameters.CLASSIFIER | parameters.CLASS_PRUNING | parameters.C45
     criterion, branching, early_stopping = "gain_ratio", "multiway", False
-    _keeps_declared_categories = True
+    _divides_rows = True
 
     def __init__(
         self,

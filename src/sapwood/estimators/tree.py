@@ -42,6 +42,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
     """
 
     _parameter_constraints = parameters.GROWTH | parameters.CLASSIFIER | parameters.CLASS_PRUNING
+    _fits_on_cluster = True
 
     def __init__(
         self,
@@ -111,6 +112,7 @@ class DecisionTreeRegressor(BaseRegressor, BaseTree):
     """
 
     _parameter_constraints = parameters.GROWTH | parameters.REGRESSOR | parameters.PRUNING
+    _fits_on_cluster = True
 
     def __init__(
         self,
@@ -153,6 +155,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
     """
 
     __init__ = with_defaults(DecisionTreeClassifier.__init__, splitter="random", max_features="sqrt")
+    _fits_on_cluster = False
 
 
 class ExtraTreeRegressor(DecisionTreeRegressor):
@@ -162,3 +165,4 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
     """
 
     __init__ = with_defaults(DecisionTreeRegressor.__init__, splitter="random", max_features=1.0)
+    _fits_on_cluster = False

@@ -34,7 +34,7 @@ def read_feature_names(tree: TreeView, given: Any) -> list[str]:
 
 def read_labels(tree: TreeView, class_names: Any) -> list[Any] | None:
     """Each output's labels; None in a regression."""
-    classes = tree.outputs.classes
+    classes = tree.task.classes
     if classes is None or class_names is None:
         return classes
     if len(classes) > 1:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sapwood.data.recall import recall
 from sapwood.data.schema import Column, Holds
+from sapwood.model.estimator import Estimator
 
 _TIMES = Holds.DATES, Holds.ZONED_DATES, Holds.TIMES, Holds.DURATIONS
 
@@ -99,7 +100,7 @@ def _is_plain(word: str) -> bool:
     return "," not in word and _as_number(word) is not None
 
 
-def habits_of(model: Any, columns: list[Column]) -> list[Habit]:
+def habits_of(model: Estimator, columns: list[Column]) -> list[Habit]:
     """One for each column; none unless the model came from `sapwood fit`."""
     source = getattr(model, "source_", None)
     if not (isinstance(source, dict) and "spellings" in source) or recall(source, "is_sparse", bool):

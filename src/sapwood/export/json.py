@@ -7,12 +7,13 @@ from typing import Any
 from sapwood.export.file_habits import word_all_steps
 from sapwood.export.portable import Portable, PortableTree, Reading
 from sapwood.export.values import Value, plain
+from sapwood.model.estimator import Estimator
 
 VERSION = 1
 _CLASS_TYPES = {"M": "dates", "m": "durations", "b": "booleans"} | dict.fromkeys("iuf", "numbers")
 
 
-def export_json(model: Any) -> str:
+def export_json(model: Estimator) -> str:
     """The whole model as strict JSON, in the form that the page on deployment describes.
 
     Examples
@@ -29,10 +30,10 @@ def export_json(model: Any) -> str:
         | ({"levels": [_level(key) for key in Value(index, column).keys]} if column.is_categorical else {})
         for index, column in enumerate(portable.schema.columns)
     ]
-    outputs = [
+    task = [
         {"holds": _CLASS_TYPES.get(classes.dtype.kind, "text" if isinstance(labels[0], str) else "numbers")}
         | {"classes": list(map(plain, labels))}
-        for classes, labels in zip(portable.outputs.classes or [], portable.labels, strict=True)
+        for classes, labels in zip(portable.task.classes or [], portable.labels, strict=True)
     ]
     head = {
         "format": "sapwood",
@@ -40,7 +41,7 @@ def export_json(model: Any) -> str:
         "estimator": portable.name,
         "named": portable.schema.named,
         "columns": columns,
-        "outputs": outputs or [{"holds": "numbers"}] * portable.outputs.count,
+        "outputs": task or [{"holds": "numbers"}] * portable.task.count,
         "divides_rows": portable.divides_rows,
     }
     head |= {"preparation": steps} if (steps := word_all_steps(portable.habits)) else {}

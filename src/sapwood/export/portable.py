@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.estimators.base import BaseModel
 from sapwood.export.file_habits import habits_of
 from sapwood.export.values import Value, labels_of
 from sapwood.model.binary import to_binary
 from sapwood.model.codec import read_cells, read_split
+from sapwood.model.estimator import Estimator, model_of
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree, needed_schema
 
@@ -107,9 +107,9 @@ class PortableTree:
 def _distinct_answers(tree: Tree, votes: bool) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """Answers × slots, and which of them each leaf gives."""
     leaves, cells = tree.arrays.leaves(), read_cells(tree.arrays)
-    table = np.zeros((len(leaves), len(tree.outputs.of_slots)))
+    table = np.zeros((len(leaves), len(tree.task.of_slots)))
     table[leaves.searchsorted(cells.owners), cells.slots] = cells.values
-    table = tree.outputs.as_votes(table) if votes else table
+    table = tree.task.as_votes(table) if votes else table
     answer_of = np.zeros(len(tree.arrays.nodes), np.int64)
     as_bytes = table.view(f"V{table[0].nbytes}")[:, 0]
     _, firsts, answer_of[leaves] = np.unique(as_bytes, return_index=True, return_inverse=True)
@@ -119,21 +119,16 @@ def _distinct_answers(tree: Tree, votes: bool) -> tuple[NDArray[np.float64], NDA
 class Portable:
     """With `binary`, each multiway test becomes several binary ones, unless rows are divided."""
 
-    def __init__(self, model: Any, caller: str, binary: bool = False) -> None:
-        if not isinstance(model, BaseModel):
-            raise TypeError(
-                f"{caller} takes a fitted Sapwood tree or forest, not a {type(model).__module__}."
-                f"{type(model).__qualname__}. Convert a scikit-learn model with from_sklearn first."
-            )
-        ensemble = model._model()
-        self.name, self.votes = type(model).__name__, model._votes()
-        self.schema, self.outputs = needed_schema(ensemble.trees, ensemble.schema), ensemble.outputs
-        self.divides_rows = ensemble.trees[0].divides_rows
-        self.labels = [labels_of(classes) for classes in self.outputs.classes or []]
-        is_tested = ensemble.tested()
+    def __init__(self, model: Estimator, caller: str, binary: bool = False) -> None:
+        fitted = model_of(model, caller)
+        self.name, self.votes, self.provenance = type(model).__name__, fitted.votes, fitted.provenance
+        self.schema, self.task = needed_schema(fitted.trees, fitted.schema), fitted.task
+        self.divides_rows = fitted.trees[0].divides_rows
+        self.labels = [labels_of(classes) for classes in self.task.classes or []]
+        is_tested = fitted.tested()
         self.values = [Value(index, self.schema.columns[index]) for index in np.flatnonzero(is_tested).tolist()]
         self.habits = habits_of(model, [value.column for value in self.values])
-        trees = map(to_binary, ensemble.trees) if binary and not self.divides_rows else ensemble.trees
+        trees = map(to_binary, fitted.trees) if binary and not self.divides_rows else fitted.trees
         indices = np.cumsum(is_tested) - 1
         self.trees = [PortableTree(tree, indices, self.votes) for tree in trees]
         self.n_nodes = sum(len(tree.is_leaf) for tree in self.trees)
@@ -145,10 +140,10 @@ class Portable:
             )
 
 
-def input_type(model: Any, dtype: Any) -> np.dtype[Any]:
+def input_type(model: Portable, dtype: Any) -> np.dtype[Any]:
     """The float type that a caller asked for, or else that of the rows that the model was fitted on."""
     if dtype is None:
-        return np.dtype(np.float32 if getattr(model, "_fitted_on_float32", False) else np.float64)
+        return np.dtype(np.float32 if model.provenance.is_float32 else np.float64)
     if dtype not in ("float32", "float64", np.float32, np.float64):
         raise ValueError(f'dtype must be "float32", "float64" or None. Got {dtype!r}.')
     return np.dtype(dtype)

@@ -2,25 +2,24 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
 
 from sapwood.data.encode import Matrix, learn_schema
 from sapwood.data.schema import Schema
-from sapwood.data.targets import check_weights, encode_classes, encode_groups, encode_numbers, output_names
+from sapwood.data.targets import check_weights, encode_groups
 from sapwood.engine import MAX_COLUMNS, MAX_ENTRIES
 from sapwood.learn.hashes import Hashes, hash_rows, hash_targets
-from sapwood.model.outputs import Outputs
+from sapwood.model.tasks.base import Task
 
 
 @dataclass(frozen=True)
 class Dataset:
     schema: Schema
     matrix: Matrix
-    outputs: Outputs
+    task: Task
     targets: NDArray[Any]  # rows × outputs: numbers, or each class's slot
     weights: NDArray[np.float64] | None  # class weights included
     class_factors: NDArray[np.float64] | None = None  # by slot
@@ -34,7 +33,7 @@ class Dataset:
 
     @cached_property
     def target_hashes(self) -> Hashes:
-        return hash_targets(self.targets, self.outputs)
+        return hash_targets(self.targets, self.task)
 
     @cached_property
     def row_weights(self) -> NDArray[np.float64]:
@@ -45,37 +44,21 @@ class Dataset:
         return len(self.matrix) if self.weights is None else int(np.count_nonzero(self.weights))
 
 
-def describe_model(schema: Schema, outputs: Outputs) -> dict[str, Any]:
-    """The fitted attributes that tell of the columns and the classes."""
-    is_categorical = np.array([column.is_categorical for column in schema.columns])
-    fitted: dict[str, Any] = {
-        "n_features_in_": len(schema.columns),
-        "n_outputs_": outputs.count,
-        "is_categorical_": is_categorical if is_categorical.any() else None,
-    }
-    if schema.named:
-        fitted["feature_names_in_"] = np.array(schema.names, object)
-    if outputs.classes is not None:
-        single = outputs.count == 1
-        fitted["classes_"] = outputs.classes[0] if single else outputs.classes
-        fitted["n_classes_"] = outputs.sizes[0] if single else outputs.sizes
-    return fitted
+class Reading(NamedTuple):
+    """This says how an estimator reads the arguments of `fit`."""
+
+    task: type[Task]
+    categorical_features: Any
+    class_weight: Any = None
+    keeps_declared: bool = False  # categories, even those that no row has
 
 
-def read_dataset(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, class_weight: Any, declared: bool = False, groups: Any = None
-) -> Dataset:
-    schema, matrix = learn_schema(X, estimator.categorical_features, declared)
+def read_dataset(reading: Reading, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
+    """Learn a table's columns and task, and encode its rows."""
+    schema, matrix = learn_schema(X, reading.categorical_features, reading.keeps_declared)
     n_rows, n_columns = matrix.shape
     weights = check_weights(sample_weight, n_rows)
-    targets: NDArray[Any]
-    if is_classifier(estimator):
-        classes, codes = encode_classes(y, n_rows)
-        outputs = Outputs(len(classes), classes, output_names(y) if len(classes) > 1 else None)
-        targets = codes + outputs.starts.astype(np.int32)
-    else:
-        targets = encode_numbers(y, n_rows)
-        outputs = Outputs(targets.shape[1], None, output_names(y) if targets.shape[1] > 1 else None)
+    task, targets = reading.task.learn(y, n_rows)
     if targets.size > MAX_ENTRIES or n_columns > MAX_COLUMNS:
         raise ValueError(
             f"X and y are too large: the limits are {MAX_ENTRIES:,} rows × outputs and {MAX_COLUMNS:,} columns. "
@@ -84,11 +67,12 @@ def read_dataset(
     if weights is not None:
         check_total(weights, "sample_weight")
     codes_of_groups = None if groups is None else encode_groups(groups, n_rows)
-    training = Dataset(schema, matrix, outputs, targets, weights, None, weights, codes_of_groups)
-    training = with_class_weight(training, class_weight)
+    training = Dataset(schema, matrix, task, targets, weights, None, weights, codes_of_groups)
+    training = with_class_weight(training, reading.class_weight)
     if training.n_weighted_rows < n_rows and any(column.is_categorical for column in schema.columns):
         # A category that only rows with no weight have is unseen.
-        schema, matrix = learn_schema(X, estimator.categorical_features, declared, np.flatnonzero(training.row_weights))
+        kept = np.flatnonzero(training.row_weights)
+        schema, matrix = learn_schema(X, reading.categorical_features, reading.keeps_declared, kept)
         return replace(training, schema=schema, matrix=matrix)
     return training
 
@@ -96,9 +80,9 @@ def read_dataset(
 def with_class_weight(training: Dataset, class_weight: Any) -> Dataset:
     if class_weight is None:
         return training
-    targets, outputs, weights = training.targets, training.outputs, training.row_weights
+    targets, task, weights = training.targets, training.task, training.row_weights
     is_balanced = isinstance(class_weight, str)
-    factors = balancing_factors(targets, outputs, weights) if is_balanced else _given(class_weight, outputs)
+    factors = balancing_factors(targets, task, weights) if is_balanced else given_factors(class_weight, task)
     return replace(training, weights=weigh_classes(factors, targets, weights), class_factors=factors)
 
 
@@ -120,19 +104,20 @@ def check_total(weights: NDArray[np.float64], name: str) -> None:
             raise ValueError(f"{name} makes the total weight too large for float64. Scale the weights down.")
 
 
-def balancing_factors(slots: NDArray[Any], outputs: Outputs, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+def balancing_factors(slots: NDArray[Any], task: Task, weights: NDArray[np.float64]) -> NDArray[np.float64]:
     """For each slot, the factor that gives all the classes present in its output the same total weight."""
-    totals = np.bincount(slots.ravel(), np.repeat(weights, outputs.count), len(outputs.of_slots))
-    n_present = np.bincount(outputs.of_slots, totals > 0)[outputs.of_slots]
+    totals = np.bincount(slots.ravel(), np.repeat(weights, task.count), len(task.of_slots))
+    n_present = np.bincount(task.of_slots, totals > 0)[task.of_slots]
     return np.divide(weights.sum() / n_present, totals, out=np.zeros_like(totals), where=totals > 0)
 
 
-def _given(class_weight: Any, outputs: Outputs) -> NDArray[np.float64]:
+def given_factors(class_weight: Any, task: Task) -> NDArray[np.float64]:
+    """Return each slot's factor, from a dict of weights for each output."""
     mappings = class_weight if isinstance(class_weight, list) else [class_weight]
-    if len(mappings) != outputs.count or not all(isinstance(mapping, dict) for mapping in mappings):
-        raise ValueError(f"class_weight needs one dict of class to weight for each output, and y has {outputs.count}.")
+    if len(mappings) != task.count or not all(isinstance(mapping, dict) for mapping in mappings):
+        raise ValueError(f"class_weight needs one dict of class to weight for each output, and y has {task.count}.")
     factors = []
-    for mapping, classes in zip(mappings, outputs.classes or [], strict=True):
+    for mapping, classes in zip(mappings, task.classes or [], strict=True):
         labels = classes.tolist()
         # As in scikit-learn, a fold may lack a class; but an unknown key beside an unweighted class is a misspelling.
         unknown, unweighted = mapping.keys() - set(labels), [label for label in labels if label not in mapping]

@@ -32,7 +32,7 @@ def _sum_of_squares(
 ) -> float:
     """Add up each unit's residuals times `factors`, and sum the squares. A class is a target of 0 or 1."""
     targets = training.targets[kept]
-    if training.outputs.classes is None:
+    if training.task.classes is None:
         targets = targets / safe_scale(targets)
         residuals = targets - np.average(targets, axis=0, weights=weights)
         return float(sum(np.square(np.bincount(units, factors * each)).sum() for each in residuals.T))

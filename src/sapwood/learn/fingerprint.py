@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.hashes import Hashes
+from sapwood.model.provenance import FINGERPRINT_BINS, Fingerprint
 
 _MOST_ROWS, _BITS_A_ROW = 2**13, 8  # one new row in thirty then passes for a training row, so no single one is proved
 _SHIFTS = np.array([0, 13, 26], np.uint64)[:, None]  # the parts of a hash that each set a bit
-_BIN_SHIFT, _N_BINS = np.uint64(58), 64
+_BIN_SHIFT = np.uint64(65 - FINGERPRINT_BINS.bit_length())
 _FEWEST_COPIED, _MOST_COPIES = 30, 3
 _CHANCE, _LEAST_SHARE = 0.005, 0.05
 
@@ -27,7 +28,7 @@ class Sketch(NamedTuple):
 def sketch(rows: Dataset) -> Sketch:
     hashes, weights = rows.hashes, rows.sample_weights
     bins = ((hashes + rows.target_hashes) >> _BIN_SHIFT).view(np.int64)
-    histogram = np.bincount(bins, weights, _N_BINS).astype(np.float64)
+    histogram = np.bincount(bins, weights, FINGERPRINT_BINS).astype(np.float64)
     if rows.weights is not None:
         hashes = hashes[rows.weights > 0]
     limit = (2**64 - 1) * min(_MOST_ROWS, len(hashes)) // max(len(hashes), 1)
@@ -40,73 +41,60 @@ def join(parts: Sequence[Sketch], n_rows: int) -> Sketch:
     return Sketch(np.sort(hashes), limit, np.sum([part.histogram for part in parts], axis=0))
 
 
-class Fingerprint(NamedTuple):
-    bits: NDArray[np.uint8]  # a Bloom filter of the inputs of the rows whose hash is at most `limit`
-    limit: int
-    chance: float  # that a new row has the inputs of some training row
-    histogram: NDArray[np.float64]
+def fingerprint_of(rows: Sketch) -> Fingerprint:
+    hashes, chance = rows.hashes, 0.0
+    if (is_repeat := hashes[1:] == hashes[:-1]).any():
+        starts = np.flatnonzero(np.concatenate([[True], ~is_repeat, [True]]))
+        sizes = starts[1:] - starts[:-1]
+        # If every row is there twice, a pair is as rare as a single row would be.
+        copies = sizes.min() if len(sizes) >= _FEWEST_COPIED and sizes.min() <= _MOST_COPIES else 1
+        hashes, chance = hashes[starts[:-1]], sizes[sizes >= 2 * copies].sum() / len(hashes)
+    bits = np.zeros(_BITS_A_ROW * max(len(hashes), 16), bool)
+    bits[_bit_indices(hashes, len(bits))] = True
+    return Fingerprint(np.packbits(bits), rows.limit, float(chance), rows.histogram)
 
-    @classmethod
-    def of(cls, rows: Sketch) -> "Fingerprint":
-        hashes, chance = rows.hashes, 0.0
-        if (is_repeat := hashes[1:] == hashes[:-1]).any():
-            starts = np.flatnonzero(np.concatenate([[True], ~is_repeat, [True]]))
-            sizes = starts[1:] - starts[:-1]
-            # If every row is there twice, a pair is as rare as a single row would be.
-            copies = sizes.min() if len(sizes) >= _FEWEST_COPIED and sizes.min() <= _MOST_COPIES else 1
-            hashes, chance = hashes[starts[:-1]], sizes[sizes >= 2 * copies].sum() / len(hashes)
-        bits = np.zeros(_BITS_A_ROW * max(len(hashes), 16), bool)
-        bits[_bit_indices(hashes, len(bits))] = True
-        return cls(np.packbits(bits), rows.limit, float(chance), rows.histogram)
 
-    def made(self) -> "Fingerprint":
-        return self
+def share_recognised(fingerprint: Fingerprint, rows: Dataset) -> float | None:
+    """About what share of these rows the model learned from, beyond those that chance repeats; None if unsure."""
+    from scipy.special import bdtrc
 
-    def is_sound(self) -> bool:
-        """Whether one that came from a file can be used."""
-        has_shapes = (self.bits.dtype.name, self.bits.ndim, self.histogram.shape) == ("uint8", 1, (_N_BINS,))
-        return has_shapes and len(self.bits) > 0 and 0 <= self.limit < 2**64 and 0 <= self.chance <= 1
+    if _histograms_agree(fingerprint.histogram, sketch(rows).histogram):
+        return 1.0
+    hashes, bits = rows.hashes[rows.row_weights > 0], np.unpackbits(fingerprint.bits).astype(bool)
+    hashes = np.unique(hashes[hashes <= fingerprint.limit])
+    n_found, n_rows = int(bits[_bit_indices(hashes, len(bits))].all(axis=0).sum()), len(hashes)
+    unsure = 3 * np.sqrt(2 * fingerprint.chance * (1 - fingerprint.chance) / len(fingerprint.bits))
+    chance = min(fingerprint.chance + unsure, 1.0)
+    usual = chance + (1 - chance) * bits.mean() ** len(_SHIFTS)
+    if n_found > n_rows * usual and bdtrc(n_found - 1, n_rows, usual) < _CHANCE:
+        share = (n_found / n_rows - usual) / (1 - usual)
+        return float(share) if share >= _LEAST_SHARE else 0.0
+    return None if n_found == n_rows and chance < 0.5 else 0.0
 
-    def share_seen(self, rows: Dataset) -> float | None:
-        """About what share of these rows the model learned from, beyond those that chance repeats; None if unsure."""
-        from scipy.special import bdtrc
 
-        if self._histograms_agree(sketch(rows).histogram):
-            return 1.0
-        hashes, bits = rows.hashes[rows.row_weights > 0], np.unpackbits(self.bits).astype(bool)
-        hashes = np.unique(hashes[hashes <= self.limit])
-        n_found, n_rows = int(bits[_bit_indices(hashes, len(bits))].all(axis=0).sum()), len(hashes)
-        unsure = 3 * np.sqrt(2 * self.chance * (1 - self.chance) / len(self.bits))
-        chance = min(self.chance + unsure, 1.0)
-        usual = chance + (1 - chance) * bits.mean() ** len(_SHIFTS)
-        if n_found > n_rows * usual and bdtrc(n_found - 1, n_rows, usual) < _CHANCE:
-            share = (n_found / n_rows - usual) / (1 - usual)
-            return float(share) if share >= _LEAST_SHARE else 0.0
-        return None if n_found == n_rows and chance < 0.5 else 0.0
-
-    def _histograms_agree(self, histogram: NDArray[np.float64]) -> bool:
-        """In a table of few categories every new row is like an old one, but two samples differ in their counts."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            gap, by_chance = abs(histogram - self.histogram).sum(), np.sqrt(histogram + self.histogram).sum()
-            return bool(gap <= min(0.1 * by_chance, 0.05 * self.histogram.sum()))
+def _histograms_agree(fitted: NDArray[np.float64], histogram: NDArray[np.float64]) -> bool:
+    """In a table of few categories every new row is like an old one, but two samples differ in their counts."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        gap, by_chance = abs(histogram - fitted).sum(), np.sqrt(histogram + fitted).sum()
+        return bool(gap <= min(0.1 * by_chance, 0.05 * fitted.sum()))
 
 
 class Deferred:
     """Stands for a small table's fingerprint, which would take a third of its fit. It is never stored as it is."""
 
     def __init__(self, rows: Dataset) -> None:
-        self._rows = Dataset(rows.schema, None, rows.outputs, rows.targets, rows.weights, None, rows.sample_weights)
+        self._rows = Dataset(rows.schema, None, rows.task, rows.targets, rows.weights, None, rows.sample_weights)
         vars(self._rows)["hashes"] = rows.hashes
 
     def made(self) -> Fingerprint:
-        return Fingerprint.of(sketch(self._rows))
+        return fingerprint_of(sketch(self._rows))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Fingerprint, tuple(self.made())
 
 
 def take_fingerprint(training: Dataset) -> Fingerprint | Deferred:
-    return Deferred(training) if len(training.matrix) <= _MOST_ROWS else Fingerprint.of(sketch(training))
+    return Deferred(training) if len(training.matrix) <= _MOST_ROWS else fingerprint_of(sketch(training))
 
 
 def _bit_indices(hashes: Hashes, n_bits: int) -> NDArray[np.int64]:

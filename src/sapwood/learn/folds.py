@@ -31,7 +31,7 @@ def _positions(training: Dataset, units: Units | None, random_state: Any) -> tup
         strata = strata if is_pure else np.bincount(members, own) / np.bincount(members)
     order = random.permutation(len(strata))
     order = order[np.argsort(strata[order], kind="stable")]
-    if training.outputs.classes is None or not is_pure:
+    if training.task.classes is None or not is_pure:
         order = order[np.argsort(np.arange(len(order)) // _ROWS_A_STRATUM + random.random_sample(len(order)))]
     indices = np.empty_like(order)
     indices[order] = np.arange(len(order))
@@ -47,9 +47,7 @@ def make_folds(cv: Any, training: Dataset, units: Units | None, random_state: An
         return [(None, rows[indices % int(cv) == fold]) for fold in range(int(cv))]
     if hasattr(cv, "split"):
         extra = () if training.groups is None else (training.groups,)
-        cv = cv.split(
-            training.matrix, training.targets[:, 0] if training.outputs.count == 1 else training.targets, *extra
-        )
+        cv = cv.split(training.matrix, training.targets[:, 0] if training.task.count == 1 else training.targets, *extra)
     has_weight, folds = training.row_weights > 0, list[Fold]()
     for number, sides in enumerate(cv):
         try:

@@ -11,7 +11,7 @@ from sapwood.data.encode import Matrix
 from sapwood.data.scalars import plain_number
 from sapwood.data.schema import Schema
 from sapwood.engine import hash_matrix
-from sapwood.model.outputs import Outputs
+from sapwood.model.tasks.base import Task
 
 Hashes = NDArray[np.uint64]
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -41,10 +41,10 @@ def hash_rows(matrix: Matrix, schema: Schema, columns: NDArray[np.bool_] | None 
     return hash_matrix(matrix, factors if columns is None else factors * columns, terms)
 
 
-def hash_targets(targets: NDArray[Any], outputs: Outputs) -> Hashes:
+def hash_targets(targets: NDArray[Any], task: Task) -> Hashes:
     """A hash of each row's classes or numbers."""
-    if outputs.classes is None:
+    if task.classes is None:
         hashes = _mixed((targets + 0.0).view(np.uint64))
     else:
-        hashes = _mixed(_hash_values([label for each in outputs.classes for label in each.tolist()])).take(targets)
-    return hashes[:, 0] if outputs.count == 1 else hashes @ _factors(outputs.count)
+        hashes = _mixed(_hash_values([label for each in task.classes for label in each.tolist()])).take(targets)
+    return hashes[:, 0] if task.count == 1 else hashes @ _factors(task.count)

@@ -17,7 +17,6 @@ from sapwood.engine import (
     Candidates,
     Job,
     Root,
-    Targets,
     TreeArrays,
     Weights,
     candidates,
@@ -30,6 +29,7 @@ from sapwood.learn.pruning.pessimistic import count_whole_rows
 from sapwood.learn.pruning.sequence import prune_at
 from sapwood.learn.settings import Settings
 from sapwood.learn.subtrees import count_subtrees, grow_in_subtrees
+from sapwood.model.draws import Draws
 from sapwood.model.tree import Tree
 from sapwood.runtime.memory import free_if_short
 from sapwood.runtime.progress import Progress
@@ -44,17 +44,13 @@ _SAFE_SHARE = 0.75  # of the free memory, for advice that still holds on the nex
 class Trainer:
     """Grows any number of trees on one ranking of the columns."""
 
-    def __init__(self, training: Dataset, settings: Settings, n_jobs: int | None) -> None:
+    def __init__(self, training: Dataset, settings: Settings, n_jobs: int | None, draws: Draws | None = None) -> None:
         if settings.ignored:
             training = replace(training, matrix=training.matrix.copy(order="K"))
             training.matrix[:, settings.ignored] = np.nan
-        self.training, self.n_jobs = training, n_jobs
-        self.ranks, outputs = rank_table(training.matrix, training.schema, n_jobs), training.outputs
-        self.targets = (
-            Targets.of_classes(training.targets, outputs.of_slots)
-            if outputs.classes
-            else Targets.of_numbers(training.targets)
-        )
+        self.training, self.n_jobs, self._draws = training, n_jobs, draws
+        self.ranks = rank_table(training.matrix, training.schema, n_jobs)
+        self.targets = training.task.for_engine(training.targets)
         if settings.oblique:
             spans = tuple(self.ranks.measure_spans(training.row_weights).tolist())
             settings = replace(settings, oblique=settings.oblique._replace(spans=spans))
@@ -78,17 +74,17 @@ class Trainer:
 
     def grow(self, weigh_rows: Callable[[], Any], seed: int) -> Tree:
         """Grow one tree, on the `Weights` that `weigh_rows` gives. Call this inside `map`."""
-        return self._finish(self.job.grow(weigh_rows(), seed), weigh_rows)
+        return self._finish(self.job.grow(weigh_rows(), seed), weigh_rows, seed)
 
-    def as_tree(self, arrays: TreeArrays) -> Tree:
+    def as_tree(self, arrays: TreeArrays, seed: int = 0) -> Tree:
         """Join the engine's arrays to what they were grown on."""
         training, settings = self.training, self.settings
-        shared = training.schema, training.outputs, settings.criterion, self.ranks.n_values
-        tree = Tree(arrays, *shared, settings.min_cases > 0, training.class_factors)
+        shared = training.schema, training.task, settings.criterion, self.ranks.n_values
+        tree = Tree(arrays, *shared, settings.min_cases > 0, training.class_factors, seed, self._draws)
         return refill_leaves(tree) if settings.monotonic or settings.criterion == ABSOLUTE_ERROR else tree
 
-    def _finish(self, arrays: TreeArrays, weigh_rows: Callable[[], Any]) -> Tree:
-        tree = self.as_tree(arrays)
+    def _finish(self, arrays: TreeArrays, weigh_rows: Callable[[], Any], seed: int) -> Tree:
+        tree = self.as_tree(arrays, seed)
         if tree.divides_rows:
             tree = count_whole_rows(tree, self.training.matrix, weigh_rows())
         return prune_at(tree, self.settings.ccp_alpha)
@@ -102,7 +98,7 @@ class Trainer:
             arrays = grow_in_subtrees(self.job, weights, seed, n_subtrees, count_threads(self.n_jobs))
         else:
             return self.one(lambda: self.grow(lambda: weights, seed))
-        return self._finish(arrays, lambda: weights)
+        return self._finish(arrays, lambda: weights, seed)
 
     def prune_c45(self, tree: Tree) -> Tree:
         """Prune a C4.5 tree that grew on these rows, at the settings' confidence."""
@@ -115,7 +111,7 @@ class Trainer:
         return candidates(self.ranks, self.targets, self.training.row_weights, self.settings, root)
 
     def _is_brief(self, n_trees: int) -> bool:
-        size = self.training.matrix.size * self.training.outputs.count
+        size = self.training.matrix.size * self.training.task.count
         return size <= (_BRIEF_TREE if n_trees == 1 else _BRIEF_TREE // 2)  # threads would mostly wait for each other
 
     def map(
@@ -156,14 +152,12 @@ class Trainer:
 
     def forest(
         self, seeds: Iterable[int], n_trees: int, weigh_rows: Callable[[int], Weights], verbose: int = 0
-    ) -> list[tuple[int, Tree]]:
-        """Each seed with the tree that grew on `weigh_rows(seed)`."""
-        trees, n_bytes, start = list[tuple[int, Tree]](), 0, time.monotonic()
-        with closing(
-            self.map(lambda seed: (seed, self.grow(partial(weigh_rows, seed), seed)), seeds, n_trees)
-        ) as grown:
-            for seed, tree in grown:
-                trees.append((seed, tree))
+    ) -> list[Tree]:
+        """Grow a tree for each seed, on `weigh_rows(seed)`."""
+        trees, n_bytes, start = list[Tree](), 0, time.monotonic()
+        with closing(self.map(lambda seed: self.grow(partial(weigh_rows, seed), seed), seeds, n_trees)) as grown:
+            for tree in grown:
+                trees.append(tree)
                 n_bytes += tree.nbytes + _BYTES_OF_OBJECTS
                 if len(trees).bit_count() == 1:
                     _check_memory(n_bytes / len(trees), len(trees), n_trees)

@@ -44,7 +44,7 @@ def _find_subjects(training: Dataset) -> NDArray[Any] | None:
         is_whole = np.array_equal(values, np.trunc(values), equal_nan=True)
         name, targets = (
             training.schema.names[index],
-            training.targets[:, 0] if training.outputs.count == 1 else training.target_hashes,
+            training.targets[:, 0] if training.task.count == 1 else training.target_hashes,
         )
         if is_whole and has_one_target_each(name, values[has_weight], targets[has_weight]):
             warn(
@@ -91,14 +91,14 @@ def has_counts(training: Dataset) -> bool:
 
 def _is_enough(n_extra: int, training: Dataset, rows: NDArray[np.int64]) -> bool:
     """Whether so many copies could `_matter`."""
-    if not n_extra or n_extra >= _LEAST_SHARE * len(rows) or training.outputs.classes is None:
+    if not n_extra or n_extra >= _LEAST_SHARE * len(rows) or training.task.classes is None:
         return n_extra >= _LEAST_SHARE * len(rows)
     sizes = np.bincount(training.targets[rows].ravel())
     return bool(n_extra >= _LEAST_SHARE_OF_CLASS * sizes[sizes > 0].min())
 
 
 def _matter(is_extra: NDArray[np.bool_], training: Dataset, rows: NDArray[np.int64]) -> bool:
-    if is_extra.mean() >= _LEAST_SHARE or training.outputs.classes is None:
+    if is_extra.mean() >= _LEAST_SHARE or training.task.classes is None:
         return bool(is_extra.mean() >= _LEAST_SHARE)
     slots = training.targets[rows]
     extras, sizes = np.bincount(slots.ravel(), is_extra.repeat(slots.shape[1])), np.bincount(slots.ravel())

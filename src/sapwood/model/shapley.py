@@ -1,14 +1,11 @@
 """Shapley values of a tree or a forest."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.encode import Matrix
 from sapwood.engine import add_tree_shap
-from sapwood.model.ensemble import Ensemble
-from sapwood.model.outputs import Outputs
+from sapwood.model.fitted import FittedModel
 from sapwood.model.statistics import Statistics
 from sapwood.runtime.memory import free_if_short
 from sapwood.runtime.progress import Progress
@@ -17,26 +14,26 @@ from sapwood.runtime.threads import count_threads
 
 def _leaf_answers(statistics: Statistics, votes: bool) -> NDArray[np.float64]:
     """Nodes × slots, of which only the leaves' count."""
-    return statistics.tree.outputs.as_votes(statistics.values) if votes else statistics.values
+    return statistics.tree.task.as_votes(statistics.values) if votes else statistics.values
 
 
-def expected_values(model: Ensemble, votes: bool) -> NDArray[np.float64]:
+def expected_values(model: FittedModel) -> NDArray[np.float64]:
     """By slot."""
     every = map(Statistics, model.trees)
     return np.sum(
-        [each.shares[each.leaves] @ _leaf_answers(each, votes)[each.leaves] / len(model.trees) for each in every],
+        [each.shares[each.leaves] @ _leaf_answers(each, model.votes)[each.leaves] / len(model.trees) for each in every],
         axis=0,
     )
 
 
-def shapley_values(model: Ensemble, matrix: Matrix, votes: bool, n_jobs: int | None) -> NDArray[np.float64]:
+def shapley_values(model: FittedModel, matrix: Matrix) -> NDArray[np.float64]:
     """Rows × columns × slots."""
     if any(tree.is_oblique for tree in model.trees):
         raise ValueError(
             "shap_values is exact only where each test has one column, and this model has weighted sums. "
             "Fit it with oblique=False, or use oob_importances or permutation importance."
         )
-    n_rows, n_slots, n_threads = len(matrix), len(model.outputs.of_slots), count_threads(n_jobs)
+    n_rows, n_slots, n_threads = len(matrix), len(model.task.of_slots), count_threads(model.n_jobs)
     n_bytes = 8 * n_rows * matrix.shape[1] * n_slots
     if free_if_short(n_bytes) is not None:
         raise MemoryError(
@@ -46,14 +43,7 @@ def shapley_values(model: Ensemble, matrix: Matrix, votes: bool, n_jobs: int | N
     with Progress("Explaining") as progress:
         for done, tree in enumerate(model.trees):
             statistics = Statistics(tree)
-            values, shares = _leaf_answers(statistics, votes) / len(model.trees), statistics.branch_shares
+            values, shares = _leaf_answers(statistics, model.votes) / len(model.trees), statistics.branch_shares
             add_tree_shap(results, matrix, tree.arrays, shares, values, tree.divides_rows, n_threads)
             progress.show((done + 1) / len(model.trees))
     return results
-
-
-def by_output(outputs: Outputs, by_slot: NDArray[np.float64]) -> Any:
-    """Shape a last axis of slots as predictions are shaped."""
-    if outputs.classes is None:
-        return by_slot[..., 0] if outputs.count == 1 else by_slot
-    return by_slot if outputs.count == 1 else np.split(by_slot, outputs.starts[1:], axis=-1)

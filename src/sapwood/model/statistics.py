@@ -65,7 +65,7 @@ class Statistics:
     @cached_property
     def classes(self) -> ClassFigures:
         """Each node's figures on its classes."""
-        return sum_classes(self.parents, self.weights, self.tree.outputs.of_slots, self.cells, not self._is_stored)
+        return sum_classes(self.parents, self.weights, self.tree.task.of_slots, self.cells, not self._is_stored)
 
     @cached_property
     def spans(self) -> NDArray[np.int64]:
@@ -81,20 +81,20 @@ class Statistics:
 
     def values_at(self, node: int) -> NDArray[np.float64]:
         """One node's row of `values`. Among many classes, it does not work out the others."""
-        if self._is_stored or not self.tree.outputs.is_wide:
+        if self._is_stored or not self.tree.task.is_wide:
             return self.values[node]
         numbers, cells = self._cells_in_preorder
         below = cells.take(slice(*numbers.searchsorted(self.spans[node])))
         shares = below.shares if self.is_leaf[node] else below.weights / self.weights[node]
-        return np.bincount(below.slots, shares, len(self.tree.outputs.of_slots)).astype(np.float64, copy=False)
+        return np.bincount(below.slots, shares, len(self.tree.task.of_slots)).astype(np.float64, copy=False)
 
     @cached_property
     def values(self) -> NDArray[np.float64]:
         """Nodes × slots of means or class shares. A leaf's are those that prediction adds up, to the bit."""
         if self._is_stored:
             return self.tree.arrays.node_values
-        amounts = np.zeros((len(self.parents), len(self.tree.outputs.of_slots)))
-        if self.tree.outputs.classes is not None:
+        amounts = np.zeros((len(self.parents), len(self.tree.task.of_slots)))
+        if self.tree.task.classes is not None:
             cells = self.cells
             amounts[cells.owners, cells.slots] = cells.weights
             values = _per_weight(sum_subtrees(self.parents, amounts), self.weights[:, None])
@@ -111,15 +111,15 @@ class Statistics:
     @cached_property
     def unit(self) -> float:
         """Values that are divided by this have squares that stay in range."""
-        return 1.0 if self.tree.outputs.classes or self.tree.criterion != SQUARED_ERROR else safe_scale(self.values)
+        return 1.0 if self.tree.task.classes or self.tree.criterion != SQUARED_ERROR else safe_scale(self.values)
 
     def impurities(self, criterion: int) -> NDArray[np.float64]:
         """The mean over the outputs; entropy is in bits."""
-        outputs, arrays = self.tree.outputs, self.tree.arrays
+        task, arrays = self.tree.task, self.tree.arrays
         if self._is_stored and criterion in (self.tree.criterion, SQUARED_ERROR):
             losses = arrays.node_losses if criterion == self.tree.criterion else arrays.node_squared_losses
             return np.maximum(losses, 0) / self.weights
-        if outputs.classes is not None:
+        if task.classes is not None:
             return self.classes.impurities(criterion)
         between = _per_weight(sum_subtrees(self.parents, self.gains(criterion, self.unit)), self.shares)
         within = _per_weight(self.sum_leaves(np.maximum(self.tree.arrays.leaf_losses, 0)), self.weights)
@@ -128,14 +128,14 @@ class Statistics:
 
     def gains(self, criterion: int, unit: float) -> NDArray[np.float64]:
         """The impurity that each node's split removes, times its share of the weight, with targets in `unit`."""
-        if self.tree.outputs.classes is None and not self._is_stored:
+        if self.tree.task.classes is None and not self._is_stored:
             values = self.values / unit
             gaps = values - values[self.parents]
-            return self.sum_children(self.shares * np.einsum("ij,ij->i", gaps, gaps)) / self.tree.outputs.count
+            return self.sum_children(self.shares * np.einsum("ij,ij->i", gaps, gaps)) / self.tree.task.count
         losses = self.impurities(criterion) * self.shares / unit / unit
         gains = losses - self.sum_children(losses)
         return np.where(
-            self.is_leaf | (gains <= _ROUNDING * (self.shares if self.tree.outputs.classes else losses)), 0, gains
+            self.is_leaf | (gains <= _ROUNDING * (self.shares if self.tree.task.classes else losses)), 0, gains
         )
 
     def removed_by_column(self) -> NDArray[np.float64]:
@@ -150,7 +150,7 @@ def as_observed(tree: Tree) -> Statistics:
     weighted, observed, factors = Statistics(tree), Statistics(tree), tree.class_factors
     if factors is None:
         return weighted
-    if tree.outputs.count > 1:
+    if tree.task.count > 1:
         observed.classes, observed.weights = weighted.classes, weighted.rows.astype(np.float64)
         return observed
     cells, n_nodes = weighted.cells, len(weighted.parents)

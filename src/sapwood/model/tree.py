@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from sapwood.data.schema import Schema
 from sapwood.engine import TreeArrays, sum_paths, sum_subtrees
-from sapwood.model.outputs import Outputs
+from sapwood.model.draws import Draws
+from sapwood.model.tasks.base import Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +21,13 @@ class Tree:
 
     arrays: TreeArrays
     schema: Schema
-    outputs: Outputs
+    task: Task
     criterion: int
     n_values: NDArray[np.int32]  # how many distinct values each column had
     divides_rows: bool  # a row that lacks a node's value goes down every branch
     class_factors: NDArray[np.float64] | None = None  # by slot: the class weights that are in its leaves' weights
+    seed: int = 0
+    draws: Draws | None = None  # a forest's tree knows them, unless it was converted or grew on a cluster
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tree, tuple(getattr(self, field.name) for field in fields(self))

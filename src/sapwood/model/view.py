@@ -15,6 +15,7 @@ from sapwood.model.codec import Split, read_split
 from sapwood.model.condition import Condition, Remainder, Term
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics, as_observed, as_shares
+from sapwood.model.tasks.classification import Classification
 from sapwood.model.tree import Tree
 
 LEAF = -1
@@ -32,9 +33,9 @@ class TreeView:
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self.schema, self.outputs, self.class_factors = tree.schema, tree.outputs, tree.class_factors
+        self.schema, self.task, self.class_factors = tree.schema, tree.task, tree.class_factors
         self._all_codes = dict[int, frozenset[int]]()  # by column
-        self.n_features, self.n_outputs = len(tree.schema.columns), tree.outputs.count
+        self.n_features, self.n_outputs = len(tree.schema.columns), tree.task.count
         self.node_count, self.n_leaves = len(tree.arrays.nodes), len(tree.arrays.leaf_rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -128,7 +129,7 @@ class TreeView:
     @cached_property
     def value(self) -> NDArray[np.float64]:
         """Nodes × outputs × classes of class shares, or nodes × outputs × 1 of means."""
-        return self._public(self.outputs.stack(self._statistics.values))
+        return self._public(self.task.stack(self._statistics.values))
 
     @cached_property
     def impurity(self) -> NDArray[np.float64]:
@@ -154,7 +155,7 @@ class TreeView:
     @cached_property
     def choices(self) -> NDArray[np.int64]:
         """Nodes × outputs: the place in `classes_` of each node's answer."""
-        return self._public(self._statistics.classes.choices - self.outputs.starts)
+        return self._public(self._statistics.classes.choices - self.task.starts)
 
     @cached_property
     def top_shares(self) -> NDArray[np.float64]:
@@ -186,12 +187,12 @@ class TreeView:
     @property
     def n_classes(self) -> NDArray[np.int64]:
         """Of each output; 1 in a regression."""
-        return np.array(self.outputs.sizes)
+        return np.array(self.task.sizes)
 
     @property
     def max_n_classes(self) -> int:
         """The most classes of any output."""
-        return max(self.outputs.sizes)
+        return max(self.task.sizes)
 
     @cached_property
     def split_kind(self) -> NDArray[np.int8]:
@@ -320,17 +321,17 @@ class Node:
 
     @property
     def value(self) -> NDArray[np.float64]:
-        """Outputs × classes of class shares, or outputs × 1 of means."""
+        """Task × classes of class shares, or outputs × 1 of means."""
         view = self._view
-        return view.outputs.stack(view.slot_values(self.id)[None])[0] if view.outputs.is_wide else view.value[self.id]
+        return view.task.stack(view.slot_values(self.id)[None])[0] if view.task.is_wide else view.value[self.id]
 
     @property
     def prediction(self) -> Any:
         """The class or the mean; a list of them for several outputs."""
         view = self._view
-        if view.outputs.classes is None:
-            return view.outputs.answers(view.slot_values(self.id)[None]).tolist()[0]
-        return view.outputs.labels(view.choices[self.id, :, None]).tolist()[0]
+        if isinstance(view.task, Classification):  # among many classes, this is faster than a node's means
+            return view.task.labels(view.choices[self.id, :, None]).tolist()[0]
+        return view.task.answers(view.slot_values(self.id)[None]).tolist()[0]
 
     def walk(self, max_depth: float = math.inf) -> Iterator["Node"]:
         """This node and those below it, in preorder, down to `max_depth`."""
@@ -339,3 +340,8 @@ class Node:
             yield (node := stack.pop())
             if node.depth < max_depth:
                 stack.extend(reversed(node.children))
+
+
+def tree_behind(view: TreeView) -> Tree:
+    """Return the tree that a `tree_` shows."""
+    return view._tree

@@ -18,7 +18,7 @@ Sums = NDArray[np.float64]
 
 def midpoint_table(training: Dataset, criterion: int, split_information: str) -> Table:
     """Where values are missing, each threshold sends them to its better side, which the column `missing` names."""
-    (column,), outputs = training.schema.columns, training.outputs
+    (column,), task = training.schema.columns, training.task
     if column.kind is Kind.NOMINAL:
         raise ValueError(f"Column {column.name!r} is nominal, so it has no thresholds. Leave out column= for its test.")
     kept = training.row_weights > 0
@@ -30,9 +30,9 @@ def midpoint_table(training: Dataset, criterion: int, split_information: str) ->
 
     def impurity(table: Sums) -> Sums:
         means = table[..., 1:] / table[..., :1]
-        if outputs.classes is None:
-            return np.maximum(means[..., outputs.count :] - means[..., : outputs.count] ** 2, 0).mean(axis=-1)
-        of_outputs = [impurities(shares, criterion) for shares in outputs.split(means.reshape(-1, means.shape[-1]))]
+        if task.classes is None:
+            return np.maximum(means[..., task.count :] - means[..., : task.count] ** 2, 0).mean(axis=-1)
+        of_outputs = [impurities(shares, criterion) for shares in task.split(means.reshape(-1, means.shape[-1]))]
         return np.mean(of_outputs, axis=0).reshape(means.shape[:-1])
 
     total, whole = sums[:, 0].sum(), float(impurity(sums.sum(axis=0, keepdims=True))[0])
@@ -43,7 +43,7 @@ def midpoint_table(training: Dataset, criterion: int, split_information: str) ->
     remaining = np.where(goes_left, left_over[1], left_over[0])
     gains = np.maximum(whole - remaining, 0)
     divisors = split_informations(sides[..., 0] / total, split_information)
-    counts = sides[..., 0] if outputs.classes is None else sides[..., 1:]
+    counts = sides[..., 0] if task.classes is None else sides[..., 1:]
     low, high = values[:n_known][:-1], values[1:n_known]
     with np.errstate(invalid="ignore"):
         middles = low / 2 + high / 2
@@ -73,8 +73,8 @@ def _word_test(column: Column, threshold: float, margin: float) -> str:
 
 def _sums(targets: NDArray[Any], weights: Sums, groups: NDArray[np.int64], training: Dataset) -> Sums:
     """For each distinct value, its weight, and then its classes' weights or its targets' sums and sums of squares."""
-    n_groups, n_slots = groups.max() + 1, len(training.outputs.of_slots)
-    if training.outputs.classes is None:
+    n_groups, n_slots = groups.max() + 1, len(training.task.of_slots)
+    if training.task.classes is None:
         centred = targets - np.average(targets, axis=0, weights=weights)
         sums = np.column_stack([np.bincount(groups, weights * each) for each in (*centred.T, *centred.T**2)])
     else:

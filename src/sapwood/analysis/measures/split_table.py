@@ -13,7 +13,8 @@ from sapwood.data.source import open_table
 from sapwood.data.sparse import SparseRows
 from sapwood.data.table import Table
 from sapwood.data.targets import guess_task
-from sapwood.estimators.base_tree import BaseTree
+from sapwood.estimators.base import check_parameters, read_unweighted
+from sapwood.estimators.base_tree import BaseTree, recipe_of
 from sapwood.estimators.parameters import CLASS_CRITERIA
 from sapwood.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sapwood.explain.arguments import check_choice
@@ -83,11 +84,11 @@ def split_table(
         stump = DecisionTreeRegressor(**shared)
     else:
         stump = DecisionTreeClassifier(criterion=criterion or "entropy", split_information=split_information, **shared)
-    stump._validate_params()
-    training = stump._read(X, y, sample_weight)
+    check_parameters(stump)
+    training = read_unweighted(stump, X, y, sample_weight)
     if column is not None and not (column == -1 and training.schema.columns[-1].kind is Kind.NOMINAL):
         alone = _only_columns(training, [_position(training.schema, column)])
-        return _for_task(midpoint_table(alone, stump._settings(alone).criterion, split_information), training)
+        return _for_task(midpoint_table(alone, recipe_of(stump).settings(alone).criterion, split_information), training)
 
     is_nominal = np.array([each.kind is Kind.NOMINAL for each in training.schema.columns])
     is_multiway = is_nominal if branching == "auto" else np.full(len(is_nominal), branching == "multiway")
@@ -95,7 +96,7 @@ def split_table(
     for kind, columns in ("binary", np.flatnonzero(~is_multiway)), ("multiway", np.flatnonzero(is_multiway)):
         for block in (columns[start : start + step].tolist() for start in range(0, len(columns), step)):
             rows = _only_columns(training, block)
-            settings = stump.set_params(branching=kind, category_penalty=False)._settings(rows)
+            settings = recipe_of(stump.set_params(branching=kind, category_penalty=False)).settings(rows)
             found |= dict(zip(block, _measure_columns(Trainer(rows, settings, None), split_information), strict=True))
     return _for_task(_as_table(training, [found[index] for index in sorted(found)]), training)
 
@@ -119,7 +120,7 @@ def _measure_columns(trainer: Trainer, split_information: str) -> Iterator[Measu
 
 
 def _for_task(table: Table, training: Dataset) -> Table:
-    return table if training.outputs.classes else table.drop("split_information", "gain_ratio")
+    return table if training.task.classes else table.drop("split_information", "gain_ratio")
 
 
 def _is_one_column(X: Any) -> bool:
@@ -139,7 +140,7 @@ def _position(schema: Schema, column: str | int) -> int:
 
 
 def _counts(node: Node, training: Dataset) -> Any:
-    if training.outputs.classes is None:
+    if training.task.classes is None:
         return as_counts(np.array(node.weight))
     counts = as_counts(node.value * node.weight)
     return counts if len(counts) > 1 else counts[0]

@@ -30,7 +30,7 @@ def pack_model(trees: list[Tree], votes: bool) -> dict[str, Any]:
         budget = min((_MOST_BYTES - packer.spent) / (len(trees) - done), _MOST_BYTES_A_TREE)
         packed.append(packer.pack(TreeView(tree), budget))
     first, n_rows = TreeView(trees[0]), packed[0][0][2]
-    classes = first.outputs.classes
+    classes = first.task.classes
     return {
         "trees": packed,
         "words": list(packer.words),
@@ -54,7 +54,7 @@ class _Packer:
 
     def pack(self, tree: TreeView, budget: float) -> list[list[Any]]:
         limit, reader = self.spent + budget, _Reader(tree)
-        reserve = 0 if tree.outputs.classes else _BOUND_BYTES * tree.n_outputs  # for each node that may yet be cut
+        reserve = 0 if tree.task.classes else _BOUND_BYTES * tree.n_outputs  # for each node that may yet be cut
         leaves_before = np.concatenate([[0], np.cumsum(tree.feature == UNDEFINED)])
         nodes = {0: self._node(reader, tree.root, None)}
         # Inner nodes, each with where its subtree ends in preorder.
@@ -121,7 +121,7 @@ class _Reader:
 
     def values(self, node: Node) -> list[Any]:
         values = self.tree.slot_values(node.id)  # exact in the leaves, so that a tied vote falls the same way
-        if self.tree.outputs.classes is None:
+        if self.tree.task.classes is None:
             return [_json_number(mean) if node.is_leaf else self._rounded(mean, 0) for mean in values.tolist()]
         slots = np.flatnonzero(values)
         shares = values[slots]
@@ -134,7 +134,7 @@ class _Reader:
 
     def bounds(self, start: int, end: int) -> list[Any]:
         """In a regression, each output's lowest answer among these nodes, and then each one's highest."""
-        if self.tree.outputs.classes:
+        if self.tree.task.classes:
             return []
         means = self.tree.value[start:end, :, 0]
         ends = (means.min(axis=0), -1), (means.max(axis=0), 1)

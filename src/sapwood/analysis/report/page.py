@@ -12,17 +12,17 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sapwood import __version__
-from sapwood.analysis.evaluation import Evaluation
 from sapwood.analysis.held_out import recorded_score, share_seen
 from sapwood.analysis.report import sections
 from sapwood.analysis.report.packing import pack_model
 from sapwood.analysis.report.performance import Source, describe_outputs, score_left_out, tabulate
+from sapwood.analysis.scores.base import Evaluation
 from sapwood.data.schema import Column, Holds, Kind, Schema
-from sapwood.explain.fitted import fitted_ensemble
 from sapwood.explain.text.numerals import word_rows, word_share
 from sapwood.explain.text.wording import word_encoded, word_text
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.metrics import read_in_full
+from sapwood.model.estimator import Estimator, model_of
 from sapwood.model.view import TreeView
 from sapwood.runtime.files import replace_file
 from sapwood.runtime.kinds import PAGE
@@ -34,7 +34,7 @@ _SCRIPTS = "fields.js", "answer.js", "picture.js", "page.js"
 
 
 def report(
-    model: Any,
+    model: Estimator,
     X: Any,
     y: Any,
     path: str | os.PathLike[str] = "report.html",
@@ -72,7 +72,7 @@ def report(
 
 
 def write_report(
-    model: Any,
+    model: Estimator,
     data: tuple[Any, Any, Any],
     path: Any,
     held_out: bool | None = None,
@@ -80,10 +80,10 @@ def write_report(
     of_fit: Evaluation | None = None,
 ) -> Path:
     """As `report`. `of_fit` has the answers behind the held-out score that the command line has just recorded."""
-    ensemble, target = fitted_ensemble(model, "report"), _check_path(path)
-    rows, is_forest = read_in_full(ensemble, data, warns=True), hasattr(model, "estimators_")
-    left_out = score_left_out(model, rows) if is_forest else None
-    seen = 1.0 if left_out or of_fit else share_seen(model, data[0], rows)
+    fitted, target = model_of(model, "report"), _check_path(path)
+    rows, is_forest = read_in_full(fitted, data, warns=True), fitted.is_forest
+    left_out = score_left_out(fitted, rows) if is_forest else None
+    seen = 1.0 if left_out or of_fit else share_seen(fitted, data[0], rows)
     if seen and held_out:
         warn("held_out=True, but the model learned from some of these rows, so the report does not call them held-out.")
     label = _label_rows(seen, held_out)
@@ -91,26 +91,26 @@ def write_report(
     from_fit = None
     if label == "Training" and (record := recorded["held_out"]):
         from_fit = Source("Held-out" if of_fit else "From the fit", record["scores"], record["baseline"], of_fit)
-    schema = _without_rare_values(ensemble.schema, rows)
-    masked = [replace(tree, schema=schema) for tree in ensemble.trees]
+    schema = _without_rare_values(fitted.schema, rows)
+    masked = [replace(tree, schema=schema) for tree in fitted.trees]
     trees, importances = list(map(TreeView, masked)), model.feature_importances_
-    kind = ("Classification" if rows.outputs.classes else "Regression") + (" forest" if is_forest else " tree")
-    packed = pack_model(masked, model._votes())
+    kind = rows.task.name.title() + (" forest" if is_forest else " tree")
+    packed = pack_model(masked, fitted.votes)
     latest = recorded["latest"]
     page = _render(
         title=kind if title is None else word_text(title),
         estimator=type(model).__name__,
-        facts=sections.describe_model(model, trees, model._n_rows if is_forest else model.tree_.root.n_rows),
+        facts=sections.describe_model(model, trees, fitted.provenance.n_rows or trees[0].root.n_rows),
         settings=sections.describe_settings(model),
         label="Held-out" if of_fit else label,
         seen=word_share(seen or 0),
         is_new=label == "Held-out",
         method=from_fit and recorded["held_out"]["method"],
         scored=word_rows(of_fit.n_rows if of_fit else rows.n_weighted_rows) + (", weighted" * (data[2] is not None)),
-        outputs=describe_outputs(model, rows, label, left_out, from_fit),
+        outputs=describe_outputs(fitted, rows, label, left_out, from_fit),
         latest=latest and latest | tabulate([Source("Latest", latest["scores"], latest["baseline"])]),
-        has_dates=any(column.kind is Kind.DATE for column in compress(schema.columns, ensemble.tested())),
-        n_outputs=rows.outputs.count,
+        has_dates=any(column.kind is Kind.DATE for column in compress(schema.columns, fitted.tested())),
+        n_outputs=rows.task.count,
         n_trees=len(trees),
         forest=sections.describe_forest(model, data[0], data[1], left_out) if is_forest else None,
         rules=None if is_forest else sections.describe_rules(trees[0]),

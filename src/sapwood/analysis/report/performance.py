@@ -6,13 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood.analysis.evaluation import Evaluation, answer_rows, answered_out_of_bag, evaluations
+from sapwood.analysis.evaluation import answer_rows, answered_out_of_bag, evaluations
 from sapwood.analysis.report.charts import Series, histogram, line_chart
-from sapwood.analysis.scores import Numbers
-from sapwood.estimators.base_forest import answers_left_out
+from sapwood.analysis.scores.base import Evaluation
+from sapwood.analysis.scores.classes import ClassEvaluation
 from sapwood.explain.text.numerals import word_mean, word_score, word_share
 from sapwood.explain.text.wording import word_text, word_value
 from sapwood.learn.dataset import Dataset
+from sapwood.learn.forest.out_of_bag import answers_left_out
+from sapwood.model.fitted import FittedModel
+from sapwood.model.tasks.base import Numbers
 from sapwood.runtime.numerics import in_range
 
 _MOST_OUTPUTS, _MOST_CLASSES = 10, 30
@@ -45,24 +48,25 @@ class Source(NamedTuple):
         return cls(title, evaluation.scores, evaluation.baseline, evaluation)
 
 
-def score_left_out(forest: Any, rows: Dataset) -> OutOfBag | None:
+def score_left_out(forest: FittedModel, rows: Dataset) -> OutOfBag | None:
     """None unless the forest left rows out, and these are the rows that it was fitted on."""
-    if not rows.outputs.fits_in_full(len(rows.matrix)) or (found := answers_left_out(forest, rows)) is None:
+    if not rows.task.fits_in_full(len(rows.matrix)) or (found := answers_left_out(forest, rows)) is None:
         return None
     answered = answered_out_of_bag(rows, found[0])
-    return OutOfBag(evaluations(forest, answered), found[1]) if answered else None
+    return OutOfBag(evaluations(forest.task, answered), found[1]) if answered else None
 
 
 def describe_outputs(
-    model: Any, rows: Dataset, title: str, left_out: OutOfBag | None, from_fit: Source | None
+    model: FittedModel, rows: Dataset, title: str, left_out: OutOfBag | None, from_fit: Source | None
 ) -> list[dict[str, Any]]:
     """For each output its scores, and its errors by the most honest answers at hand, which come first."""
-    described, names = [], rows.outputs.names
-    for output, own in enumerate(evaluations(model, answer_rows(model, rows)[:_MOST_OUTPUTS])):
+    described, names = [], rows.task.names
+    for output, own in enumerate(evaluations(model.task, answer_rows(model, rows)[:_MOST_OUTPUTS])):
         better = from_fit or (left_out and Source.of("Out-of-bag", left_out.scored[output]))
         sources = [*([better] if better else []), Source.of(title, own)]
         shown = sources[0] if sources[0].evaluation else sources[-1]
-        errors = (_of_numbers if own.classes is None else _of_classes)(shown.evaluation or own)
+        scored = shown.evaluation or own
+        errors = _of_classes(scored) if isinstance(scored, ClassEvaluation) else _of_numbers(scored)
         name = word_text(names[output]) if names else f"Output {output + 1}"
         described.append(errors | tabulate(sources) | {"name": name, "shown": shown.title})
     return described
@@ -79,7 +83,7 @@ def tabulate(sources: list[Source]) -> dict[str, Any]:
     return {"sources": [source.title for source in sources], "scores": lines}
 
 
-def _of_classes(scored: Evaluation) -> dict[str, Any]:
+def _of_classes(scored: ClassEvaluation) -> dict[str, Any]:
     labels = [word_value(label) for label in scored.by_class["class"].tolist()]
     return {
         "baseline": f"always answers “{labels[scored.usual.argmax()]}”, the commonest class in these rows",
@@ -87,7 +91,7 @@ def _of_classes(scored: Evaluation) -> dict[str, Any]:
     }
 
 
-def _confusion(scored: Evaluation, labels: list[str]) -> dict[str, Any]:
+def _confusion(scored: ClassEvaluation, labels: list[str]) -> dict[str, Any]:
     """The rarest of many classes share a row and a column. Classes that the model never saw have a row."""
     shown = np.sort(np.argsort(-scored.usual, kind="stable")[:_MOST_CLASSES])
     names = [labels[code] for code in shown]

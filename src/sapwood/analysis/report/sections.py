@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from sapwood.analysis.report.charts import Series, line_chart
 from sapwood.analysis.report.performance import OutOfBag
 from sapwood.data.schema import Column, Holds, Kind
+from sapwood.estimators.optimal import BaseOptimalTree
 from sapwood.explain.draw.colours import class_colour
 from sapwood.explain.fit_of_nodes import real_factors
-from sapwood.explain.fitted import name_loss
+from sapwood.explain.losses import name_loss
 from sapwood.explain.text.answers import Answers
 from sapwood.explain.text.numerals import word_count, word_error, word_share
 from sapwood.explain.text.rules import leaves_with_weight, list_rules
@@ -20,6 +21,8 @@ from sapwood.learn.dataset import Dataset
 from sapwood.learn.pruning.losses import HeldOut
 from sapwood.learn.pruning.methods import scored_loss
 from sapwood.learn.pruning.selection import describe_pruning
+from sapwood.learn.recipe import Pruning
+from sapwood.model.estimator import Estimator, model_of
 from sapwood.model.tree import Tree
 from sapwood.model.view import TreeView
 from sapwood.runtime.numerics import in_range
@@ -28,23 +31,23 @@ _MOST_BARS, _MOST_COLUMNS, _MOST_RULES, _LONGEST_TEXT = 15, 200, 100, 600
 _TYPES = {Holds.DURATIONS: "duration", Holds.TIMES: "time of day", Holds.NOTHING: "empty in training"}
 
 
-def describe_model(model: Any, trees: list[TreeView], n_rows: int) -> list[tuple[str, str]]:
+def describe_model(model: Estimator, trees: list[TreeView], n_rows: int) -> list[tuple[str, str]]:
     """The figures under the heading."""
     leaves, first = sum(tree.n_leaves for tree in trees), trees[0]
-    if hasattr(model, "estimators_"):
+    if model_of(model).is_forest:
         facts = {"Trees": len(trees), "Leaves a tree": round(leaves / len(trees))}
     else:
         facts = {"Leaves": leaves, "Depth": first.max_depth}
     facts |= {"Training rows": n_rows, "Columns": first.n_features}
     if first.n_outputs > 1:
         facts["Outputs"] = first.n_outputs
-    elif first.outputs.classes:
+    elif first.task.classes:
         facts["Classes"] = first.max_n_classes
-    proof = [("Proved optimal", "yes" if model.is_optimal_ else "no")] if hasattr(model, "is_optimal_") else []
+    proof = [("Proved optimal", "yes" if model.is_optimal_ else "no")] if isinstance(model, BaseOptimalTree) else []
     return [(name, f"{number:,}") for name, number in facts.items()] + proof
 
 
-def describe_settings(model: Any) -> str:
+def describe_settings(model: Estimator) -> str:
     """The parameters that differ from the defaults. Only plain ones are spelled out: a list of folds names rows."""
     defaults, words = signature(type(model).__init__).parameters, []
     for name, value in model.get_params(deep=False).items():
@@ -57,7 +60,7 @@ def describe_settings(model: Any) -> str:
 
 def describe_rules(tree: TreeView) -> dict[str, Any]:
     """A line for each of the leaves with the most rows, with long lists of categories shortened."""
-    leaves, answers, classes = leaves_with_weight(tree), Answers(tree), tree.outputs.classes
+    leaves, answers, classes = leaves_with_weight(tree), Answers(tree), tree.task.classes
     largest = [leaves[i] for i in np.argsort(-tree.n_node_samples[leaves], kind="stable")[:_MOST_RULES]]
     lines = [
         {
@@ -88,18 +91,18 @@ def describe_importances(names: list[str], amounts: NDArray[np.float64], as_shar
     return {"bars": bars, "more": len(order) - len(bars)}
 
 
-def _name_axis(model: Any) -> str:
+def _name_axis(model: Estimator) -> str:
     name = name_loss(model)
     return name[0].upper() + name[1:]
 
 
-def describe_pruning_curve(model: Any, tree: Tree, rows: Dataset, held_out: bool) -> dict[str, Any] | None:
+def describe_pruning_curve(model: Estimator, tree: Tree, rows: Dataset, held_out: bool) -> dict[str, Any] | None:
     """The table that pruning left; for an unpruned tree, its weakest-link subtrees."""
     table = getattr(model, "pruning_table_", None)
     was_pruned = table is not None
     name = "Cross-validation" if model.pruning == "cv" else "Validation"
     if table is None:
-        name, loss = "Held-out", scored_loss(model, tree, rows.targets)
+        name, loss = "Held-out", scored_loss(Pruning.of(vars(model)), tree, rows.targets)
         scored = HeldOut(rows.matrix, rows.targets, in_range(rows.row_weights)) if held_out else None
         table = describe_pruning(tree, tree, loss, scored, model.n_jobs)
     if len(table) < 2:
@@ -117,7 +120,7 @@ def describe_pruning_curve(model: Any, tree: Tree, rows: Dataset, held_out: bool
     return chart and {"chart": chart, "was_pruned": was_pruned, "is_validated": is_validated}
 
 
-def describe_forest(forest: Any, X: Any, y: Any, left_out: OutOfBag | None) -> dict[str, Any]:
+def describe_forest(forest: Estimator, X: Any, y: Any, left_out: OutOfBag | None) -> dict[str, Any]:
     """Out-of-bag figures, from the training rows if they were given, or else those that the fit kept."""
     curve = left_out.curve if left_out else getattr(forest, "oob_curve_", np.zeros(0))
     series = Series("Out-of-bag", "first", np.arange(1, len(curve) + 1), curve)
@@ -130,7 +133,7 @@ def describe_forest(forest: Any, X: Any, y: Any, left_out: OutOfBag | None) -> d
         if callable(forest.oob_score):
             described["score"] = f"score {score:.3f}"
         else:
-            described["score"] = f"accuracy {score:.1%}" if hasattr(forest, "classes_") else f"R² {score:.3f}"
+            described["score"] = model_of(forest).task.word_score(score)
     return described
 
 

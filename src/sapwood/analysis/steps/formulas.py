@@ -10,7 +10,7 @@ from sapwood.analysis.steps.trials import Part, Trial
 from sapwood.engine import ABSOLUTE_ERROR, ENTROPY, ERROR, GINI, POISSON, SQUARED_ERROR
 from sapwood.explain.text.numerals import word_fixed, word_number
 from sapwood.explain.text.wording import word_condition, word_outputs, word_value
-from sapwood.model.outputs import Outputs
+from sapwood.model.tasks.base import Task
 
 NAMES = {
     GINI: "Gini",
@@ -33,31 +33,31 @@ def word_weight(weight: float) -> str:
 class Formulas:
     """Writes the arithmetic of one node."""
 
-    outputs: Outputs
+    task: Task
     criterion: int
     split_information: str
     by_ratio: bool
     decimals: int  # for classes; a regression's numbers have any scale, so they get six digits
 
     def number(self, number: float) -> str:
-        text = word_fixed(number, self.decimals) if self.outputs.classes else word_number(number, abs(number) / 2e5)
+        text = word_fixed(number, self.decimals) if self.task.classes else word_number(number, abs(number) / 2e5)
         return "−" + text[1:] if text.startswith("-") else text
 
     def counts(self, part: Part) -> str:
         """The weight of each class that is present, or in a regression the whole weight."""
-        if self.outputs.classes is None:
+        if self.task.classes is None:
             return f"weight {word_weight(part.weight)}"
         return word_outputs(
-            ("; " if self.outputs.count > 1 else ", ").join(
+            ("; " if self.task.count > 1 else ", ").join(
                 f"{word_value(label)}: {word_weight(count)}"
                 for label, count in zip(labels.tolist(), counts.tolist(), strict=True)
                 if count
             )
-            for labels, counts in zip(self.outputs.classes, part.counts, strict=True)
+            for labels, counts in zip(self.task.classes, part.counts, strict=True)
         )
 
     def impurity(self, part: Part) -> str:
-        if self.outputs.classes is None:
+        if self.task.classes is None:
             terms = f"{self.number(part.impurity * part.weight)}/{word_weight(part.weight)}"
         else:
             each = [_impurity_terms(counts[counts > 0], part.weight, self.criterion) for counts in part.counts]
@@ -84,7 +84,7 @@ class Formulas:
             label += f", less the penalty for {trial.n_cuts:,} thresholds"
             gain += f" − log₂({trial.n_cuts}) / {word_weight(whole.weight / unit)}"
         yield Line(label, f"{gain} = {self.number(trial.gain)}", 2)
-        if self.outputs.classes:
+        if self.task.classes:
             yield from self._ratio(trial, weights, whole.weight)
         if trial.penalty_factor != 1:
             measure, rating = ("gain ratio", trial.gain_ratio) if self.by_ratio else ("gain", trial.gain)

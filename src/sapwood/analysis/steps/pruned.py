@@ -57,7 +57,7 @@ def _pessimistic(regrowth: Regrowth, below: list[Node]) -> Iterator[Line]:
 def _insignificant(regrowth: Regrowth, whole: Tree, twin: Node) -> Line:
     model = regrowth.model
     statistics = as_evidence(whole, regrowth.design_effect)
-    name, test = ("chi-square", chi_square_test) if whole.outputs.classes else ("F", f_test)
+    name, test = ("chi-square", chi_square_test) if whole.task.classes else ("F", f_test)
     n_branches = np.array([sum(child.weight > 0 for child in twin.children)], np.float64)
     (p,) = test(statistics, np.flatnonzero(whole.preorder == twin.id), n_branches, bool(model.adjust_p))
     adjusted = " once that is shared among all the cuts, columns and nodes tested" if model.adjust_p else ""

@@ -11,7 +11,7 @@ from sapwood.analysis.steps.trials import class_counts
 from sapwood.data.schema import Kind
 from sapwood.data.sparse import SparseRows
 from sapwood.engine import BY_RATIO, TIE
-from sapwood.explain.fitted import fitted_ensemble
+from sapwood.estimators.base_tree import BaseTree, recipe_of, with_tree
 from sapwood.explain.routes import Values, branches
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.design_effect import design_effect
@@ -21,9 +21,10 @@ from sapwood.learn.pruning.methods import read_held_out, scored_loss, training_r
 from sapwood.learn.pruning.selection import hold_out
 from sapwood.learn.pruning.sequence import by_weakest_link
 from sapwood.learn.settings import Settings
+from sapwood.model.estimator import model_of
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
-from sapwood.model.view import UNDEFINED, Node, TreeView
+from sapwood.model.view import UNDEFINED, Node, TreeView, tree_behind
 
 
 class Unpruned(NamedTuple):
@@ -35,12 +36,13 @@ class Unpruned(NamedTuple):
 class Regrowth:
     """A fitted tree with the rows that it grew on."""
 
-    def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any, validation: tuple[Any, Any, Any]) -> None:
+    def __init__(self, model: BaseTree, X: Any, y: Any, sample_weight: Any, validation: tuple[Any, Any, Any]) -> None:
         self.training, self.settings, self.held_out = _read(model, X, y, sample_weight)
-        self.model = model._with_tree(replace(model.tree_._tree, schema=self.training.schema))
+        self.model = with_tree(model, replace(tree_behind(model.tree_), schema=self.training.schema))
+        self._recipe = recipe_of(model)
         self.tree: TreeView = self.model.tree_
         if any(part is not None for part in validation):
-            self.held_out = read_held_out(model._model(), model._class_factors, validation, "_val")
+            self.held_out = read_held_out(model_of(model), self.tree.class_factors, validation, "_val")
         self.by_ratio = self.settings.selection >= BY_RATIO
         self.split_information: str = getattr(model, "split_information", "entropy")
         self.weight: float = self.tree.root.weight
@@ -64,12 +66,12 @@ class Regrowth:
 
     def _regrow(self, has_penalty: bool) -> Unpruned:
         settings = self.settings if has_penalty else self._unpruned_settings()
-        whole = self.model._grow(self.training, replace(settings, confidence=None, ccp_alpha=0.0))
+        whole = self._recipe.grow(self.training, replace(settings, confidence=None, ccp_alpha=0.0))
         return Unpruned(whole, _match(self.tree.root, TreeView(whole).root), has_penalty)
 
     def _unpruned_settings(self) -> Settings:
         """With the penalty that the tree would have had without pruning."""
-        plain = copy(self.model).set_params(pruning=None)._settings(self.training)
+        plain = recipe_of(copy(self.model).set_params(pruning=None)).settings(self.training)
         return replace(
             self.settings, category_penalty=plain.category_penalty, most_exact=plain.most_exact, ignored=plain.ignored
         )
@@ -80,7 +82,7 @@ class Regrowth:
 
     @property
     def _loss(self) -> Loss:
-        return scored_loss(self.model, self.unpruned.tree, self.training.targets)
+        return scored_loss(self._recipe.pruning, self.unpruned.tree, self.training.targets)
 
     def _in_preorder(self, losses: Values) -> Values:
         return self._loss.as_given(losses[np.argsort(self.unpruned.tree.preorder)])
@@ -124,16 +126,16 @@ def _test_of(node: Node) -> list[Any]:
     return [(condition.index, condition.high, condition.codes) for _, condition in branches(node)]
 
 
-def _read(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset, Settings, HeldOut | None]:
-    (tree,) = fitted_ensemble(model, "worked_steps").trees
+def _read(model: BaseTree, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset, Settings, HeldOut | None]:
+    (tree,) = model_of(model, "worked_steps").trees
     root = model.tree_.root
-    training = training_rows(tree, model._class_factors, (X, y, sample_weight), check=False)
+    training = training_rows(tree, tree.class_factors, (X, y, sample_weight), check=False)
     if isinstance(training.matrix, SparseRows):
         raise ValueError("worked_steps cannot take a large sparse X. Pass X.toarray(), or fit on fewer columns.")
-    settings = model._settings(training)
+    settings = (recipe := recipe_of(model)).settings(training)
     remedy = "Pass the same X, y and sample_weight as to fit."
     held_out = None
-    if (model.early_stopping or model.pruning == "reduced_error") and training.n_weighted_rows > root.n_rows:
+    if recipe.pruning.needs_validation and training.n_weighted_rows > root.n_rows:
         rows = split_off(float(model.validation_fraction), training, model.random_state)
         held_out = hold_out(training, rows)
         training = replace(training, weights=training_weights(training, (None, rows)))

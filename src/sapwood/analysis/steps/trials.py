@@ -57,11 +57,11 @@ def column_values(rows: Dataset, index: int) -> Values:
 
 
 def class_counts(rows: Dataset, weights: Values) -> list[NDArray[np.float64]]:
-    outputs = rows.outputs
-    if outputs.classes is None:
+    task = rows.task
+    if task.classes is None:
         return []
-    sums = np.bincount(rows.targets.ravel(), weights.repeat(outputs.count), len(outputs.of_slots))
-    return [counts[0] for counts in outputs.split(sums[None].astype(np.float64))]
+    sums = np.bincount(rows.targets.ravel(), weights.repeat(task.count), len(task.of_slots))
+    return [counts[0] for counts in task.split(sums[None].astype(np.float64))]
 
 
 def _among(part: Part, present: frozenset[int]) -> Part:

@@ -8,7 +8,7 @@ from sapwood.analysis.steps.document import Line
 from sapwood.analysis.steps.formulas import word_weight
 from sapwood.analysis.steps.regrowth import Regrowth
 from sapwood.engine import TIE
-from sapwood.explain.fitted import name_loss
+from sapwood.explain.losses import name_loss
 from sapwood.explain.text.numerals import word_count
 from sapwood.model.view import Node
 

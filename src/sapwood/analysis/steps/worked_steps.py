@@ -12,14 +12,16 @@ from sapwood.analysis.steps.regrowth import Regrowth
 from sapwood.analysis.steps.trials import Part, Trial, Trials, class_counts, take_rows
 from sapwood.analysis.steps.verdicts import rating, why_chosen, why_leaf, why_not_searched
 from sapwood.engine import Root
+from sapwood.estimators.base_tree import BaseTree
+from sapwood.estimators.optimal import BaseOptimalTree
 from sapwood.explain.arguments import read_limit
-from sapwood.explain.fitted import fitted_tree
 from sapwood.explain.routes import send_down
 from sapwood.explain.text.answers import Answers
 from sapwood.explain.text.merging import Path, extend, word_path
 from sapwood.explain.text.numerals import word_rows
 from sapwood.explain.text.wording import PLAIN, word_text
 from sapwood.learn.dataset import Dataset
+from sapwood.model.estimator import view_of
 from sapwood.model.view import Node
 
 _MOST_COLUMNS = 10  # shown at each node
@@ -28,7 +30,7 @@ _SMALL_GAIN = 0.1  # below it, three decimals would hardly tell the columns apar
 
 
 def worked_steps(
-    model: Any,
+    model: BaseTree,
     X: Any,
     y: Any,
     sample_weight: Any = None,
@@ -67,8 +69,8 @@ def worked_steps(
       It holds 14 rows (no: 5, yes: 9).
       Its entropy = −5/14 × log₂(5/14) − 9/14 × log₂(9/14) = 0.940
     """
-    tree = fitted_tree(model, "worked_steps")
-    if tree.is_oblique or hasattr(model, "is_optimal_"):
+    tree = view_of(model, "worked_steps")
+    if tree.is_oblique or isinstance(model, BaseOptimalTree):
         raise ValueError(
             "worked_steps follows a greedy search of one column at a time, which is not how an optimal tree or "
             "oblique=True chooses its tests. Use rules() or explain()."
@@ -104,9 +106,7 @@ def _work_out(regrowth: Regrowth, node: Node, rows: Dataset) -> Iterator[Block]:
         shown = [found.work_out(trial.index, node if trial.index == chosen else None) for trial in best]
     is_small = 0 < max((trial.penalty_factor * trial.gain for trial in shown), default=0) < _SMALL_GAIN
     decimals = 5 if is_small else 3
-    formulas = Formulas(
-        rows.outputs, regrowth.settings.criterion, regrowth.split_information, regrowth.by_ratio, decimals
-    )
+    formulas = Formulas(rows.task, regrowth.settings.criterion, regrowth.split_information, regrowth.by_ratio, decimals)
     whole = Part(None, node.weight, class_counts(rows, rows.row_weights), node.impurity)
     yield from _describe(regrowth, node, rows, whole, formulas)
     if stopped:
@@ -135,7 +135,7 @@ def _describe(regrowth: Regrowth, node: Node, rows: Dataset, whole: Part, formul
     criterion, size = formulas.criterion, word_rows(len(rows.matrix))
     if (rows.row_weights != 1).any():
         size += f" of weight {word_weight(node.weight)}"
-    if rows.outputs.classes:
+    if rows.task.classes:
         yield Line(f"It holds {size} ({formulas.counts(whole)}).")
         yield Line(f"Its {NAMES[criterion]}", formulas.impurity(whole))
     else:
@@ -166,7 +166,7 @@ def _compare(regrowth: Regrowth, trials: list[Trial], formulas: Formulas, counte
         "column": [word_text(regrowth.tree.schema.names[trial.index]) for trial in trials],
         "gain": [formulas.number(trial.gain) if trial.parts or trial.gain else "" for trial in trials],
     }
-    if formulas.outputs.classes:
+    if formulas.task.classes:
         columns["gain ratio"] = [formulas.number(trial.gain_ratio) if trial.parts else "" for trial in trials]
     if any(trial.penalty_factor != 1 for trial in trials):
         columns["after the penalty"] = [

@@ -4,12 +4,15 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import sapwood
 from sapwood.cli.support.flags import Flags, flag, option_name
+
+if TYPE_CHECKING:
+    from sapwood.estimators.base import BaseModel
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,7 @@ def read_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: _value(value) for name, value in given.items()}
 
 
-def check_settings(name: str, settings: Mapping[str, Any]) -> Any:
+def check_settings(name: str, settings: Mapping[str, Any]) -> "BaseModel":
     """Before any data is read, the settings need only suit one task or the other. Return that task's estimator."""
     try:
         return make_estimator(name, settings, is_classes=True)
@@ -111,7 +114,9 @@ def check_settings(name: str, settings: Mapping[str, Any]) -> Any:
         raise
 
 
-def make_estimator(name: str, settings: Mapping[str, Any], is_classes: bool) -> Any:
+def make_estimator(name: str, settings: Mapping[str, Any], is_classes: bool) -> "BaseModel":
+    from sapwood.estimators.base import check_parameters
+
     if name not in ALGORITHMS:
         raise typer.BadParameter(f"{name!r} is not one of {', '.join(ALGORITHMS)}.", param_hint="--algorithm")
     algorithm, given = ALGORITHMS[name], read_settings(settings)
@@ -131,7 +136,7 @@ def make_estimator(name: str, settings: Mapping[str, Any], is_classes: bool) -> 
     defaults = {"random_state": 0, **algorithm.defaults}
     estimator.set_params(**{parameter: value for parameter, value in defaults.items() if parameter in known} | given)
     try:
-        estimator._validate_params()
+        check_parameters(estimator)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
     for parameter, method in _PRUNING_OF.items():

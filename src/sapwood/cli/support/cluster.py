@@ -29,9 +29,9 @@ from sapwood.data.files.chunks import Chunk, cut_file, read_chunk, with_keys
 from sapwood.data.files.columns import Converter, Spelling
 from sapwood.data.files.headers import find_columns
 from sapwood.data.files.samples import join_samples, sample_chunk
+from sapwood.estimators.base import BaseModel, read_unweighted
 from sapwood.estimators.on_cluster import check_supported
 from sapwood.learn.dask.cluster import open_cluster, partitions_of
-from sapwood.learn.dataset import read_dataset
 from sapwood.learn.pruning.losses import has_rare_class
 from sapwood.learn.units import find_copies
 
@@ -144,7 +144,7 @@ class ClusterCases:
         batch.origin.name = f"a sample of {name}"
         self.sample: Cases = cases_of(batch, target, columns)
 
-    def fit_and_score(self, model: Any) -> tuple[Scored, Rows | None]:
+    def fit_and_score(self, model: BaseModel) -> tuple[Scored, Rows | None]:
         """Some rows stay out of the fit, to prune on and to score on. Return the scores, and the first one's rows.
 
         The latest rows are scored after a fit of their own, so that the model itself learns from them.
@@ -164,14 +164,14 @@ class ClusterCases:
         score = _score(model, rows, f"{len(rows.y):,} rows that were kept out of the fit")
         return Scored(score, latest), rows if score else None
 
-    def _make_reader(self, model: Any, prunes: bool) -> _Reader:
+    def _make_reader(self, model: BaseModel, prunes: bool) -> _Reader:
         cases, seed = self.sample, model.random_state or 0
         n_cases = self._n_rows * (1 if cases.counts is None else len(cases.for_folds().y) / len(cases.y))
         share = min(_HELD_SHARE, min(_HELD_ROWS, _HELD_CELLS / len(cases.X)) / n_cases)
         group = next(iter(cases.grouped_by), None)
         others = [cases.source[role] for role in ("target", "weight", "counts")]
         names = [*cases.X, *others, group, None if cases.times is None else cases.times.name]
-        hashes, units = _hash(cases.X.values(), seed), find_copies(read_dataset(model, cases.X, cases.y, None, None))
+        hashes, units = _hash(cases.X.values(), seed), find_copies(read_unweighted(model, cases.X, cases.y))
         one_each = hashes if units is None else hashes[np.unique(units, return_index=True)[1]]
         distinct, counts = np.unique(one_each, return_counts=True)
         return _Reader(
@@ -186,7 +186,7 @@ class ClusterCases:
             seed,
         )
 
-    def _fit(self, model: Any, reader: _Reader) -> Rows:
+    def _fit(self, model: BaseModel, reader: _Reader) -> Rows:
         """Fit and prune, and return the rows to score on."""
         with open_cluster("Reading the files") as cluster:
             found = cluster.gather([cluster.submit(reader.held_out, *each) for each in enumerate(self._chunks)])
@@ -194,7 +194,7 @@ class ClusterCases:
         self._note_totals(sum(counts), sum(blanks))
         model.fit(partitions_of(reader.to_learn, self._chunks), None)
         if len((validation := _join(to_prune)).y):
-            vars(model).update(vars(model.prune("reduced_error", *validation)))
+            model.__dict__.update(vars(model.prune("reduced_error", *validation)))
         return _join(to_score)
 
     def _note_totals(self, n_rows: int, n_blank: int) -> None:
@@ -209,11 +209,11 @@ class ClusterCases:
         cases.notes.append(f"The columns were judged, and their blanks counted, on {len(cases.y):,} of the rows.")
 
 
-def _score(model: Any, rows: Rows, method: str) -> HeldOutScore | None:
+def _score(model: BaseModel, rows: Rows, method: str) -> HeldOutScore | None:
     return HeldOutScore(method, evaluate(model, *rows)) if len(rows.y) else None
 
 
-def _defer_pruning(model: Any) -> bool:
+def _defer_pruning(model: BaseModel) -> bool:
     """Take pruning by reduced error out of the fit, since a cluster does it afterwards. Return whether it was there."""
     if getattr(model, "pruning", None) != "reduced_error":
         return False

@@ -4,6 +4,7 @@ import io
 from typing import Any
 
 import sapwood
+from sapwood.estimators.base_tree import BaseTree
 from sapwood.explain.draw.matplotlib import pyplot
 from sapwood.explain.draw.shown import readable_limits
 from sapwood.explain.text.outline import outline
@@ -11,21 +12,21 @@ from sapwood.explain.text.outline import outline
 _MOST_INCHES = 100
 
 
-def as_text(tree: Any, max_depth: int | None = None) -> str:
+def as_text(tree: BaseTree, max_depth: int | None = None) -> str:
     return outline(tree, max_depth) + "\n"
 
 
-def as_dot(tree: Any, **options: Any) -> str:
+def as_dot(tree: BaseTree, **options: Any) -> str:
     return str(sapwood.export_graphviz(tree, filled=True, **options))
 
 
-def as_html(tree: Any, **options: Any) -> str:
+def as_html(tree: BaseTree, **options: Any) -> str:
     svg = sapwood.export_svg(tree, **options)
     head = '<!doctype html>\n<meta charset="utf-8">\n<meta name="generator" content="Sapwood">'
     return f"{head}\n<title>Decision tree</title>\n{svg[svg.index('<svg') :]}"
 
 
-def as_png(tree: Any, max_depth: int | None = None) -> bytes:
+def as_png(tree: BaseTree, max_depth: int | None = None) -> bytes:
     pyplot()  # says how to install Matplotlib
     from matplotlib.figure import Figure
 

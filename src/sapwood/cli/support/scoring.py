@@ -6,8 +6,10 @@ import numpy as np
 import polars as pl
 import typer
 
-from sapwood.analysis.evaluation import Evaluation, answer_rows, evaluations
+from sapwood.analysis.evaluation import answer_rows, evaluations
 from sapwood.analysis.held_out import share_seen
+from sapwood.analysis.scores.base import Evaluation
+from sapwood.analysis.scores.classes import ClassEvaluation
 from sapwood.cli.support.dataset import check_counts, check_weights, rows_with_targets, times_counts
 from sapwood.cli.support.output import as_records
 from sapwood.data.files.fitted import ModelReader
@@ -15,8 +17,10 @@ from sapwood.data.files.formats import read_whole
 from sapwood.data.files.headers import find_columns, list_names, match_names
 from sapwood.data.files.options import ReadOptions
 from sapwood.data.recall import recall
+from sapwood.estimators.base import BaseModel
 from sapwood.explain.text.numerals import word_share
 from sapwood.learn.metrics import read_in_full
+from sapwood.model.estimator import model_of
 
 _MOST_CLASSES_IN_A_MATRIX = 20
 
@@ -30,14 +34,14 @@ class Known(NamedTuple):
 
 
 def read_known(
-    model: Any, path: str, options: ReadOptions, targets: list[str] | None, weighing: dict[str, str | None]
+    model: BaseModel, path: str, options: ReadOptions, targets: list[str] | None, weighing: dict[str, str | None]
 ) -> Known:
     """The targets, and the `weighing` by weight and counts, are those of the fit, unless they are given."""
-    outputs, source = model._model().outputs, getattr(model, "source_", None)
+    task, source = model_of(model).task, getattr(model, "source_", None)
     fitted_target, given = recall(source, "target", str), {role: name for role, name in weighing.items() if name}
-    targets = targets or outputs.names or ([fitted_target] if fitted_target else [])
-    if len(targets) != outputs.count:
-        need = "Name the column" if outputs.count == 1 else f"Name each of the {outputs.count} columns"
+    targets = targets or task.names or ([fitted_target] if fitted_target else [])
+    if len(targets) != task.count:
+        need = "Name the column" if task.count == 1 else f"Name each of the {task.count} columns"
         raise typer.BadParameter(f"{need} with the right answers.", param_hint="--target")
     reader = ModelReader(model, path, options, [*targets, *given.values()])
     batch, notes = read_whole(path, reader.origin), reader.origin.notes
@@ -54,25 +58,26 @@ def read_known(
     return Known(X, y, weights, len(batch), reader.notes)
 
 
-def score_known(model: Any, known: Known) -> list[dict[str, Any]]:
+def score_known(model: BaseModel, known: Known) -> list[dict[str, Any]]:
     """A result for each output. If the model has learned from the rows, a note says so."""
-    rows = read_in_full(model._model(), (known.X, known.y, known.weights), warns=True)
-    for name, codes, classes in zip(known.y, rows.targets.T, rows.outputs.classes or (), strict=False):
+    fitted = model_of(model)
+    rows = read_in_full(fitted, (known.X, known.y, known.weights), warns=True)
+    for name, codes, classes in zip(known.y, rows.targets.T, rows.task.classes or (), strict=False):
         if (codes < 0).all():
             raise ValueError(
                 f"Column {name!r} has none of the model's classes, {list_names(list(map(str, classes)), 5)}. "
                 "Spell them that way, or name another column with --target."
             )
-    if seen := share_seen(model, known.X, rows):
+    if seen := share_seen(fitted, known.X, rows):
         some = "These are" if seen > 0.99 else f"About {word_share(seen)} of these are"
         known.notes.append(f"{some} rows that the model learned from, so the scores flatter it.")
-    found = evaluations(model, answer_rows(model, rows))
+    found = evaluations(fitted.task, answer_rows(fitted, rows))
     return [{"target": name} | _describe(each) for name, each in zip(known.y, found, strict=True)]
 
 
 def _describe(scored: Evaluation) -> dict[str, Any]:
     result: dict[str, Any] = {"scores": scored.scores, "baseline": scored.baseline}
-    if scored.classes is not None:
+    if isinstance(scored, ClassEvaluation):
         result["classes"] = as_records(
             {name: scored.by_class[name].tolist() for name in ("class", "precision", "recall")}
         )

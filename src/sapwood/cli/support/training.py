@@ -17,9 +17,14 @@ from sapwood.cli.support.algorithms import make_estimator, read_settings
 from sapwood.cli.support.dataset import Cases, as_times
 from sapwood.cli.support.roles import is_time
 from sapwood.data.targets import encode_classes
+from sapwood.estimators.base import BaseModel
+from sapwood.estimators.base_forest import BaseForest
+from sapwood.estimators.base_tree import BaseTree
 from sapwood.estimators.optimal import BaseOptimalTree
 from sapwood.learn.metrics import read_like
-from sapwood.model.outputs import Outputs
+from sapwood.model.estimator import model_of
+from sapwood.model.tasks.classification import Classification
+from sapwood.model.tasks.regression import Regression
 
 
 class Scored(NamedTuple):
@@ -29,7 +34,7 @@ class Scored(NamedTuple):
     latest: HeldOutScore | None = None  # where a date is an input, and --time was not given
 
 
-def prepare(algorithm: str, settings: Mapping[str, Any], cases: Cases) -> Any:
+def prepare(algorithm: str, settings: Mapping[str, Any], cases: Cases) -> BaseModel:
     """The estimator, with its defaults suited to the cases."""
     model = make_estimator(algorithm, settings, cases.is_classes)
     if getattr(model, "pruning", None) == "cv" and "cv" not in read_settings(settings):
@@ -51,7 +56,7 @@ def _by_class(weights: dict[str, Any], y: Any) -> dict[Any, Any]:
     return {labels.get(key.lower(), key): weight for key, weight in weights.items()}
 
 
-def counts_weights(model: Any) -> bool:
+def counts_weights(model: BaseModel) -> bool:
     """Whether some test or bound of the model takes a weight of 3 for three cases."""
     return getattr(model, "pruning", None) in ("chi2", "pessimistic") or getattr(model, "branching", "") == "multiway"
 
@@ -67,11 +72,11 @@ def as_importances(cases: Cases) -> Cases:
     return cases if (unit := importance_unit(cases)) == 1 else replace(cases, weights=cases.weights / unit)
 
 
-def _weighted_for(model: Any, cases: Cases) -> Cases:
+def _weighted_for(model: BaseModel, cases: Cases) -> Cases:
     return as_importances(cases) if counts_weights(model) else cases
 
 
-def fit_cases(model: Any, cases: Cases) -> None:
+def fit_cases(model: BaseModel, cases: Cases) -> None:
     model.fit(cases.X, cases.y, _weighted_for(model, cases).weights, groups=cases.groups)
 
 
@@ -88,7 +93,7 @@ def date_to_hold_out(cases: Cases) -> pl.Series | None:
 
 
 class _Scorer:
-    def __init__(self, model: Any, cases: Cases) -> None:
+    def __init__(self, model: BaseModel, cases: Cases) -> None:
         self._model, self._cases = model, _weighted_for(model, cases)
 
     @cached_property
@@ -96,9 +101,9 @@ class _Scorer:
         cases = self._cases
         return Folding(self._model, cases.X, cases.y, cases.weights, cases.groups)
 
-    def score(self, unfitted: Any, out_of_bag: HeldOutScore | None = None) -> Scored:
+    def score(self, unfitted: BaseModel, out_of_bag: HeldOutScore | None = None) -> Scored:
         """Fit `unfitted` on folds, once the model itself has been fitted."""
-        is_leaf = hasattr(self._model, "tree_") and self._model.get_n_leaves() == 1
+        is_leaf = isinstance(self._model, BaseTree) and self._model.get_n_leaves() == 1
         is_timed = self._cases.times is not None
         times = self._cases.times if is_timed else date_to_hold_out(self._cases)
         if times is not None and not is_timed and (seconds := getattr(unfitted, "time_limit", None)):
@@ -115,44 +120,46 @@ class _Scorer:
             )
 
 
-def _search_and_score(model: Any, cases: Cases) -> Scored:
+def _search_and_score(model: BaseOptimalTree, cases: Cases) -> Scored:
     """The tree gets half of the time, and the folds share the rest; or as much as it took, if Ctrl-C cut it short."""
     limit, start = model.time_limit, monotonic()
     fit_cases(model.set_params(time_limit=None if limit is None else limit / 2), cases)
     taken = monotonic() - start
     model.time_limit = limit
     left = None if limit is None else max(limit - taken, limit / 2)
-    if not model._optimal_leaves:
+    if not model_of(model).provenance.optimal_leaves:
         left = taken if left is None else min(left, taken)
     return _Scorer(model, cases).score(clone(model).set_params(time_limit=left))
 
 
-def _fit_out_of_bag(forest: Any, cases: Cases) -> HeldOutScore | None:
+def _fit_out_of_bag(forest: BaseForest, cases: Cases) -> HeldOutScore | None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Some inputs do not have OOB|R.2 score")  # the score says how many rows had
         fit_cases(forest.set_params(oob_score=True), cases)
     # A model's file should not carry an answer for each of its rows.
-    means = vars(forest).pop("oob_decision_function_" if cases.is_classes else "oob_prediction_")
-    rows = read_like(forest._model(), (cases.X, cases.y, cases.weights), warns=False)
+    means = forest.__dict__.pop((fitted := model_of(forest)).task.out_of_bag_attribute)
+    rows = read_like(fitted, (cases.X, cases.y, cases.weights), warns=False)
     if (answered := answered_out_of_bag(rows, means.reshape(len(means), -1))) is None:
         return None
-    has_copies = cases.groups is None and forest[0]._draws.bootstrap.design.units is not None
-    return HeldOutScore("out-of-bag rows" + WITH_COPIES * has_copies, evaluations(forest, answered)[0])
+    bootstrap = (draws := fitted.trees[0].draws) and draws.bootstrap
+    has_copies = cases.groups is None and bootstrap is not None and bootstrap.design.units is not None
+    return HeldOutScore("out-of-bag rows" + WITH_COPIES * has_copies, evaluations(fitted.task, answered)[0])
 
 
-def fit_and_score(model: Any, cases: Cases) -> Scored:
+def fit_and_score(model: BaseModel, cases: Cases) -> Scored:
     """Fit on every row. A forest's out-of-bag rows give its score, unless they tuned it or the rows have an order."""
     if cases.times is not None and cases.times.n_unique() < 2:
         raise ValueError(f"--time needs earlier and later rows, but every row has the same {cases.times.name!r}.")
     if isinstance(model, BaseOptimalTree):
         return _search_and_score(model, cases)
     unfitted, out_of_bag = clone(model), None
-    outputs = Outputs(1, [np.arange(cases.y.n_unique())] if cases.is_classes else None)
+    task = Classification(1, [np.arange(cases.y.n_unique())]) if cases.is_classes else Regression(1)
     if (
-        getattr(model, "bootstrap", False)
+        isinstance(model, BaseForest)
+        and model.bootstrap
         and not model.tune
         and cases.times is None
-        and outputs.fits_in_full(len(cases.y))
+        and task.fits_in_full(len(cases.y))
     ):
         out_of_bag = _fit_out_of_bag(model, cases)
     else:

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from sapwood.data.files.batches import Batch, Cells, Origin
 from sapwood.data.files.columns import Converted, Converter, Spelling
@@ -14,7 +16,7 @@ from sapwood.data.files.headers import find_columns, is_numbers, list_names, mat
 from sapwood.data.files.libsvm import fit_to_width
 from sapwood.data.files.options import ReadOptions
 from sapwood.data.recall import recall
-from sapwood.data.schema import Column, Holds, Kind
+from sapwood.data.schema import Column, Holds, Kind, Schema
 
 _SAMPLE_CELLS = 20_000
 _HOLDS_OF_LABELS = {"b": Holds.BOOLEANS, "M": Holds.DATES, "m": Holds.DURATIONS} | dict.fromkeys("iuf", Holds.NUMBERS)
@@ -61,11 +63,31 @@ def describe_spellings(found: Mapping[str, Converted], batch: Batch) -> dict[str
     }
 
 
+class Fitted(Protocol):
+    """This is what reading a table needs of a `FittedModel`."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    @property
+    def classes(self) -> list[NDArray[Any]] | None: ...
+
+    def tested(self) -> NDArray[np.bool_]: ...
+
+
+@runtime_checkable
+class HasModel(Protocol):
+    """Every Sapwood estimator is one."""
+
+    def __sapwood_model__(self) -> Fitted: ...
+
+
 class ModelReader:
     """Gives each batch's columns under the model's names. `others` are columns that are wanted but not its inputs."""
 
-    def __init__(self, model: Any, path: str, options: ReadOptions, others: Sequence[str] = ()) -> None:
-        self._schema, self._outputs = model._model().schema, model._model().outputs
+    def __init__(self, model: HasModel, path: str, options: ReadOptions, others: Sequence[str] = ()) -> None:
+        fitted = model.__sapwood_model__()
+        self._schema, self._classes = fitted.schema, fitted.classes
         self._source, self._others = (source := getattr(model, "source_", {})), others
         words = {
             key: [*getattr(options, key), *map(str, recall(source, key, list))] for key in ("missing", "keep_missing")
@@ -77,7 +99,7 @@ class ModelReader:
             name_of(path), options, [*inputs, *others], layouts, recall(source, "given_separator", str)
         )
         self.converter = Converter(self.origin, for_model=True)
-        self._needed = list(compress(self._schema.columns, model._model().tested()))
+        self._needed = list(compress(self._schema.columns, fitted.tested()))
 
     @property
     def notes(self) -> list[str]:
@@ -124,8 +146,8 @@ class ModelReader:
     def target(self, batch: Batch, name: str, output: int) -> pl.Series:
         """The file's column `name`, as the model's classes or numbers."""
         holds, levels = Holds.NUMBERS, ()
-        if self._outputs.classes:
-            classes = self._outputs.classes[output]
+        if self._classes:
+            classes = self._classes[output]
             holds, levels = _HOLDS_OF_LABELS.get(classes.dtype.kind, Holds.TEXT), tuple(classes.tolist())
         column = Column(recall(self._source, "target", str) or name, Kind.NOMINAL, levels, holds)
         return self.converter.convert(batch, {name: self._spelling(column)})[name][0]

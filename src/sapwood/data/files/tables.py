@@ -10,7 +10,7 @@ import polars as pl
 from sapwood.data.cells import EXACT_INTEGERS, Array, OrderedArray
 from sapwood.data.files.batches import Origin
 from sapwood.data.files.columns import Converter, holds_of
-from sapwood.data.files.fitted import ModelReader, name_of
+from sapwood.data.files.fitted import HasModel, ModelReader, name_of
 from sapwood.data.files.formats import read_whole
 from sapwood.data.files.learning import learn_spellings
 from sapwood.data.files.libsvm import LABEL, SparseTable
@@ -23,7 +23,7 @@ from sapwood.runtime.warning import warn
 def read_table(
     path: str | os.PathLike[str],
     *,
-    model: Any = None,
+    model: HasModel | None = None,
     text: Sequence[str] = (),
     missing: Sequence[str] = (),
     keep_missing: Sequence[str] = (),
@@ -76,7 +76,7 @@ def read_table(
     options = ReadOptions(
         separator, encoding, decimal, date_order, sheet, header, missing, text, keep_missing, last_year
     )
-    if not (model is None or hasattr(model, "_model")):
+    if not (model is None or isinstance(model, HasModel)):
         raise TypeError(f"model must be a fitted Sapwood tree or forest, not a {type(model).__name__}.")
     reader = None if model is None else ModelReader(model, path, options)
     batch = read_whole(path, reader.origin if reader else Origin(name_of(path), options))

@@ -13,8 +13,8 @@ from sapwood.explain.arguments import check_whole
 from sapwood.explain.draw.colours import class_colour
 from sapwood.explain.draw.cuts import cuts_in_plane
 from sapwood.explain.draw.plots import shortened, tidy_axes
-from sapwood.explain.fitted import fitted_ensemble, mean_answers
 from sapwood.explain.text.wording import word_encoded, word_value
+from sapwood.model.estimator import Estimator, TreeEstimator, model_of
 from sapwood.model.view import TreeView
 
 Numbers = NDArray[np.float64]
@@ -24,7 +24,9 @@ _DAY = 86_400e6  # microseconds; Matplotlib counts days from 1970
 _CUT_STYLES = ("-", "--", ":")
 
 
-def plot_boundary(model: Any, X: Any, y: Any = None, *, columns: Any = None, max_depth: int = 3, ax: Any = None) -> Any:
+def plot_boundary(
+    model: Estimator, X: Any, y: Any = None, *, columns: Any = None, max_depth: int = 3, ax: Any = None
+) -> Any:
     """Draw the regions of a fitted tree or forest over two columns, or a regression's steps over one.
 
     Parameters
@@ -43,20 +45,18 @@ def plot_boundary(model: Any, X: Any, y: Any = None, *, columns: Any = None, max
     -------
     Axes
     """
-    ensemble = fitted_ensemble(model, "plot_boundary")
+    fitted = model_of(model, "plot_boundary")
     check_whole("max_depth", max_depth)
-    schema, classes = recall_levels(X, ensemble.schema), ensemble.outputs.classes
-    matrix = encode(X, schema, ensemble.tested)
-    if ensemble.outputs.count > 1:
-        raise ValueError(
-            f"plot_boundary shows one output, but the model has {ensemble.outputs.count}. Fit one for each."
-        )
+    schema, classes = recall_levels(X, fitted.schema), fitted.task.classes
+    matrix = encode(X, schema, fitted.tested)
+    if fitted.task.count > 1:
+        raise ValueError(f"plot_boundary shows one output, but the model has {fitted.task.count}. Fit one for each.")
     shown = _choose(schema, columns, model)
     rows = np.sort(np.random.default_rng(0).permutation(len(matrix))[:_MOST_POINTS])
     targets = None if y is None else _targets(y, len(matrix), classes)[rows]
     points = np.asarray(matrix[rows] if isinstance(matrix, np.ndarray) else matrix[rows].dense(), np.float64)
     usual = np.array([_usual(values, column) for values, column in zip(points.T, schema.columns, strict=True)])
-    tree = getattr(model, "tree_", None)
+    tree = model.tree_ if isinstance(model, TreeEstimator) else None
     edges = [_edges(points[:, index], schema.columns[index], index, tree) for index in shown]
     middles = np.meshgrid(*(each[:-1] / 2 + each[1:] / 2 for each in edges))
     answers = _predict(model, usual, shown, np.column_stack([each.ravel() for each in middles]))
@@ -101,7 +101,7 @@ def _add_legend(ax: Any, has_colour_bar: bool) -> None:
         text.set_parse_math(False)
 
 
-def _choose(schema: Schema, columns: Any, model: Any) -> list[int]:
+def _choose(schema: Schema, columns: Any, model: Estimator) -> list[int]:
     if columns is None:
         drawable = np.array([len(column.levels) <= _MOST_LEVELS for column in schema.columns])
         best = np.lexsort((-model.feature_importances_, ~drawable))[:2].tolist()
@@ -154,12 +154,12 @@ def _edges(values: Numbers, column: Column, index: int, tree: TreeView | None) -
     return np.unique(np.append(grid, [limit for limit in limits if limit is not None and grid[0] < limit < grid[-1]]))
 
 
-def _predict(model: Any, usual: Numbers, shown: list[int], grid: Numbers) -> Numbers:
+def _predict(model: Estimator, usual: Numbers, shown: list[int], grid: Numbers) -> Numbers:
     answers, step = [], max(2**22 // len(usual), 1)
     for start in range(0, len(grid), step):
         rows = np.tile(usual, (len(grid[start : start + step]), 1))
         rows[:, shown] = grid[start : start + step]
-        answers.append(mean_answers(model, rows))
+        answers.append(model_of(model).mean(rows))
     return np.vstack(answers)
 
 

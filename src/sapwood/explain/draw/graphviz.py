@@ -8,8 +8,8 @@ from sapwood.explain.draw.boxes import INK, Box
 from sapwood.explain.draw.classic import Classic
 from sapwood.explain.draw.files import write_out
 from sapwood.explain.draw.lettering import wrap
-from sapwood.explain.fitted import fitted_tree
 from sapwood.explain.text.wording import word_text
+from sapwood.model.estimator import Estimator, view_of
 from sapwood.runtime.kinds import DOT
 
 _LINE_WIDTH = 18  # in units of the font's size
@@ -18,7 +18,7 @@ _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
 
 
 def export_graphviz(
-    decision_tree: Any,
+    decision_tree: Estimator,
     out_file: Any = None,
     *,
     max_depth: int | None = None,
@@ -70,7 +70,7 @@ def export_graphviz(
     >>> '0 -> 1 [label=" sky is rain "' in export_graphviz(tree)
     True
     """
-    tree = fitted_tree(decision_tree, "export_graphviz")
+    tree = view_of(decision_tree, "export_graphviz")
     check_flags(leaves_parallel=leaves_parallel, rotate=rotate, rounded=rounded, special_characters=special_characters)
     if not isinstance(fontname, str):
         raise TypeError(f"fontname must be the name of a font, such as 'helvetica'. Got {fontname!r}.")

@@ -9,11 +9,11 @@ from sapwood.explain.draw.arguments import check_flags
 from sapwood.explain.draw.classic import Classic
 from sapwood.explain.draw.matplotlib import pyplot
 from sapwood.explain.draw.scene import compose
-from sapwood.explain.fitted import fitted_tree
+from sapwood.model.estimator import Estimator, view_of
 
 
 def plot_tree(
-    decision_tree: Any,
+    decision_tree: Estimator,
     *,
     max_depth: int | None = None,
     feature_names: Iterable[Any] | None = None,
@@ -65,7 +65,7 @@ def plot_tree(
     list of Annotation
         The text of each box, in preorder.
     """
-    tree = fitted_tree(decision_tree, "plot_tree")
+    tree = view_of(decision_tree, "plot_tree")
     check_flags(rounded=rounded)
     if fontsize is not None and not (isinstance(fontsize, Real) and 0 < float(fontsize) < math.inf):
         raise ValueError(f"fontsize must be a positive number of points, or None to fit the axes. Got {fontsize!r}.")

@@ -7,9 +7,10 @@ import numpy as np
 from sapwood.explain.arguments import check_whole
 from sapwood.explain.draw.colours import class_colour
 from sapwood.explain.draw.matplotlib import pyplot
-from sapwood.explain.fitted import fitted_ensemble, name_loss
+from sapwood.explain.losses import name_loss
 from sapwood.explain.text.numerals import word_count
 from sapwood.explain.text.wording import shorten, word_text
+from sapwood.model.estimator import Estimator, model_of
 
 _LONGEST_NAME = 32
 
@@ -27,13 +28,13 @@ def shortened(name: object) -> str:
     return shorten(word_text(name), _LONGEST_NAME)
 
 
-def _need(model: Any, attribute: str, caller: str, remedy: str) -> Any:
+def _need(model: Estimator, attribute: str, caller: str, remedy: str) -> Any:
     if not hasattr(model, attribute):
         raise ValueError(f"{caller} needs a model that has {attribute}. {remedy}")
     return getattr(model, attribute)
 
 
-def plot_pruning(model: Any, *, ax: Any = None) -> Any:
+def plot_pruning(model: Estimator, *, ax: Any = None) -> Any:
     """Training and validation loss against the number of leaves, with the tree that was chosen.
 
     Parameters
@@ -69,7 +70,7 @@ def plot_pruning(model: Any, *, ax: Any = None) -> Any:
     return ax
 
 
-def plot_importances(model: Any, X: Any = None, y: Any = None, *, top: int = 20, ax: Any = None) -> Any:
+def plot_importances(model: Estimator, X: Any = None, y: Any = None, *, top: int = 20, ax: Any = None) -> Any:
     """The columns that matter most, as bars.
 
     Parameters
@@ -86,7 +87,7 @@ def plot_importances(model: Any, X: Any = None, y: Any = None, *, top: int = 20,
     -------
     Axes
     """
-    names = fitted_ensemble(model, "plot_importances").schema.names
+    names = model_of(model, "plot_importances").schema.names
     check_whole("top", top, least=1)
     if X is None and y is None:
         values, errors, label = model.feature_importances_, None, "share of the impurity removed"
@@ -101,7 +102,7 @@ def plot_importances(model: Any, X: Any = None, y: Any = None, *, top: int = 20,
     return ax
 
 
-def plot_oob_curve(model: Any, *, ax: Any = None) -> Any:
+def plot_oob_curve(model: Estimator, *, ax: Any = None) -> Any:
     """A forest's out-of-bag loss as trees are added.
 
     Parameters

@@ -13,8 +13,8 @@ from sapwood.explain.draw.describe import Description
 from sapwood.explain.draw.files import write_out
 from sapwood.explain.draw.scene import LEADING, Curve, Rectangle, Scene, Text, compose
 from sapwood.explain.draw.shown import choose, readable_limits
-from sapwood.explain.fitted import fitted_tree
 from sapwood.explain.text.numerals import word_count
+from sapwood.model.estimator import Estimator, view_of
 from sapwood.model.view import TreeView
 from sapwood.runtime.kinds import SVG
 
@@ -23,7 +23,7 @@ _WIDEST_TO_SHRINK = 1500  # in a notebook, a wider picture is better scrolled
 
 
 def export_svg(
-    model: Any,
+    model: Estimator,
     out_file: Any = None,
     *,
     max_depth: int | Literal["auto"] | None = "auto",
@@ -63,21 +63,21 @@ def export_svg(
     >>> "sky is rain" in export_svg(tree, highlight={"sky": "rain"})
     True
     """
-    tree = fitted_tree(model, "export_svg")
+    tree = view_of(model, "export_svg")
     svg = _write(tree, build_scene(model, max_depth, feature_names, class_names, highlight, legend))
     if out_file is not None:
         write_out(out_file, svg, SVG)
     return svg
 
 
-def svg_for_notebook(model: Any) -> str:
+def svg_for_notebook(model: Estimator) -> str:
     """The default picture, which shrinks to the page's width if it would still be readable."""
-    tree, scene = fitted_tree(model, "svg_for_notebook"), build_scene(model)
+    tree, scene = view_of(model, "svg_for_notebook"), build_scene(model)
     return _write(tree, scene, f"max-width:{'100%' if scene.width <= _WIDEST_TO_SHRINK else 'none'};height:auto")
 
 
 def build_scene(
-    model: Any,
+    model: Estimator,
     max_depth: Any = "auto",
     feature_names: Any = None,
     class_names: Any = None,

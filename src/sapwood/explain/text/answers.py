@@ -32,7 +32,7 @@ class Answers:
         return accuracies(self._tree)
 
     def answer(self, node: Node) -> str:
-        if (classes := self._tree.outputs.classes) is None:
+        if (classes := self._tree.task.classes) is None:
             return word_outputs(word_mean(mean, self.spread) for mean in node.value[:, 0].tolist())
         codes = self._tree.choices[node.id].tolist()
         return word_outputs(word_value(labels.item(code)) for labels, code in zip(classes, codes, strict=True))
@@ -44,7 +44,7 @@ class Answers:
         """The answer, the leaf's rows and the answer's share of them."""
         if not leaf.weight:
             return f"{self.answer(leaf)} (as the node above: no training row came here)"
-        if self._tree.outputs.classes:
+        if self._tree.task.classes:
             basis = f"{self.accuracy(leaf)} of"
         else:
             basis = "fitted to" if self._tree.stores_answers else "mean of"

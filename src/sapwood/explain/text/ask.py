@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from sapwood.data.schema import Column
-from sapwood.explain.fitted import fitted_tree, mean_answers
 from sapwood.explain.routes import branches, send_down
 from sapwood.explain.text.reasons import explain_paths
 from sapwood.explain.text.replies import read_reply, word_expected
 from sapwood.explain.text.wording import word_text
+from sapwood.model.estimator import Estimator, model_of, view_of
 
 
-def ask(model: Any) -> Any:
+def ask(model: Estimator) -> Any:
     """Ask about one case with `input()`, print the tree's answer with its reasons, and return the answer.
 
     Only the columns on the case's path are asked for, each once. "?" or "don't know" stands for a missing value.
@@ -26,7 +26,7 @@ def ask(model: Any) -> Any:
     label, float or list
         The answer as `predict` gives it; a list for several outputs.
     """
-    tree = fitted_tree(model, "ask")
+    tree = view_of(model, "ask")
     row = np.full((1, tree.n_features), np.nan)
     asked, stack = set[int](), [tree.root]
     while stack:
@@ -40,7 +40,7 @@ def ask(model: Any) -> Any:
                 asked.add(index)
         stack += reversed([child for child, _, _ in send_down(node, row, [0], tree.divides_rows)])
     print(f"Answer: {explain_paths(tree, row)[0]}")
-    return tree.outputs.answers(mean_answers(model, row)).tolist()[0]
+    return tree.task.answers(model_of(model).mean(row)).tolist()[0]
 
 
 def _ask_for(column: Column) -> float:

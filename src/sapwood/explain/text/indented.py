@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from sapwood.explain.arguments import check_whole, read_feature_names, read_labels, read_limit
-from sapwood.explain.fitted import fitted_tree
 from sapwood.explain.text.numerals import word_fixed
 from sapwood.explain.text.wording import Style, name_of, word_condition, word_outputs, word_text
+from sapwood.model.estimator import Estimator, view_of
 from sapwood.model.view import Node, TreeView
 
 
 def export_text(
-    decision_tree: Any,
+    decision_tree: Estimator,
     *,
     feature_names: Iterable[Any] | None = None,
     class_names: Iterable[Any] | None = None,
@@ -60,7 +60,7 @@ def export_text(
     |   |--- wind >  16.50
     |   |   |--- class: bus
     """
-    tree = fitted_tree(decision_tree, "export_text")
+    tree = view_of(decision_tree, "export_text")
     check_whole("spacing", spacing, least=1)
     check_whole("decimals", decimals)
     max_depth = read_limit("max_depth", max_depth)

@@ -1,14 +1,12 @@
 """A tree in plain words, for people to read."""
 
-from typing import Any
-
-from sapwood.explain.fitted import fitted_tree
 from sapwood.explain.text.answers import Answers
 from sapwood.explain.text.numerals import word_rows
 from sapwood.explain.text.wording import word_condition
+from sapwood.model.estimator import Estimator, view_of
 
 
-def outline(model: Any, max_depth: int | None = None) -> str:
+def outline(model: Estimator, max_depth: int | None = None) -> str:
     """One line for each branch of a fitted tree. A leaf gives its answer, its rows and the answer's share of them.
 
     >>> from sapwood import DecisionTreeClassifier
@@ -20,7 +18,7 @@ def outline(model: Any, max_depth: int | None = None) -> str:
        ├─ wind ≤ 16.5 or missing → walk (100% of 2 rows)
        └─ wind > 16.5 → bus (100% of 1 row)
     """
-    tree = fitted_tree(model, "outline")
+    tree = view_of(model, "outline")
     answers = Answers(tree)
     lines = []
     stack = [(tree.root, "", "")]  # a node, what precedes its own line, and what precedes the lines below it

@@ -110,5 +110,5 @@ def _word_step(condition: Condition, words: str, value: float) -> str:
 
 
 def _word_mixture(tree: TreeView, shares: NDArray[np.float64]) -> str:
-    (label,) = tree.outputs.answers(shares[None]).tolist()
+    (label,) = tree.task.answers(shares[None]).tolist()
     return f"{word_value(label)} ({word_share(round(float(shares.max()), 12))} of a mixture of leaves)"

@@ -1,17 +1,16 @@
 """A tree as one rule for each leaf."""
 
 from collections.abc import Iterator, Set
-from typing import Any
 
 import numpy as np
 
 from sapwood.data.table import Table
 from sapwood.explain.fit_of_nodes import accuracies, is_leaf_with_weight
-from sapwood.explain.fitted import fitted_tree
 from sapwood.explain.text.merging import paths_to, word_path
 from sapwood.explain.text.whole_table import WholeTable
 from sapwood.explain.text.wording import Style, word_set
 from sapwood.model.condition import Condition, Remainder
+from sapwood.model.estimator import Estimator, view_of
 from sapwood.model.view import Node, TreeView
 
 _NAMES_A_COLUMN, _ALWAYS_LISTED = 500_000, 20  # in all the rules together, and in each
@@ -44,16 +43,16 @@ class _Sets:
         return "; ".join(new)
 
 
-def rules(model: Any) -> Table:
+def rules(model: Estimator) -> Table:
     """The table that a fitted tree's `rules` method returns."""
-    tree, sets = fitted_tree(model, "rules"), _Sets()
+    tree, sets = view_of(model, "rules"), _Sets()
     leaves = leaves_with_weight(tree)
     style = Style(max_levels=max(_NAMES_A_COLUMN // len(leaves), _ALWAYS_LISTED), name_set=sets.name)
     lines = [
         (leaf.id, words, leaf.prediction, leaf.n_rows, score, sets.take_new())
         for leaf, words, score in list_rules(tree, leaves, style)
     ]
-    names = "leaf", "rule", "prediction", "rows", "accuracy" if tree.outputs.classes else "rmse", "sets"
+    names = "leaf", "rule", "prediction", "rows", "accuracy" if tree.task.classes else "rmse", "sets"
     columns = dict(zip(names, zip(*lines, strict=True), strict=True))
     columns[names[4]] = np.array(columns[names[4]])
     table = WholeTable(columns)
@@ -66,5 +65,5 @@ def leaves_with_weight(tree: TreeView) -> list[int]:
 
 def list_rules(tree: TreeView, leaves: list[int], style: Style) -> Iterator[tuple[Node, str, float]]:
     """Each of these leaves in preorder, with its rule, and its accuracy or root mean squared error."""
-    scores = accuracies(tree).mean(axis=1) if tree.outputs.classes else np.sqrt(tree.squared_errors)
+    scores = accuracies(tree).mean(axis=1) if tree.task.classes else np.sqrt(tree.squared_errors)
     return ((leaf, word_path(path, style), float(scores[leaf.id])) for leaf, path in paths_to(tree, leaves))

@@ -1,5 +1,6 @@
 """Why a forest gives each row its answer."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from sapwood.data.encode import Matrix
 from sapwood.explain.text.numerals import word_count, word_mean, word_share
 from sapwood.explain.text.reasons import Explanations, dense_blocks
 from sapwood.explain.text.wording import word_cell, word_value
-from sapwood.model.ensemble import Ensemble
+from sapwood.model.fitted import FittedModel
 from sapwood.model.shapley import expected_values, shapley_values
 
 _MOST_COLUMNS = 5
@@ -17,30 +18,30 @@ _NO_PARTS = "with oblique=True, no column's part is known exactly"
 _NEGLIGIBLE = 1e-9  # of the largest move: rounding error
 
 
-def explain_votes(forest: Ensemble, matrix: Matrix, hard: bool, n_jobs: int | None) -> Explanations:
+def explain_votes(forest: FittedModel, matrix: Matrix) -> Explanations:
     """Each encoded row's answer, the trees' vote, and the columns with the largest Shapley values."""
-    outputs, n_trees, bases = forest.outputs, len(forest.trees), expected_values(forest, hard)
+    task, n_trees, bases = forest.task, len(forest.trees), expected_values(forest)
     is_oblique = any(tree.is_oblique for tree in forest.trees)
     trees, texts = word_count(n_trees, "tree"), Explanations()
-    for block in dense_blocks(matrix, len(outputs.of_slots)):
-        means = forest.mean(block, n_jobs, hard)
-        moves = np.zeros_like(means[:, None]) if is_oblique else shapley_values(forest, block, hard, n_jobs)
-        votes = forest.mean(block, n_jobs, votes=True) * n_trees if outputs.classes else means
+    for block in dense_blocks(matrix, len(task.of_slots)):
+        means = forest.mean(block)
+        moves = np.zeros_like(means[:, None]) if is_oblique else shapley_values(forest, block)
+        votes = replace(forest, votes=True).mean(block) * n_trees if task.classes else means
         for row, cells in enumerate(block):
             lines = []
-            for output, (start, size) in enumerate(zip(outputs.starts, outputs.sizes, strict=True)):
+            for output, (start, size) in enumerate(zip(task.starts, task.sizes, strict=True)):
                 choice = int(means[row, start : start + size].argmax())
                 slot = start + choice
                 mean, base = float(means[row, slot]), float(bases[slot])
-                if outputs.classes is None:
+                if task.classes is None:
                     spread = float(np.abs(moves[row, :, slot]).max()) or np.inf
                     answer = f"{word_mean(mean, spread)}, the mean of {trees}"
                     usual = word_mean(base, spread)
                 else:
-                    label = word_value(outputs.classes[output].tolist()[choice])
+                    label = word_value(task.classes[output].tolist()[choice])
                     answer = f"{label} ({word_share(mean)}), the vote of {votes[row, slot]:,.0f} of {trees}"
                     usual = word_share(base)
-                lines.append(f"output {output}: {answer}" if outputs.count > 1 else answer)
+                lines.append(f"output {output}: {answer}" if task.count > 1 else answer)
                 if is_oblique:
                     lines.append(f"  the average row gets {usual}; {_NO_PARTS}")
                 else:
@@ -49,9 +50,9 @@ def explain_votes(forest: Ensemble, matrix: Matrix, hard: bool, n_jobs: int | No
     return texts
 
 
-def _word_moves(forest: Ensemble, cells: NDArray[Any], moves: NDArray[np.float64], usual: str) -> list[str]:
+def _word_moves(forest: FittedModel, cells: NDArray[Any], moves: NDArray[np.float64], usual: str) -> list[str]:
     def word(move: float) -> str:
-        size = word_mean(abs(move)) if forest.outputs.classes is None else f"{100 * abs(move):.1f} points"
+        size = word_mean(abs(move)) if forest.task.classes is None else f"{100 * abs(move):.1f} points"
         return f"{'−' if move < 0 else '+'}{size}"
 
     sizes = np.abs(moves)

@@ -9,6 +9,7 @@ from sapwood.data.schema import Holds
 from sapwood.export.file_habits import word_all_steps
 from sapwood.export.portable import Portable, input_type
 from sapwood.export.values import KeyType, Value, plain, unused_prefix
+from sapwood.model.estimator import Estimator
 
 if TYPE_CHECKING:
     from sapwood.export.onnx.graph import Graph
@@ -17,7 +18,7 @@ _DTYPES = {KeyType.FLOAT: np.float64, KeyType.INTEGER: np.int64, KeyType.TEXT: o
 _ROWS = "rows"
 
 
-def export_onnx(model: Any, *, dtype: Any = None) -> Any:
+def export_onnx(model: Estimator, *, dtype: Any = None) -> Any:
     """The model as an `onnx.ModelProto`. Its outputs are `prediction` and, for classes, `probabilities`.
 
     A model fitted on an array of numbers has one input, `X`, of rows × columns. One fitted on a table has an input of
@@ -47,7 +48,7 @@ def export_onnx(model: Any, *, dtype: Any = None) -> Any:
     for value in portable.values:
         dtypes[value.index] = _DTYPES[value.key_type("ONNX")] if value.column.levels else np.float64
     if not schema.named and set(dtypes) == {np.float64}:
-        inputs = [declare("X", input_type(model, dtype), [_ROWS, len(dtypes)])]
+        inputs = [declare("X", input_type(portable, dtype), [_ROWS, len(dtypes)])]
         values = _values(graph, portable, graph.cast("X", np.float64), dtypes)
     elif dtype is not None:
         raise ValueError("dtype is for a model fitted on an array of numbers. This one has an input for each column.")
@@ -66,7 +67,7 @@ def export_onnx(model: Any, *, dtype: Any = None) -> Any:
     return graph.model(portable.name, inputs, outputs, word_all_steps(portable.habits))
 
 
-def serialize_onnx(model: Any) -> bytes:
+def serialize_onnx(model: Estimator) -> bytes:
     return export_onnx(model).SerializeToString()
 
 
@@ -108,16 +109,16 @@ def _class_table(model: Portable) -> NDArray[Any]:
 
 def _outputs(graph: "Graph", model: Portable, means: str) -> list[tuple[str, str, Any, list[int]]]:
     """The name, the tensor, the type and the further dimensions of each output."""
-    outputs, probabilities = model.outputs, []
+    task, probabilities = model.task, []
     predictions, dtype = means, np.dtype(np.float64)
     if model.labels:
         table, slots = _class_table(model), []
-        for number, (start, size) in enumerate(zip(outputs.starts.tolist(), outputs.sizes, strict=True)):
+        for number, (start, size) in enumerate(zip(task.starts.tolist(), task.sizes, strict=True)):
             shares = graph("Slice", means, [start], [start + size], [1])
-            name = "probabilities" if outputs.count == 1 else f"probabilities_{number}"
+            name = "probabilities" if task.count == 1 else f"probabilities_{number}"
             probabilities.append((name, shares, dtype, [size]))
             slots.append(graph("Add", graph("ArgMax", shares, axis=1), start))
         predictions, dtype = graph("Gather", table, graph("Concat", *slots, axis=1)), table.dtype
-    if outputs.count == 1:
+    if task.count == 1:
         return [("prediction", graph("Squeeze", predictions, [1]), dtype, []), *probabilities]
-    return [("prediction", predictions, dtype, [outputs.count]), *probabilities]
+    return [("prediction", predictions, dtype, [task.count]), *probabilities]

@@ -23,7 +23,7 @@ def add_trees(graph: Graph, model: Portable, values: str) -> str:
 
 def _scan(graph: Graph, model: Portable, values: str, body: Graph, totals: tuple[str, str], scanned: list[Any]) -> str:
     """Add to rows × slots of zeros, once for each place along the second axis of the scanned tensors."""
-    n_slots = len(model.outputs.of_slots)
+    n_slots = len(model.task.of_slots)
     zeros = graph("Expand", 0.0, graph("Concat", graph("Shape", values, end=1), [n_slots], axis=0))
     before, after = (declare(name, np.float64, [None, n_slots]) for name in totals)
     tensors, items = zip(*scanned, strict=True)

@@ -12,11 +12,12 @@ from sapwood.export.file_habits import Habit, word_steps
 from sapwood.export.portable import Portable, PortableTree, Route
 from sapwood.export.python import parts
 from sapwood.export.values import Value
+from sapwood.model.estimator import Estimator
 
 _MAX_READABLE_NODES = 2000
 
 
-def export_python(model: Any) -> str:
+def export_python(model: Estimator) -> str:
     """The source of a module with `predict(row)` and, for classes, `predict_proba(row)` and `CLASSES`.
 
     A row is a dict by column name, or a sequence. A small tree becomes `if` statements, and anything else a table.
@@ -78,7 +79,7 @@ def _reading(value: Value, by_level: bool = False) -> str:
 
 def _look_up(model: Portable) -> str:
     values = "".join(f"        {_reading(value)},\n" for value in model.values)
-    pick = "[0]" if model.outputs.count == 1 else ""
+    pick = "[0]" if model.task.count == 1 else ""
     ending = parts.CHOOSE.format(classes="[CLASSES]" if pick else "CLASSES", pick=pick)
     ending = ending if model.labels else f"    return means{pick}\n"
     return f"\ndef _decide(row):\n    means = _means([\n{values}    ])\n{ending}"
@@ -142,6 +143,6 @@ def _set(items: list[Any]) -> str:
 def _answer(model: Portable, row: Any) -> str:
     if not model.labels:
         return repr(_unwrap(row[0].tolist()))
-    shares = [part[0].tolist() for part in model.outputs.split(row)]
+    shares = [part[0].tolist() for part in model.task.split(row)]
     labels = [classes[own.index(max(own))] for classes, own in zip(model.labels, shares, strict=True)]
     return f"{_unwrap(labels)!r}, {_unwrap(shares)!r}"

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sklearn import ensemble, tree
+from sklearn.base import BaseEstimator
 
 import sapwood
 
@@ -15,7 +16,7 @@ COUNTERPARTS: list[tuple[Any, Any]] = [
 ]
 
 
-def with_parameters_of(model: Any, kind: Any, **changes: Any) -> Any:
+def with_parameters_of(model: BaseEstimator, kind: Any, **changes: Any) -> Any:
     """An unfitted `kind` with the parameters that it shares with `model`."""
     given = model.get_params(deep=False) | changes
     if given.get("criterion") == "friedman_mse":

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 
 from sapwood.data.schema import Schema
 from sapwood.engine import ABSOLUTE_ERROR, POISSON, sum_subtrees
 from sapwood.estimators.parameters import CLASS_CRITERIA, NUMBER_CRITERIA
 from sapwood.model.codec import Cells, TreeWriter
-from sapwood.model.outputs import Outputs
+from sapwood.model.tasks.base import Task
 from sapwood.model.tree import Tree
 
 _BITSET = 1  # scikit-learn's kinds of test are 0 for a threshold, this, and 2 for a hash of the category
@@ -72,20 +73,20 @@ def _write_tests(theirs: NDArray[Any], order: NDArray[np.int64], codes: Codes) -
     return writer
 
 
-def read_tree(model: Any, schema: Schema, outputs: Outputs, codes: Codes) -> Tree:
+def read_tree(model: BaseEstimator, schema: Schema, task: Task, codes: Codes) -> Tree:
     criterion = (CLASS_CRITERIA | NUMBER_CRITERIA)[model.criterion]
     state = model.tree_.__getstate__()
     theirs = state["nodes"]
     parents = theirs[theirs["left_child"] >= 0]
     order = np.concatenate([[0], np.column_stack([parents["left_child"], parents["right_child"]]).ravel()])
     writer, theirs = _write_tests(theirs, order, codes), theirs[order]
-    slots = np.arange(len(outputs.of_slots)) - outputs.starts[outputs.of_slots]
-    values = np.ascontiguousarray(state["values"][order][:, outputs.of_slots, slots])
+    slots = np.arange(len(task.of_slots)) - task.starts[task.of_slots]
+    values = np.ascontiguousarray(state["values"][order][:, task.of_slots, slots])
     leaves, weights = np.flatnonzero(theirs["left_child"] < 0), theirs["weighted_n_node_samples"]
-    owners, slots = (values[leaves] if outputs.classes else np.ones_like(values[leaves])).nonzero()
+    owners, slots = (values[leaves] if task.classes else np.ones_like(values[leaves])).nonzero()
     cells = Cells(leaves[owners], slots, values[leaves[owners], slots], np.ones(len(slots)))  # exactly, so undivided
     rows, losses = theirs["n_node_samples"], np.maximum(theirs["impurity"], 0) * weights
-    arrays = writer.finish(cells, rows[leaves], weights[leaves], np.empty(0) if outputs.classes else losses[leaves])
+    arrays = writer.finish(cells, rows[leaves], weights[leaves], np.empty(0) if task.classes else losses[leaves])
 
     # scikit-learn does not keep how many values a column had, so each row may have had its own.
     n_values = np.array([len(column.levels) or rows[0] for column in schema.columns], np.int32)
@@ -95,7 +96,7 @@ def read_tree(model: Any, schema: Schema, outputs: Outputs, codes: Codes) -> Tre
         arrays = arrays._replace(leaf_losses=squared[leaves])
     if criterion in (ABSOLUTE_ERROR, POISSON) or np.any(model.monotonic_cst):
         arrays = arrays._replace(node_values=values, node_losses=losses, node_squared_losses=squared)
-    return Tree(arrays, schema, outputs, criterion, n_values, False)
+    return Tree(arrays, schema, task, criterion, n_values, False)
 
 
 def _squared_losses(criterion: int, parents: Any, leaves: Any, values: Any, weights: Any, losses: Any) -> Any:

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 from sklearn import tree as their_trees
+from sklearn.base import BaseEstimator
 
 from sapwood.engine import ENTROPY, GINI
 from sapwood.estimators.sklearn_compat import set_training_rows, tree_internals
 from sapwood.export.file_habits import word_all_steps
 from sapwood.export.portable import Portable, PortableTree, input_type
 from sapwood.export.sklearn.counterparts import COUNTERPARTS, with_parameters_of
+from sapwood.model.estimator import Estimator, TreeEstimator
 from sapwood.model.view import TreeView
 from sapwood.runtime.warning import warn
 
@@ -17,7 +19,7 @@ _Tree, _NODE_DTYPE = tree_internals()
 _HAS_CATEGORIES = "split_kind" in _NODE_DTYPE.names  # from 1.10
 
 
-def to_sklearn(model: Any, *, dtype: Any = None) -> Any:
+def to_sklearn(model: Estimator, *, dtype: Any = None) -> BaseEstimator:
     """A fitted scikit-learn tree or forest with the same answers, for a model of numbers and booleans.
 
     scikit-learn rounds each value to float32 before it compares. So the result gives the model's answer, to the bit,
@@ -42,7 +44,7 @@ def to_sklearn(model: Any, *, dtype: Any = None) -> Any:
     _check_expressible(portable)
     if steps := word_all_steps(portable.habits):
         warn(steps)
-    if input_type(model, dtype) == np.float64:
+    if input_type(portable, dtype) == np.float64:
         for tree in portable.trees:
             _check_rounding(portable, tree)
     plain = their_trees.DecisionTreeClassifier if portable.labels else their_trees.DecisionTreeRegressor
@@ -50,16 +52,16 @@ def to_sklearn(model: Any, *, dtype: Any = None) -> Any:
     result = _described(model, kind, portable)
     if portable.schema.named:
         result.feature_names_in_ = np.array(portable.schema.names, object)
-    if not hasattr(model, "estimators_"):
-        return _planted(result, model, portable, portable.trees[0])
+    if isinstance(model, TreeEstimator):
+        return _with_nodes(result, model, portable, portable.trees[0])
     result.estimator_, result.estimators_ = result.estimator, []
-    set_training_rows(result, model._n_rows)
+    set_training_rows(result, portable.provenance.n_rows)
     for member, tree in zip(model.estimators_, portable.trees, strict=True):
         twin = _described(member, type(result.estimator), portable)
         if portable.labels:  # a scikit-learn forest's trees predict the places of its classes
-            indices = [np.arange(size, dtype=np.float64) for size in portable.outputs.sizes]
+            indices = [np.arange(size, dtype=np.float64) for size in portable.task.sizes]
             twin.classes_ = indices[0] if len(indices) == 1 else indices
-        result.estimators_.append(_planted(twin, member, portable, tree))
+        result.estimators_.append(_with_nodes(twin, member, portable, tree))
     return result
 
 
@@ -79,7 +81,7 @@ def _check_expressible(model: Portable) -> None:
                 f"to_sklearn takes models of numbers and booleans, but column {column.name!r} holds "
                 f"{'categories' if column.is_categorical else column.holds}. Encode it as numbers, or use export_onnx."
             )
-    if len({classes.dtype.kind for classes in model.outputs.classes or []}) > 1:
+    if len({classes.dtype.kind for classes in model.task.classes or []}) > 1:
         raise ValueError("scikit-learn gives all outputs the type of the first. Convert the classes to one type.")
 
 
@@ -101,24 +103,24 @@ def _check_rounding(model: Portable, tree: PortableTree) -> None:
         )
 
 
-def _described(model: Any, kind: Any, portable: Portable) -> Any:
+def _described(model: Estimator, kind: type[BaseEstimator], portable: Portable) -> BaseEstimator:
     """An estimator with everything but its trees. On one thread, scikit-learn adds trees in their order."""
     changes: dict[str, Any] = {"categorical_features": None, "n_jobs": None}
     if portable.labels and getattr(model, "criterion", None) != "log_loss":
         changes["criterion"] = "entropy" if portable.trees[0].tree.criterion == ENTROPY else "gini"
-    result, outputs = with_parameters_of(model, kind, **changes), portable.outputs
-    result.n_features_in_, result.n_outputs_ = len(portable.schema.columns), outputs.count
+    result, task = with_parameters_of(model, kind, **changes), portable.task
+    result.n_features_in_, result.n_outputs_ = len(portable.schema.columns), task.count
     if _HAS_CATEGORIES:
         result.is_categorical_ = None
-    if outputs.classes is not None:
-        classes = [each.astype(np.result_type(*outputs.classes)) for each in outputs.classes]
-        result.classes_ = classes[0] if outputs.count == 1 else classes
-        result.n_classes_ = outputs.sizes[0] if outputs.count == 1 else np.array(outputs.sizes)
+    if task.classes is not None:
+        classes = [each.astype(np.result_type(*task.classes)) for each in task.classes]
+        result.classes_ = classes[0] if task.count == 1 else classes
+        result.n_classes_ = task.sizes[0] if task.count == 1 else np.array(task.sizes)
     return result
 
 
-def _planted(result: Any, model: Any, portable: Portable, tree: PortableTree) -> Any:
-    view, outputs, numbers = TreeView(tree.tree), portable.outputs, tree.tree.preorder
+def _with_nodes(result: BaseEstimator, model: Estimator, portable: Portable, tree: PortableTree) -> BaseEstimator:
+    view, task, numbers = TreeView(tree.tree), portable.task, tree.tree.preorder
     nodes = np.zeros(view.node_count, _NODE_DTYPE)
     nodes["left_child"], nodes["right_child"] = view.children_left, view.children_right
     for name in {*nodes.dtype.names} - {"left_child", "right_child", "left_cat_bitset", "impurity"}:
@@ -126,9 +128,9 @@ def _planted(result: Any, model: Any, portable: Portable, tree: PortableTree) ->
     is_gini = portable.labels and result.criterion == "gini"
     nodes["impurity"][numbers] = tree.statistics.impurities(GINI if is_gini else tree.tree.criterion)
     values, leaves = view.value.copy(), tree.statistics.leaves
-    values[numbers[leaves]] = outputs.stack(tree.answers[tree.answer_of[leaves]])
+    values[numbers[leaves]] = task.stack(tree.answers[tree.answer_of[leaves]])
     no_categories = [np.full(view.n_features, -1, np.intp)] if _HAS_CATEGORIES else []
-    result.tree_ = _Tree(view.n_features, np.array(outputs.sizes, np.intp), outputs.count, *no_categories)
+    result.tree_ = _Tree(view.n_features, np.array(task.sizes, np.intp), task.count, *no_categories)
     state = {"max_depth": view.max_depth, "node_count": view.node_count, "nodes": nodes, "values": values}
     result.tree_.__setstate__(state)
     result.max_features_ = model.max_features_

@@ -10,6 +10,7 @@ from sapwood.export.file_habits import word_steps
 from sapwood.export.portable import Portable
 from sapwood.export.sql.conditions import Conditions
 from sapwood.export.sql.dialects import DIALECTS, Dialect
+from sapwood.model.estimator import Estimator
 
 MAX_TESTS = 1_000_000
 MAX_DIVIDED_DEPTH = 200  # with a stage's terms, within the 1,000 levels of an expression in SQLite and DuckDB
@@ -19,7 +20,7 @@ _MAX_NESTING = 9  # of CASE. Before 3.46, SQLite's parser has a stack of 100, of
 
 
 def export_sql(
-    model: Any,
+    model: Estimator,
     dialect: str = "sqlite",
     *,
     probability_of: Any = None,
@@ -52,11 +53,11 @@ def export_sql(
     if dialect not in DIALECTS:
         raise ValueError(f"dialect must be one of {', '.join(map(repr, DIALECTS))}. Got {dialect!r}.")
     portable = Portable(model, "export_sql")
-    outputs = range(portable.outputs.count)
-    if output is not None and output not in outputs:
+    task = range(portable.task.count)
+    if output is not None and output not in task:
         raise ValueError(f"output must be None or from 0 to {outputs[-1]}. Got {output!r}.")
     writer = _Writer(portable, DIALECTS[dialect], columns or {})
-    text = ",\n".join(writer.expression(each, probability_of) for each in outputs if output in (None, each))
+    text = ",\n".join(writer.expression(each, probability_of) for each in task if output in (None, each))
     if steps := word_steps(writer.conditions.steps_left):
         text = f"/* {steps} */\n{text}"
     return writer.dialect.advice + text if writer.n_tests > _LARGE else text
@@ -136,13 +137,13 @@ class _Writer:
         return terms
 
     def _slots(self, output: int, wanted: Any) -> list[int]:
-        outputs = self.model.outputs
-        slots = list(range(outputs.starts[output], outputs.starts[output] + outputs.sizes[output]))
+        task = self.model.task
+        slots = list(range(task.starts[output], task.starts[output] + task.sizes[output]))
         if wanted is None:
             return slots
-        if outputs.classes is None:
+        if task.classes is None:
             raise ValueError(f"A {self.model.name} has no probabilities. Leave probability_of out.")
-        for slot, label, given in zip(slots, self.model.labels[output], outputs.classes[output], strict=True):
+        for slot, label, given in zip(slots, self.model.labels[output], task.classes[output], strict=True):
             if wanted in (label, given):
                 return [slot]
         raise ValueError(f"probability_of must be a class, such as {self.model.labels[output][0]!r}. Got {wanted!r}.")

@@ -9,13 +9,14 @@ import numpy as np
 from sapwood.learn.dask.cluster import log, open_cluster
 from sapwood.learn.dask.levels import Levels, growth_bytes
 from sapwood.learn.dask.passes import Plan
-from sapwood.learn.dask.table import ClusterTable, Reading, read_cluster_table
+from sapwood.learn.dask.table import ClusterTable, read_cluster_table
 from sapwood.learn.dask.whole import effect_of_whole, grow_on_whole, join_whole
-from sapwood.learn.dataset import Dataset, check_total, with_class_weight
-from sapwood.learn.fingerprint import Fingerprint, join
+from sapwood.learn.dataset import Dataset, Reading, check_total, with_class_weight
+from sapwood.learn.fingerprint import fingerprint_of, join
 from sapwood.learn.sampling import count_draws
 from sapwood.learn.settings import Settings
 from sapwood.model.building import Builder
+from sapwood.model.provenance import Fingerprint
 from sapwood.model.tree import Tree
 from sapwood.runtime.numerics import safe_scale
 
@@ -26,7 +27,6 @@ _READING_SHARE = 0.15  # of the time, for the progress bar
 class Request(NamedTuple):
     reading: Reading
     settle: Callable[[Dataset], tuple[Settings, list[int]]]  # the settings and seeds, given a table of the same shape
-    class_weight: Any
     bootstraps: bool
     max_samples: Any
     n_jobs: int | None
@@ -34,7 +34,6 @@ class Request(NamedTuple):
 
 
 class Result(NamedTuple):
-    seeds: list[int]
     trees: list[Tree]
     settings: Settings
     outline: Dataset  # has the table's shape and class weights, and none of its rows
@@ -49,9 +48,9 @@ def _outline(table: ClusterTable, class_weight: Any) -> Dataset:
         weights = table.by_class("weights")
     check_total(weights, "sample_weight")
     matrix = np.broadcast_to(table.summaries[0].sample[:1, :1], (int(counts.sum()), len(table.schema.columns)))
-    classes = Dataset(table.schema, counts, table.outputs, np.arange(len(counts))[:, None], weights)
+    classes = Dataset(table.schema, counts, table.task, np.arange(len(counts))[:, None], weights)
     factors = with_class_weight(classes, class_weight).class_factors
-    return Dataset(table.schema, matrix, table.outputs, classes.targets, None, factors)
+    return Dataset(table.schema, matrix, table.task, classes.targets, None, factors)
 
 
 def _grow_by_levels(
@@ -67,7 +66,7 @@ def _grow_by_levels(
     rate = count_draws(request.max_samples, n_rows, n_rows) / n_rows if request.bootstraps else None
     builder = Builder(True)
     builder.add_number_leaf(1, 1, 1, 0)
-    like = Tree(builder.finish(), table.schema, table.outputs, settings.criterion, n_values, False)
+    like = Tree(builder.finish(), table.schema, table.task, settings.criterion, n_values, False)
     task_bytes = _SHARE_FOR_TASKS * cluster.worker_bytes / cluster.threads_a_worker
     centre = sum(each.mean * (each.n_rows / table.n_rows) for each in table.summaries)
     levels = Levels(cluster, table.encode(factors, edges), Plan(like, settings, rate, {}), table.row_bytes, task_bytes)
@@ -78,7 +77,7 @@ def grow_on_cluster(data: tuple[Any, Any, Any], request: Request) -> Result:
     with open_cluster("Growing on the cluster", request.n_jobs) as cluster:
         cluster.shares = 0.0, _READING_SHARE
         table = read_cluster_table(cluster, data, request.reading)
-        outline = _outline(table, request.class_weight)
+        outline = _outline(table, request.reading.class_weight)
         settings, seeds = request.settle(outline)
         n_more_workspaces = min(cluster.threads_a_worker, len(seeds)) - 1
         row_cost = growth_bytes(table.row_bytes) + n_more_workspaces * growth_bytes(0)
@@ -86,7 +85,7 @@ def grow_on_cluster(data: tuple[Any, Any, Any], request: Request) -> Result:
         log.info("Read %d rows, which fit on %s worker", table.n_rows, "each" if is_small else "no")
         if is_small:
             cluster.shares = _READING_SHARE, 1.0
-            whole = join_whole(table, settings, request.class_weight, request.bootstraps, request.max_samples)
+            whole = join_whole(table, settings, request.reading.class_weight, request.bootstraps, request.max_samples)
             (effect,) = (
                 cluster.gather([cluster.submit(effect_of_whole, whole)]) if request.tests_significance else [1.0]
             )
@@ -94,6 +93,8 @@ def grow_on_cluster(data: tuple[Any, Any, Any], request: Request) -> Result:
         else:
             effect = table.design_effect() if request.tests_significance else 1.0
             trees = _grow_by_levels(table, request, outline, settings, seeds)
-    trees = [replace(tree, class_factors=outline.class_factors) for tree in trees]
+    trees = [
+        replace(tree, class_factors=outline.class_factors, seed=seed) for tree, seed in zip(trees, seeds, strict=True)
+    ]
     rows = join([each.sketch for each in table.summaries], len(outline.matrix))
-    return Result(seeds, trees, settings, outline, Fingerprint.of(rows), effect)
+    return Result(trees, settings, outline, fingerprint_of(rows), effect)

@@ -52,7 +52,7 @@ class Levels:
     def grow(self, seeds: list[int], n_rows: int, centre: float) -> list[Tree]:
         like, settings, cluster = self._plan.like, self._plan.settings, self._cluster
         partials = [
-            PartialTree(index, seed, n_rows, centre, like.outputs.classes is None) for index, seed in enumerate(seeds)
+            PartialTree(index, seed, n_rows, centre, like.task.classes is None) for index, seed in enumerate(seeds)
         ]
         start, n_levels = cluster.shares[1], np.log2(max(n_rows / self._most_rows, 1)) + 2
         waiting, small = [self._with_columns(partial.nodes[0]) for partial in partials], list[PartialNode]()

@@ -46,12 +46,12 @@ class Plan(NamedTuple):
 
     @property
     def is_regression(self) -> bool:
-        return self.like.outputs.classes is None
+        return self.like.task.classes is None
 
     @property
     def width(self) -> int:
         """Of a bin's sums."""
-        return AMOUNTS + (self.like.outputs.sizes[0] if self.like.outputs.classes else 3)
+        return AMOUNTS + (self.like.task.sizes[0] if self.like.task.classes else 3)
 
     def is_nominal(self, column: int) -> bool:
         return self.like.schema.columns[column].kind is Kind.NOMINAL
@@ -193,7 +193,7 @@ def _grow_subtree(plan: Plan, job: Job, rows: Picked) -> TreeArrays:
         min_weight_share_leaf=settings.min_weight_share_leaf * factor,
         min_impurity_decrease=settings.min_impurity_decrease * factor,
     )
-    trainer = Trainer(Dataset(plan.like.schema, matrix, plan.like.outputs, targets[:, None], weights), own, 1)
+    trainer = Trainer(Dataset(plan.like.schema, matrix, plan.like.task, targets[:, None], weights), own, 1)
     return grow(trainer.ranks, trainer.targets, weights, own, job.tree_seed, job.seed)
 
 

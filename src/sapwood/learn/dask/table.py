@@ -16,19 +16,15 @@ from sapwood.engine.binned import MOST_SHIFT, N_EDGES, bin_rows
 from sapwood.learn.dask.cluster import Cluster, Future
 from sapwood.learn.dask.partitions import Data, count_rows, work_on_partitions
 from sapwood.learn.dask.uniting import check_levels, unite_classes, unite_schemas
-from sapwood.learn.dataset import Dataset
+from sapwood.learn.dataset import Dataset, Reading
 from sapwood.learn.design_effect import design_effect
 from sapwood.learn.fingerprint import Sketch, sketch
-from sapwood.model.outputs import Outputs
+from sapwood.model.tasks.base import Task
+from sapwood.model.tasks.classification import Classification
+from sapwood.model.tasks.regression import Regression
 
 ONE_OUTPUT = "Several outputs are not supported on a cluster. Fit a model for each column of y."
 _SAMPLED_VALUES, _SAMPLED_ROWS, _FEWEST_SAMPLED = 2**22, 2**16, 16
-
-
-class Reading(NamedTuple):
-    categorical_features: Any
-    has_classes: bool
-    ignored_classes: list[Any]  # those with a class weight of 0
 
 
 class Summary(NamedTuple):
@@ -58,13 +54,14 @@ class Part(NamedTuple):
 def _read(reading: Reading, n_parts: int, X: Any, y: Any, sample_weight: Any) -> tuple[Part, Summary]:
     n_rows = count_rows(X)
     targets: NDArray[Any]
-    classes, targets = encode_classes(y, n_rows) if reading.has_classes else ([], encode_numbers(y, n_rows))
+    classes, targets = encode_classes(y, n_rows) if reading.task is Classification else ([], encode_numbers(y, n_rows))
     if targets.shape[1] > 1:
         raise ValueError(ONE_OUTPUT)
     weights, targets = read_weights(sample_weight, n_rows), targets[:, 0]
     own = np.ones(n_rows) if weights is None else weights
     slots: Any = targets if classes else np.zeros(n_rows, np.int8)
-    is_ignored = [label in reading.ignored_classes for label in classes[0].tolist()] if classes else [False]
+    weighted = reading.class_weight if isinstance(reading.class_weight, dict) else {}
+    is_ignored = [weighted.get(label) == 0 for label in classes[0].tolist()] if classes else [False]
     is_used = (own > 0) & ~np.array(is_ignored)[slots]
     schema, matrix = learn_schema(
         X, reading.categorical_features, rows=None if is_used.all() else np.flatnonzero(is_used)
@@ -74,7 +71,7 @@ def _read(reading: Reading, n_parts: int, X: Any, y: Any, sample_weight: Any) ->
     for column in schema.columns:
         check_levels(column)
     n_sampled = max(min(_SAMPLED_VALUES // matrix.shape[1], _SAMPLED_ROWS) // n_parts, _FEWEST_SAMPLED)
-    outputs = Outputs(1, classes or None)
+    task = _task_with(classes)
     summary = Summary(
         schema,
         classes[0] if classes else None,
@@ -84,21 +81,25 @@ def _read(reading: Reading, n_parts: int, X: Any, y: Any, sample_weight: Any) ->
         0.0 if classes else float((targets / n_rows).sum()),
         (float(np.abs(targets).max()), float(own.max())),
         matrix[np.random.default_rng(0).choice(n_rows, min(n_sampled, n_rows), replace=False)],
-        sketch(Dataset(schema, matrix, outputs, targets[:, None], own * is_used, None, weights)),
+        sketch(Dataset(schema, matrix, task, targets[:, None], own * is_used, None, weights)),
     )
     return Part(np.ascontiguousarray(matrix), targets, weights), summary
 
 
+def _task_with(classes: list[NDArray[Any]]) -> Task:
+    return Classification(1, classes) if classes else Regression(1)
+
+
 def _effect_of_part(read: tuple[Part, Summary]) -> float:
     (matrix, targets, weights, *_), summary = read
-    outputs = Outputs(1, None if summary.classes is None else [summary.classes])
-    rows = Dataset(summary.schema, matrix, outputs, targets[:, None], weights, None, weights)
+    task = _task_with([] if summary.classes is None else [summary.classes])
+    rows = Dataset(summary.schema, matrix, task, targets[:, None], weights, None, weights)
     return design_effect(rows) if rows.n_weighted_rows else 1.0
 
 
-def _recode(read: tuple[Part, Summary], shared: tuple[Schema, Outputs, Any, Any], first_row: int) -> Part:
+def _recode(read: tuple[Part, Summary], shared: tuple[Schema, Task, Any, Any], first_row: int) -> Part:
     part, summary = read
-    schema, outputs, factors, edges = shared
+    schema, task, factors, edges = shared
     matrix, targets, weights = np.require(part.matrix, requirements=["C", "A"]), part.targets, part.weights
     for index, (own, column) in enumerate(zip(summary.schema.columns, schema.columns, strict=True)):
         if own.levels != column.levels:
@@ -106,8 +107,8 @@ def _recode(read: tuple[Part, Summary], shared: tuple[Schema, Outputs, Any, Any]
             codes = np.array([*(column.codes[level] for level in own.levels), np.nan])
             known = np.fmin(matrix[:, index], len(own.levels)) if own.levels else np.zeros(len(matrix))
             matrix[:, index] = codes[known.astype(np.intp)]
-    if outputs.classes and summary.classes is not None:
-        targets = outputs.classes[0].searchsorted(summary.classes).astype(np.int32)[targets]
+    if task.classes and summary.classes is not None:
+        targets = task.classes[0].searchsorted(summary.classes).astype(np.int32)[targets]
     if factors is not None:
         weights = factors[targets] * (1 if weights is None else weights)
     if edges is None:
@@ -135,7 +136,7 @@ class ClusterTable:
 
     cluster: Cluster
     schema: Schema
-    outputs: Outputs
+    task: Task
     summaries: list[Summary]  # of the partitions that have rows
     reads: list[Future]
 
@@ -149,9 +150,9 @@ class ClusterTable:
 
     def by_class(self, name: str) -> NDArray[np.float64]:
         """The sums of the summaries' `counts` or `weights`."""
-        totals = np.zeros(self.outputs.sizes[0])
+        totals = np.zeros(self.task.sizes[0])
         for each in self.summaries:
-            slots = [0] if each.classes is None else np.searchsorted((self.outputs.classes or [])[0], each.classes)
+            slots = [0] if each.classes is None else np.searchsorted((self.task.classes or [])[0], each.classes)
             totals[slots] += getattr(each, name)
         return totals
 
@@ -176,7 +177,7 @@ class ClusterTable:
 
     def encode(self, factors: NDArray[np.float64] | None, edges: NDArray[np.float64] | None) -> list[Future]:
         """The parts, with these class weights and bins. The cluster drops the first encoding as it goes."""
-        shared = self.cluster.broadcast((self.schema, self.outputs, factors, edges))
+        shared = self.cluster.broadcast((self.schema, self.task, factors, edges))
         reads, self.reads = self.reads, []
         starts = np.cumsum([0, *(each.n_rows for each in self.summaries)]).tolist()
         return [self.cluster.submit(_recode, read, shared, start) for read, start in zip(reads, starts, strict=False)]
@@ -189,5 +190,5 @@ def read_cluster_table(cluster: Cluster, data: Data, reading: Reading) -> Cluste
     summaries = {index: summary for index, (_, summary) in found.items()}
     schema = unite_schemas({index: each.schema for index, each in summaries.items()})
     classes = {index: each.classes for index, each in summaries.items() if each.classes is not None}
-    outputs = Outputs(1, [unite_classes(classes)] if classes else None)
-    return ClusterTable(cluster, schema, outputs, list(summaries.values()), [read for read, _ in found.values()])
+    task = _task_with([unite_classes(classes)] if classes else [])
+    return ClusterTable(cluster, schema, task, list(summaries.values()), [read for read, _ in found.values()])

@@ -14,10 +14,11 @@ from sapwood.learn.dask.cluster import Future
 from sapwood.learn.dask.table import ClusterTable, Part
 from sapwood.learn.dataset import Dataset, with_class_weight
 from sapwood.learn.design_effect import design_effect
-from sapwood.learn.sampling import Bootstrap, weigher
+from sapwood.learn.sampling import plan_bootstrap, weigher
 from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer
-from sapwood.model.outputs import Outputs
+from sapwood.model.draws import Bootstrap
+from sapwood.model.tasks.base import Task
 from sapwood.model.tree import Tree
 
 _TASKS_A_THREAD = 32
@@ -45,15 +46,13 @@ class _Whole:
             return self._trainer
 
 
-def _join(shared: tuple[Schema, Outputs, Settings, Any, bool, Any], *parts: Part) -> _Whole:
-    schema, outputs, settings, class_weight, bootstraps, max_samples = shared
+def _join(shared: tuple[Schema, Task, Settings, Any, bool, Any], *parts: Part) -> _Whole:
+    schema, task, settings, class_weight, bootstraps, max_samples = shared
     matrix = np.concatenate([part.matrix for part in parts])
     targets = np.concatenate([part.targets for part in parts])
     weights = None if parts[0].weights is None else np.concatenate([part[2] for part in parts])
-    training = with_class_weight(
-        Dataset(schema, matrix, outputs, targets[:, None], weights, None, weights), class_weight
-    )
-    return _Whole(training, settings, Bootstrap.of(training, max_samples) if bootstraps else None)
+    training = with_class_weight(Dataset(schema, matrix, task, targets[:, None], weights, None, weights), class_weight)
+    return _Whole(training, settings, plan_bootstrap(training, max_samples) if bootstraps else None)
 
 
 def _grow(whole: _Whole, seeds: list[int]) -> list[Any]:
@@ -65,7 +64,7 @@ def _grow(whole: _Whole, seeds: list[int]) -> list[Any]:
 def join_whole(
     table: ClusterTable, settings: Settings, class_weight: Any, bootstraps: bool, max_samples: Any
 ) -> Future:
-    shared = table.cluster.broadcast((table.schema, table.outputs, settings, class_weight, bootstraps, max_samples))
+    shared = table.cluster.broadcast((table.schema, table.task, settings, class_weight, bootstraps, max_samples))
     return table.cluster.submit(_join, shared, *table.encode(None, None))
 
 
@@ -85,7 +84,7 @@ def grow_on_whole(table: ClusterTable, whole: Future, settings: Settings, seeds:
         for start, index in zip(range(0, len(seeds), step), cycle(indices), strict=False)
     ]
     return [
-        Tree(arrays, table.schema, table.outputs, settings.criterion, n_values, False)
+        Tree(arrays, table.schema, table.task, settings.criterion, n_values, False)
         for trees in cluster.gather(tasks)
         for arrays, n_values in trees
     ]

@@ -1,15 +1,16 @@
 """Quantiles of a regression forest: its mean, plus its trees' spread times quantiles of out-of-bag errors."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.encode import Matrix
 from sapwood.learn.dataset import Dataset
-from sapwood.learn.forest.out_of_bag import LeftOut
+from sapwood.learn.forest.draws import LeftOut, left_out_rows
 from sapwood.model.codec import read_cells
 from sapwood.model.ensemble import Ensemble
+from sapwood.model.fitted import Calibration, FittedModel
 from sapwood.runtime.numerics import safe_scale
 
 Numbers = NDArray[np.float64]
@@ -18,14 +19,6 @@ _FLOOR = 0.1  # of the typical spread: trees that happen to agree are still wron
 _BORROWED_TREES = 3
 _NO_SPREAD = 1e-100
 _FEWEST_ROWS = 10
-
-
-class Calibration(NamedTuple):
-    errors: Numbers  # in spreads, at each of `_LEVELS`
-    typical: float  # spread
-    unit: float
-    lowest: float
-    highest: float
 
 
 def _squares(
@@ -58,14 +51,15 @@ def _spreads(squares: Numbers, counts: Numbers, typical: float) -> Numbers:
     return np.sqrt(variances * (1 + 1 / counts)) + _FLOOR * typical
 
 
-def calibrate(training: Dataset, means: Numbers, left_out: LeftOut, n_jobs: int | None) -> Calibration:
+def calibrate(model: FittedModel, training: Dataset, means: Numbers) -> Calibration:
     """`means` are the out-of-bag predictions."""
     unit, scored = safe_scale(training.targets), ~np.isnan(means) & (training.row_weights > 0)
     if scored.sum() < _FEWEST_ROWS:
         raise ValueError(
             f"quantiles=True needs {_FEWEST_ROWS} out-of-bag rows, and has {scored.sum()}. Add rows or trees."
         )
-    squares, counts = (each[scored] for each in _squares(training.matrix, means / unit, left_out, unit, n_jobs))
+    found = _squares(training.matrix, means / unit, left_out_rows(model.trees), unit, model.n_jobs)
+    squares, counts = (each[scored] for each in found)
     targets, weights = training.targets[scored, 0], training.row_weights[scored]
     errors = targets / unit - means[scored] / unit
     own = np.sqrt(squares.mean(axis=1) / np.maximum(counts[:, 0] - 1, 1))[counts[:, 0] >= np.median(counts)]
@@ -75,9 +69,10 @@ def calibrate(training: Dataset, means: Numbers, left_out: LeftOut, n_jobs: int 
     return Calibration(levels, typical, unit, targets.min(), targets.max())
 
 
-def predict_quantiles(
-    model: Ensemble, matrix: Matrix, calibration: Calibration, quantiles: Any, n_jobs: int | None
-) -> Numbers:
+def predict_quantiles(model: FittedModel, matrix: Matrix, quantiles: Any) -> Numbers:
+    """Return rows × quantiles of each row's target."""
+    if (calibration := model.calibration) is None:
+        raise ValueError("predict_quantiles needs a forest that was fitted with quantiles=True. Set it, and fit again.")
     try:
         levels = np.atleast_1d(np.asarray(quantiles, np.float64))
     except (TypeError, ValueError):
@@ -85,9 +80,9 @@ def predict_quantiles(
     if levels.ndim > 1 or not ((levels >= 0) & (levels <= 1)).all():
         raise ValueError(f"quantiles must be numbers from 0 to 1, such as [0.05, 0.95]. Got {quantiles!r}.")
     unit, rows = calibration.unit, np.arange(len(matrix))
-    means, errors = model.mean(matrix, n_jobs)[:, 0] / unit, np.interp(levels, _LEVELS, calibration.errors)
+    means, errors = model.mean(matrix)[:, 0] / unit, np.interp(levels, _LEVELS, calibration.errors)
     spreads = _spreads(
-        *_squares(matrix, means, ((tree, rows) for tree in model.trees), unit, n_jobs), calibration.typical
+        *_squares(matrix, means, ((tree, rows) for tree in model.trees), unit, model.n_jobs), calibration.typical
     )
     found = means[:, None] + spreads[:, (errors >= 0).astype(int)] * errors
     return found.clip(calibration.lowest / unit, calibration.highest / unit) * unit

@@ -12,7 +12,6 @@ from sapwood.engine import AnswersBySize, Weights, draw_rows
 from sapwood.learn.trainer import Trainer
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics
-from sapwood.runtime.numerics import safe_scale
 
 _SIZES = np.array([2, 3, 4, 6, 9, 13, 20, 30, 45, 70, 100, 150, 250, 400, 700, 1200])
 _MOST_VALUES = 2**22  # rows × sizes × slots that are scored
@@ -33,16 +32,12 @@ def _losses(
     weigh_rows: Callable[[int], Weights],
 ) -> NDArray[np.float64]:
     """For each size, the squared error or Brier score of a forest of `n_trees`, judged from a few trees."""
-    training, n_slots = trainer.training, len(trainer.training.outputs.of_slots)
+    training, n_slots = trainer.training, len(trainer.training.task.of_slots)
     rows = np.flatnonzero(training.row_weights)
     rows = np.sort(np.random.default_rng(0).permutation(rows)[: max(_MOST_VALUES // (len(sizes) * n_slots), 1000)])
-    if training.outputs.classes:
-        truth, unit, centre = np.zeros((len(rows), n_slots)), 1.0, 0.0
-        np.put_along_axis(truth, training.targets[rows], 1, axis=1)
-    else:
-        unit = safe_scale(training.targets)
-        centre = (training.targets / unit).mean(axis=0)
-        truth = training.targets[rows] / unit - centre
+    unit = training.task.unit(training.targets)
+    centre = 0.0 if training.task.classes else (training.targets / unit).mean(axis=0)  # or squares would lose digits
+    truth = training.task.as_means(training.targets[rows]) / unit - centre
     answers = AnswersBySize(len(rows), sizes, n_slots)
 
     def try_tree(seed: int) -> tuple[Any, ...]:
@@ -64,7 +59,7 @@ def _losses(
     means -= truth[kept, None]
     losses = np.einsum("ijk,ijk->ij", means, means) - variances * (1 / counts - 1 / n_trees)
     weights = training.row_weights[rows[kept]]
-    return np.average(losses, axis=0, weights=weights / weights.max()) / training.outputs.count
+    return np.average(losses, axis=0, weights=weights / weights.max()) / training.task.count
 
 
 def tune(trainer: Trainer, seed: int, n_trees: int, weigh_rows: Callable[[int], Weights]) -> dict[str, Any]:
@@ -92,7 +87,7 @@ def tune(trainer: Trainer, seed: int, n_trees: int, weigh_rows: Callable[[int], 
         while 0 <= best + step < len(candidates) and lowest(best + step) < lowest(best):
             best += step
     lowest(best)
-    unit, order = 1.0 if training.outputs.classes else safe_scale(training.targets), sorted(tried)
+    unit, order = training.task.unit(training.targets), sorted(tried)
     with np.errstate(over="ignore"):
         table = {
             "max_features": np.repeat([candidates[index] for index in order], len(sizes)),

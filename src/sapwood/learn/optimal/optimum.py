@@ -90,7 +90,7 @@ class _Posed:
             return work(*arguments)
 
         matrix, targets, weights = rows
-        root, classes = TreeView(greedy).root, greedy.outputs.classes
+        root, classes = TreeView(greedy).root, greedy.task.classes
         self.unit = 1.0 if classes else safe_scale(targets)
         scaled = targets if classes else targets / self.unit
         shares = np.maximum(weights / safe_scale(weights), _LIGHTEST)
@@ -101,7 +101,7 @@ class _Posed:
         first, merged, self._inside, self._unavoidable = in_time(_merge_rows, sample, scaled, shares)
         _check_memory(len(first) * len(sample.orderings), budget)
         keys = np.array([in_time(sample.keys, i, first) for i in range(len(sample.orderings))], np.int32)
-        self.rows = MergedRows(keys, *merged, greedy.outputs.sizes[0] if classes else 0)
+        self.rows = MergedRows(keys, *merged, greedy.task.sizes[0] if classes else 0)
         leaves = in_time(Ensemble([greedy]).leaves, matrix, 1)[:, 0]
         self.start = in_time(plan_of, root, sample, leaves, np.arange(len(matrix)))
 

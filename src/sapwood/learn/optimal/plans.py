@@ -64,7 +64,7 @@ def _side(sample: Sample, column: int, rows: Rows) -> Side:
 
 
 def tree_of(plan: Plan, sample: Sample, like: Tree) -> Tree:
-    builder = Builder(like.outputs.classes is None)
+    builder = Builder(like.task.classes is None)
     queue: list[tuple[Any, Rows]] = [(plan, np.arange(len(sample.weights)))]
     for part, rows in queue:
         if not part.children:

@@ -23,7 +23,7 @@ def cut_back(statistics: Statistics, ends: NDArray[np.bool_]) -> Tree:
     stays = sum_paths(statistics.parents, ends) == ends
     old = np.flatnonzero(stays & ends)
     weights, losses = statistics.weights[old], arrays.leaf_losses
-    if tree.outputs.classes is None:
+    if tree.task.classes is None:
         with np.errstate(over="ignore"):
             losses = statistics.impurities(SQUARED_ERROR)[old] * weights
     cells = _cells_of(statistics, old)
@@ -36,13 +36,13 @@ def refill_leaves(tree: Tree) -> Tree:
     """Give the leaves of a tree that stores its nodes' values those values, and the squared errors about them."""
     statistics, arrays = Statistics(tree), tree.arrays
     cells = _cells_of(statistics, statistics.leaves)
-    losses = arrays.leaf_losses if tree.outputs.classes else arrays.node_squared_losses[statistics.leaves]
+    losses = arrays.leaf_losses if tree.task.classes else arrays.node_squared_losses[statistics.leaves]
     return replace(tree, arrays=write_leaves(arrays, cells, arrays.leaf_rows, arrays.leaf_weights, losses))
 
 
 def _cells_of(statistics: Statistics, old: NDArray[Any]) -> Cells:
     """Return the cells that some nodes would have as leaves."""
-    if statistics.tree.outputs.classes is None:
+    if statistics.tree.task.classes is None:
         means = statistics.values[old]
         owners, slots = np.indices(means.shape).reshape(2, -1)
         return Cells(old[owners], slots, means.ravel(), np.ones(means.size))
@@ -61,6 +61,6 @@ def _class_weights(statistics: Statistics, old: NDArray[Any]) -> Any:
     cells = cells.take(indices[cells.owners] >= 0)
     owners = indices[cells.owners]
     amounts = np.where(statistics.weights[old][owners] > 0, cells.weights, cells.shares)
-    table = sparse.csr_array((amounts, (owners, cells.slots)), (len(old), len(statistics.tree.outputs.of_slots)))
+    table = sparse.csr_array((amounts, (owners, cells.slots)), (len(old), len(statistics.tree.task.of_slots)))
     table.eliminate_zeros()
     return table

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from sapwood.data.encode import Matrix
 from sapwood.engine import ENTROPY, ERROR, GINI, SQUARED_ERROR, SortedShares, sum_losses
 from sapwood.model.ensemble import Ensemble
-from sapwood.model.outputs import Outputs
 from sapwood.model.statistics import Statistics
 
 _RARE, _STRAY = 0.7, 0.02  # of an even share of the weight. A stray class beside two others is beyond finding
@@ -81,7 +80,7 @@ class HeldOut:
 
 def _shares_of(statistics: Statistics) -> NDArray[np.float64] | SortedShares:
     """Return nodes × slots of class shares; or where those would be too many, what they can be looked up in."""
-    if not statistics.tree.outputs.is_wide:
+    if not statistics.tree.task.is_wide:
         return statistics.values
     cells, n_nodes = statistics.cells, len(statistics.parents)
     keys = cells.slots * n_nodes + statistics.tree.preorder[cells.owners]
@@ -103,13 +102,6 @@ def mean_and_error(sums: NDArray[np.float64], moments: tuple[float, float]) -> t
     mean = sums[..., 0] / moments[0]
     squares = sums[..., 2] - 2 * mean * sums[..., 1] + mean * mean * moments[1]
     return mean, np.sqrt(np.maximum(squares, 0)) / moments[0]
-
-
-def is_pruned_by_brier(model: Any, outputs: Outputs, class_weights: NDArray[np.float64]) -> bool:
-    """Where a class is rare, few splits change the answer, so counting errors would prune away those that find it."""
-    if (loss := getattr(model, "pruning_loss", "error")) != "auto" or model.pruning == "reduced_error":
-        return loss == "brier"
-    return any(has_rare_class(own) for (own,) in outputs.split(class_weights[None]))
 
 
 def has_rare_class(weights: NDArray[Any]) -> bool:

@@ -181,7 +181,7 @@ def stop_early(trainer: Trainer, seed: int, held_out: HeldOut, loss: Loss, patie
         capped = trainer.with_settings(max_leaves=n_leaves)
         sequence = by_age(capped.one(partial(capped.grow, lambda: weights, seed)), loss)
         means, errors = mean_and_error(_sum_subtrees(sequence, held_out, loss, trainer.n_jobs), held_out.moments)
-        margin = max(tol * (1 if trainer.training.outputs.classes else means[-1]), TIE * means[-1])
+        margin = max(tol * (1 if trainer.training.task.classes else means[-1]), TIE * means[-1])
         best = last = len(means) - 1
         while last and best - last < patience:
             last -= 1

@@ -66,7 +66,7 @@ def by_age(tree: Tree, loss: Loss) -> Sequence:
 
 
 def _own_loss(tree: Tree) -> Loss:
-    return Loss(tree.criterion, Statistics(tree).unit if tree.outputs.classes is None else 1.0)
+    return Loss(tree.criterion, Statistics(tree).unit if tree.task.classes is None else 1.0)
 
 
 def prune_at(tree: Tree, alpha: float) -> Tree:

@@ -36,7 +36,7 @@ def prune_insignificant(tree: Tree, significance: float, adjust: bool, design_ef
         orders = special.gammaln(counts + 1)
         possible = (statistics.sum_children(orders) - orders)[inner] <= bar
         inner, n_branches, bar = inner[possible], n_branches[possible], bar[possible]
-    p = (chi_square_test if tree.outputs.classes else f_test)(statistics, inner, n_branches, adjust)
+    p = (chi_square_test if tree.task.classes else f_test)(statistics, inner, n_branches, adjust)
     passes = np.zeros(len(counts))
     with np.errstate(divide="ignore"):
         passes[inner] = np.log(p) <= bar
@@ -59,7 +59,7 @@ def _log_tests(tree: Tree, inner: NDArray[Any], rows: NDArray[Any], n_branches: 
 
 def chi_square_test(statistics: Statistics, inner: NDArray[Any], n_branches: Numbers, adjust: bool) -> Numbers:
     """Pearson's test on children × classes present, summed over the outputs."""
-    sweep, counts, n_outputs = statistics.classes, statistics.counts, statistics.tree.outputs.count
+    sweep, counts, n_outputs = statistics.classes, statistics.counts, statistics.tree.task.count
     statistic = np.maximum(statistics.sum_children(counts * (sweep.lifts - n_outputs))[inner], 0)
     if adjust:  # a few rows of a rare class inflate Pearson's statistic, but not the likelihood ratio's
         statistic = np.minimum(statistic, 2 * np.log(2) * n_outputs * counts[0] * statistics.gains(ENTROPY, 1)[inner])
@@ -82,8 +82,8 @@ def f_test(statistics: Statistics, inner: NDArray[Any], n_branches: Numbers, adj
             totals = statistics.sum_children(credit)
             gains = statistics.sum_children(credit * np.square(gaps).mean(axis=1))
             for gap in gaps.T:
-                gains -= statistics.sum_children(credit * gap) ** 2 / totals / tree.outputs.count
+                gains -= statistics.sum_children(credit * gap) ** 2 / totals / tree.task.count
         unexplained = np.fmin(within[inner] / (within[inner] + gains[inner]), 1)
-    freedom = (statistics.counts[inner] - n_branches) * tree.outputs.count
-    p = special.betainc(np.maximum(freedom, 1e-9) / 2, (n_branches - 1) * tree.outputs.count / 2, unexplained)
+    freedom = (statistics.counts[inner] - n_branches) * tree.task.count
+    p = special.betainc(np.maximum(freedom, 1e-9) / 2, (n_branches - 1) * tree.task.count / 2, unexplained)
     return np.where(freedom > 0, p, 1.0)

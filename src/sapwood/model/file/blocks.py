@@ -16,6 +16,20 @@ from sapwood.runtime.threads import count_threads, map_in_order
 
 _NODES_A_BLOCK = 2**16
 _RECORD = np.complex128  # NumPy moves a node fastest as one 16-byte number
+# The file's names for a tree's arrays, in the order of `TreeArrays`. They stay, whatever its fields are called.
+_ARRAYS = (
+    "nodes",
+    "cells",
+    "categories",
+    "tables",
+    "leaf_rows",
+    "leaf_weights",
+    "leaf_losses",
+    "margins",
+    "node_values",
+    "node_losses",
+    "node_squared_losses",
+)
 # The types that each array may have, as NumPy's kinds or in full.
 _TYPES: dict[str, Any] = {
     "lengths": np.int64,
@@ -42,7 +56,7 @@ def _runs(trees: Sequence[TreeArrays]) -> Iterator[Sequence[TreeArrays]]:
 def _pack(trees: Sequence[TreeArrays]) -> dict[str, tuple[NDArray[Any], bytes]]:
     arrays = {
         name: np.concatenate([part.reshape(-1) for part in parts])
-        for name, parts in zip(TreeArrays._fields, zip(*trees, strict=True), strict=True)
+        for name, parts in zip(_ARRAYS, zip(*trees, strict=True), strict=True)
     }
     nodes, cells = arrays.pop("nodes"), arrays.pop("cells")
     is_split = nodes["child"] > 0
@@ -92,8 +106,8 @@ def _unpack(reader: Reader, frame: Frame, references: dict[str, Any]) -> list[Tr
     require(len(inner) == len(splits), "its nodes do not add up")
     nodes = np.empty(len(is_split), _RECORD)
     nodes[inner], nodes[outer] = splits.view(_RECORD), leaves.view(_RECORD)
-    lengths = arrays.pop("lengths").reshape(-1, len(TreeArrays._fields)).T
-    joined = TreeArrays(nodes.view(NODE), _records(arrays, "cell", CELL), **arrays)
+    lengths = arrays.pop("lengths").reshape(-1, len(_ARRAYS)).T
+    joined = TreeArrays(nodes.view(NODE), _records(arrays, "cell", CELL), *(arrays[name] for name in _ARRAYS[2:]))
     totals = np.array([len(part) for part in joined])
     require(lengths.size and ((lengths >= 0) & (lengths <= totals[:, None])).all(), "an array's length is out of range")
     require((lengths.sum(axis=1) == totals).all(), "its arrays' lengths do not add up")
@@ -101,7 +115,7 @@ def _unpack(reader: Reader, frame: Frame, references: dict[str, Any]) -> list[Tr
     check_block(Block(joined, TreeArrays(*bounds), inner, splits, outer, leaves), frame)
 
     parts = list(map(_cut, joined, bounds.tolist()))
-    values = parts[TreeArrays._fields.index("node_values")]
+    values = parts[_ARRAYS.index("node_values")]
     values[:] = [each.reshape(-1, frame.n_slots) for each in values]
     return list(map(TreeArrays, *parts))
 
