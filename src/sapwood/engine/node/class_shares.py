@@ -9,11 +9,11 @@ from sapwood.engine.compiler.jit import entry_of, inline, kernel
 from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, size
 from sapwood.engine.node.criteria import ENTROPY, GINI, impurity_of, one_term
 
-_SLOTS_A_CALL = 64  # Python sees Ctrl-C between calls
+_SLOTS_A_CALL = 64  # Python sees Ctrl-C only between calls: fewer answer it sooner, and more save calls
 
 
 class ClassShares(NamedTuple):
-    """These list the classes that each leaf has; or that each node has, in a tree that stores their values."""
+    """These arrays list the classes of each leaf, or of each node in a tree that stores every node's values."""
 
     owners: NDArray[np.int64]
     slots: NDArray[np.int64]
@@ -21,12 +21,12 @@ class ClassShares(NamedTuple):
     weights: NDArray[np.float64]
 
     def take(self, indices: Any) -> "ClassShares":
-        """Return some of them."""
+        """Return the cells at these indices."""
         return ClassShares(*(each[indices] for each in self))
 
 
 class ClassFigures(NamedTuple):
-    """These sum up each node's classes."""
+    """These arrays sum up each node's classes."""
 
     terms: NDArray[np.float64]  # nodes × outputs × (Gini's terms, entropy's terms, the largest share)
     choices: NDArray[np.int64]  # nodes × outputs: the slot with that share
@@ -50,7 +50,7 @@ class ClassFigures(NamedTuple):
 
 
 class _Sweep(Struct):
-    """Reads a tree's cells, which are sorted by slot, and writes a few figures for each node."""
+    """A sweep reads a tree's cells, which are sorted by slot, and writes a few figures for each node."""
 
     parents: Longs
     sums_into: Longs  # the node to which each adds its weights: its parent, or itself where every node has cells
@@ -60,7 +60,7 @@ class _Sweep(Struct):
     owners: Longs  # by cell: its node, its share of that node, and its weight
     cell_shares: Floats
     cell_weights: Floats
-    terms: Floats  # the fields of `ClassFigures`
+    terms: Floats  # `terms`, `choices`, `n_present` and `lifts` become the `ClassFigures`
     choices: Longs
     n_present: Longs
     lifts: Floats
@@ -72,7 +72,10 @@ class _Sweep(Struct):
 
 @inline
 def _list_nodes(sweep: _Sweep, slot: int) -> int:
-    """Fill the end of `order`, and return where that part starts. Each cell's path goes before the one it joins."""
+    """List the nodes that hold a slot at the end of `order`, and return where the list starts.
+
+    Each cell's path to the root goes before the path that it joins, so a node comes before its parent.
+    """
     first = size(sweep.order)
     for cell in range(sweep.starts[slot], sweep.starts[slot + 1]):
         node = owner = sweep.owners[cell]

@@ -1,7 +1,9 @@
-"""The split criteria. Every scan scores through these functions, on vectors.
+"""Score cuts by Gini, entropy, squared error or Poisson deviance, and bound the gain inside a bin.
 
 A set of entries scores Σ s²/W (Gini, squared error) or Σ s·log(s/W) (entropy), where s runs over its slots' sums and W
-is its weight. A cut gains the scores of its two sides less the node's.
+is its weight. A cut gains the scores of its two sides less the node's, which is the fall in weight × impurity. Every
+scan scores through these functions. They work on vectors, a cut in each lane, and are forced inline so that the scans'
+inner loops make no calls.
 """
 
 import math
@@ -12,7 +14,8 @@ from sapwood.engine.compiler.jit import inline
 from sapwood.engine.compiler.simd import Vector, full, lane, maximum, minimum, reinterpret, where
 from sapwood.engine.node.state import Node
 
-# Nodes are described by one of the first three. `merit.py` adds the fourth to Gini, and `numbers.py` has the last two.
+# Node statistics use Gini, entropy or squared error. `selection.py` adds classification error on top of Gini, and
+# `tasks/own_values.py` adds absolute error and Poisson deviance on top of squared error.
 GINI, ENTROPY, SQUARED_ERROR, ERROR, ABSOLUTE_ERROR, POISSON = range(6)
 CRITERIA = {  # under the names that a model file uses
     "gini": GINI,
@@ -23,20 +26,25 @@ CRITERIA = {  # under the names that a model file uses
     "poisson": POISSON,
 }
 FOR_NUMBERS, BY_OWN_VALUES = (SQUARED_ERROR, ABSOLUTE_ERROR, POISSON), (ABSOLUTE_ERROR, POISSON)
+# The criterion of the node statistics, where it is not the one asked for.
 DESCRIBED_BY = {ERROR: GINI, ABSOLUTE_ERROR: SQUARED_ERROR, POISSON: SQUARED_ERROR}
-TIE = 1e-9  # of the node's impurity
+TIE = 1e-9  # of the node's loss: gains this close are tied, or else rounding would pick the winner
 
 _LOG_2 = math.log(2)
 _TINY = float(np.finfo(np.float64).tiny)
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _WHOLE = 1.5 * 2**52  # adding a small integer to this number's bits adds it to the number
 _WHOLE_BITS = int(np.float64(_WHOLE).view(np.int64))
-_LEAST_SHARE = 2.0**-52
+_LEAST_SHARE = 2.0**-52  # of the node's weight: one rounding error
 
 
 @inline
 def log(x: Vector) -> Vector:
-    """The natural logarithm to within two ulps; finite, and very negative, from 0 down."""
+    """Return the natural logarithm to within two ulps. For 0 and less it is very negative, but finite.
+
+    LLVM would call the C library once for each lane. This series stays in the vector, and gives the same bits on every
+    machine.
+    """
     pattern = reinterpret(maximum(x, _TINY))
     exponent = (pattern - _ROOT_HALF) >> 52
     mantissa = reinterpret(pattern - (exponent << 52))  # from √½ to √2
@@ -50,7 +58,7 @@ def log(x: Vector) -> Vector:
 
 @inline
 def term(criterion: int, total: Vector) -> Vector:
-    """What one slot's sum adds to a side's terms."""
+    """Return what a slot's sum s adds to a side's terms: s·log s for entropy, or else s²."""
     if criterion == ENTROPY:
         return total * log(total)
     return total * total
@@ -58,17 +66,19 @@ def term(criterion: int, total: Vector) -> Vector:
 
 @inline
 def one_term(criterion: int, total: float) -> float:
+    """Return `term` of a single number, through the vector code so that both round alike."""
     return lane(term(criterion, full(total, 2)), 0)
 
 
 @inline
 def one_score(criterion: int, terms: float, weight: float) -> float:
+    """Return the score of one set of entries, given the sum of its terms and its weight."""
     return terms - one_term(ENTROPY, weight) if criterion == ENTROPY else terms / weight
 
 
 @inline
 def impurity_of(criterion: int, terms: float, most: float) -> float:
-    """From the terms of the classes' shares, and the largest share. Entropy is in bits."""
+    """Return the impurity, given the terms of the classes' shares and the largest share. Entropy is in bits."""
     if criterion == ENTROPY:
         return 0 - terms / _LOG_2
     return 1 - (most if criterion == ERROR else terms)
@@ -76,7 +86,11 @@ def impurity_of(criterion: int, terms: float, most: float) -> float:
 
 @inline
 def set_scores(node: Node, weight: float, squares: float, terms: float, squared_deviations: float) -> None:
-    """From the sums of s² and of the terms over its slots, and of weight × residual² over a regression's entries."""
+    """Set a node's `weight`, `score`, `loss` and `squared_loss` from its sums.
+
+    `squares` and `terms` sum s² and `term` over its slots. `squared_deviations` sums weight × residual² over a
+    regression's entries.
+    """
     node.weight, node.score = weight, one_score(node.criterion, terms, weight)
     purest = (squared_deviations if node.criterion == SQUARED_ERROR else weight) / node.n_outputs
     node.squared_loss = purest - squares / weight
@@ -87,7 +101,7 @@ def set_scores(node: Node, weight: float, squares: float, terms: float, squared_
 
 @inline
 def score_totals(node: Node, weight: float, squared_deviations: float) -> None:
-    """The same from the totals of its segments."""
+    """Set a node's weight, score and losses from the totals of its slots."""
     squares = terms = 0.0
     for segment in range(node.n_segments):
         total = node.slots[node.segment_slots[segment]].total
@@ -97,7 +111,7 @@ def score_totals(node: Node, weight: float, squared_deviations: float) -> None:
 
 @inline
 def side_scores(node: Node, left_terms: Vector, right_terms: Vector, left_weight: Vector) -> tuple[Vector, Vector]:
-    """The scores of the two sides of a cut. An empty side scores 0."""
+    """Return the scores of the two sides of a cut. An empty side scores 0."""
     right_weight = node.weight - left_weight
     if node.criterion == ENTROPY:
         return left_terms - term(ENTROPY, left_weight), right_terms - term(ENTROPY, right_weight)
@@ -107,14 +121,20 @@ def side_scores(node: Node, left_terms: Vector, right_terms: Vector, left_weight
 
 @inline
 def poisson_score(left: Vector, right: Vector, left_weight: Vector, right_weight: Vector, mean: float) -> Vector:
-    """One output's gain, from the sides' sums. A side with a mean of zero would call any count impossible."""
+    """Return one output's Poisson gain from the sides' sums of weighted targets.
+
+    A side with a mean of zero would call any count impossible, so such a cut gets −inf.
+    """
     score = left * log(left / (left_weight * mean)) + right * log(right / (right_weight * mean))
     return where(minimum(minimum(left, right), right_weight) > 0, score, -np.inf)
 
 
 @inline
 def gain_if_allowed(node: Node, score: Vector, left_weight: Vector, left_count: Vector, divides: Vector) -> Vector:
-    """The gain of cuts whose sides score `score` together, or −inf where one does not divide or breaks a limit."""
+    """Return the gain of cuts whose sides score `score` together, or −inf for any that is not allowed.
+
+    A cut is allowed if it `divides` the node, and leaves each side the least weight and count of a leaf.
+    """
     if node.min_weight > 0:
         divides &= minimum(left_weight, node.weight - left_weight) >= node.min_weight
     if node.min_count:
@@ -126,7 +146,11 @@ def gain_if_allowed(node: Node, score: Vector, left_weight: Vector, left_count: 
 def slot_bound(
     node: Node, total: float, before: Vector, rise: Vector, fall: Vector, start_weight: Vector, stop_weight: Vector
 ) -> Vector:
-    """One slot's part of `bin_bound`. The bin holds positive amounts `rise` and negative amounts −`fall`."""
+    """Return one slot's part of `bin_bound`.
+
+    The slot sums to `before` left of the bin. Inside it, the positive amounts sum to `rise` and the negative ones to
+    −`fall`. The node's weight left of the bin's two edges is `start_weight` and `stop_weight`.
+    """
     if node.criterion == ENTROPY:
         # Wherever the cut falls, the slot's share of a side is at most this, so no entry of it scores more.
         left, left_of = before + rise, start_weight + rise
@@ -145,10 +169,11 @@ def slot_bound(
 def bin_bound(
     node: Node, slot_bounds: Vector, outside: Vector, squares: Vector, start_weight: Vector, stop_weight: Vector
 ) -> Vector:
-    """The most that a cut inside a bin can gain.
+    """Return an upper bound on the gain of any cut inside a bin.
 
-    `outside` is the score of the entries before the bin plus that of those after it. No set scores more than its
-    parts do, so the bin's entries add at most what they would score alone: for squares, `squares` over the outputs.
+    `outside` is the score of the entries before the bin plus that of those after it. No set scores more than its parts
+    do, so the bin's entries add at most what they would score alone: for squares, `squares` over the outputs. For
+    squares, the furthest that each slot's left sum can stray gives a second bound, and the lower one is taken.
     """
     if node.criterion == ENTROPY:
         return outside + slot_bounds - node.score

@@ -1,4 +1,4 @@
-"""The impurity of class shares, by the functions that score splits."""
+"""Compute the impurity of class shares, with the functions that score splits."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +9,15 @@ from sapwood.engine.node.criteria import impurity_of, one_term
 
 
 class _Shares(Struct):
+    """This struct passes rows × classes of shares to `_measure`, and takes back an impurity for each row."""
+
     shares: Floats
     impurities: Floats
 
 
 @kernel
 def _measure(table: _Shares, criterion: int) -> None:
+    """Write the impurity of each row of shares."""
     width = size(table.shares) // size(table.impurities)
     for row in range(size(table.impurities)):
         terms = most = 0.0
@@ -25,7 +28,7 @@ def _measure(table: _Shares, criterion: int) -> None:
 
 
 def impurities(shares: NDArray[np.float64], criterion: int) -> NDArray[np.float64]:
-    """Gini, entropy in bits or classification error, for each row of rows × classes."""
+    """Return Gini, entropy in bits or classification error, for each row of rows × classes."""
     table = _Shares(shares=np.ascontiguousarray(shares), impurities=np.empty(len(shares)))
     if len(shares):
         _measure(table, criterion)

@@ -1,4 +1,4 @@
-"""Send a node's entries to its children."""
+"""Make a binary split: move a node's entries to its two children, and stack them."""
 
 from typing import Any
 
@@ -18,16 +18,21 @@ from sapwood.engine.tree.nodes import CATEGORY_LIST, COLUMN_SHIFT, KIND, MISSING
 def move(workspace: Workspace, split: Any, is_ordered: bool, keys: Ints, step: int, cut: int) -> int:
     """Move the node's entries to its free stretch, and return how many go left.
 
-    With a `step`, every such item of `keys` is an entry's key, none of them missing; else the keys are its ranks.
-    The right side fills from the end, so a slot's entries stay together with no count made beforehand.
-    An ordered split notes the rows on either side of its cut, between whose values `finishing.py` puts the threshold.
+    With a `step`, entry i has the key `keys[i * step]`, and none is missing. With a step of 0, the keys are the ranks
+    of the split's column. The right side fills from the end, so a slot's entries stay together with no count made
+    beforehand. An ordered split notes in `cut_rows` the rows on either side of its cut, between whose values
+    `grow/finishing.py` puts the threshold.
+
+    The side is unpredictable, so it is chosen by `where` and not by a branch. Forced inlining gives each caller a loop
+    without the tests of `step` and `is_ordered`.
     """
     node, ranks, count = workspace.node, workspace.problem.ranks, workspace.node.count
     entries, moved = entries_of(workspace), tail(workspace.entries, node.free)
     values, moved_values = values_of(workspace), tail(workspace.values, node.free)
     has_targets, column = node.criterion == SQUARED_ERROR, ranks.columns[split.test >> COLUMN_SHIFT]
     packed, row_bytes, mask = tail(ranks.packed, column.offset), ranks.row_bytes, column.mask
-    wrap = 0 if step else split.test & MISSING_GOES_RIGHT  # 1 from each rank makes that of a missing value the highest
+    # Taking 1 from each rank wraps a missing value's 0 round to the highest key.
+    wrap = 0 if step else split.test & MISSING_GOES_RIGHT
     first_right, below, above, n_left = cut + 1 - wrap, uint64(0), ~uint64(0), 0
     for i in range(count):
         row = entries[i].row
@@ -37,7 +42,9 @@ def move(workspace: Workspace, split: Any, is_ordered: bool, keys: Ints, step: i
             prefetch(packed, entries[i + AHEAD].row * row_bytes)
             key = (int32_at(packed, row * row_bytes) & mask) - wrap * is_ordered & 2**31 - 1
         if is_ordered:
-            item = uint64(key - first_right << 32 | row)  # orders the right side's keys, then the left side's
+            # Unsigned, the left side's negative differences order after the right side's. The highest item is then the
+            # last on the left, and the lowest is the first on the right.
+            item = uint64(key - first_right << 32 | row)
             below, above = where(item > below, item, below), where(item < above, item, above)
             left = key < first_right
         else:
@@ -54,6 +61,7 @@ def move(workspace: Workspace, split: Any, is_ordered: bool, keys: Ints, step: i
 
 @inline
 def _mark_left_categories(workspace: Workspace, split: Any, mark: int) -> None:
+    """Set `workspace.goes_left` to `mark` at the rank of each category that the split sends left."""
     goes_left = workspace.goes_left
     goes_left[0] = mark & (split.test & (SAW_MISSING | MISSING_GOES_RIGHT) == SAW_MISSING)
     if split.test & KIND == CATEGORY_LIST:
@@ -69,9 +77,10 @@ def _mark_left_categories(workspace: Workspace, split: Any, mark: int) -> None:
 
 @inline
 def _partition(workspace: Workspace, split: Any) -> int:
+    """Move the entries by the split, and return how many go left. Reuse the winning lane's keys if they remain."""
     group, cut = workspace.group, pending_of(workspace).cut
     if group.splitting_lane >= 0:
-        step = max(group.width, 1)  # which tells LLVM that it is never 0
+        step = max(group.width, 1)  # tells LLVM that the step is never 0, so it drops the other path
         return move(workspace, split, True, tail(group.keys, group.splitting_lane), step, cut)
     if split.test & KIND == THRESHOLD:
         return move(workspace, split, True, group.keys, 0, cut)
@@ -83,6 +92,7 @@ def _partition(workspace: Workspace, split: Any) -> int:
 
 @inline
 def write_split(workspace: Workspace) -> Any:
+    """Copy the pending split into the tree, with the next free nodes as its children, and return the tree's node."""
     pending = pending_of(workspace)
     split = workspace.tree.nodes[pending.node]
     split.child, split.test, split.threshold = workspace.n_nodes - pending.node, pending.test, pending.threshold
@@ -91,12 +101,17 @@ def write_split(workspace: Workspace) -> Any:
 
 @kernel
 def divide_by_ranks(workspace: Workspace) -> None:
-    """Make the split that `find_split` found."""
+    """Make the split that `find_split` found.
+
+    This stage reads `pending`, the node's entries, and the keys of `group.splitting_lane` or else the ranks. It writes
+    the tree's node, the children's entries and `cut_rows`, and stacks the children.
+    """
     stack_children(workspace, _partition(workspace, write_split(workspace)))
 
 
 @inline
 def stack_children(workspace: Workspace, n_left: int) -> None:
+    """Add two children to the tree and stack them, the left on top. Hand down any monotonic bounds."""
     pending, child, monotonic = pending_of(workspace), workspace.n_nodes, workspace.problem.monotonic
     if size(monotonic):
         bounds, direction = workspace.bounds, monotonic[pending.test >> COLUMN_SHIFT]
@@ -105,6 +120,7 @@ def stack_children(workspace: Workspace, n_left: int) -> None:
         if direction:  # the value between the two sides becomes a bound of each
             bounds[2 * child + (direction > 0)] = bounds[2 * child + 2 + (direction < 0)] = pending.middle
     workspace.n_nodes += 2
+    # Read these before `push` overwrites them. The entries have moved, so `held` and `free` change roles.
     start, stop, depth, seed, held, free = (
         pending.start,
         pending.stop,

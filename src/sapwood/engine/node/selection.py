@@ -1,4 +1,8 @@
-"""What makes one test better than another: its gain, the errors that it removes, or its gain ratio."""
+"""Compare tests by a selection rule: their gain, the errors that they remove, or their gain ratio.
+
+The gain ratio (Quinlan, 1986) divides the gain by the entropy of the branches' weights, which is the *split
+information*. `BY_LOG_BRANCHES` divides it by the logarithm of the number of branches.
+"""
 
 import math
 from typing import Annotated, Any
@@ -27,7 +31,7 @@ CANDIDATE = record(
     penalty_factor=np.float64,
     n_cuts=np.int64,  # in C4.5: those that the gain is charged for
     below=np.int64,  # in C4.5: a row with the highest value that goes left
-    above=np.int64,  # and one with the lowest that goes right
+    above=np.int64,  # in C4.5: a row with the lowest value that goes right
 )
 CandidateRecords = Annotated[NDArray[Any], CANDIDATE]
 
@@ -55,6 +59,7 @@ def split_information(node: Node, information: float, n_branches: int) -> float:
 
 @inline
 def _highest_allowed(values: Floats, gains: Floats, count: int) -> float:
+    """Return the highest of the values whose cuts are allowed, or −inf."""
     best = full(-np.inf, LANES)
     for i in range(0, count, LANES):
         best = maximum(best, where(load(gains, i, LANES) >= 0, load(values, i, LANES), -np.inf))
@@ -63,9 +68,11 @@ def _highest_allowed(values: Floats, gains: Floats, count: int) -> float:
 
 @routine
 def choose_cut(node: Node, gains: Floats, ranked_by: Floats, left_weights: Floats, count: int) -> int:
-    """The first of the best binary tests, or −1. `gains` is −inf where none is allowed, up to a whole vector.
+    """Return the index of the first best binary test by the node's selection rule, or −1 if none is allowed.
 
-    By error, `ranked_by` holds the weight that each test predicts rightly, and the gain breaks ties.
+    `gains` must be −inf for tests that are not allowed, and from `count` up to a whole vector. By error, `ranked_by`
+    holds the weight that each test predicts rightly, and the gain breaks ties. By ratio, `ranked_by` receives the
+    ratios.
     """
     ranked, tolerance = gains, node.tolerance
     if node.selection == BY_ERROR:
@@ -89,12 +96,13 @@ def choose_cut(node: Node, gains: Floats, ranked_by: Floats, left_weights: Float
 
 @inline
 def information_of(node: Node, branch_weight: float) -> float:
-    """One branch's part of the node's weight × split information."""
+    """Return one branch's part of the node's weight × split information, in nats."""
     return branch_weight * math.log(node.weight / branch_weight) if branch_weight > 0 else 0.0
 
 
 @inline
 def gain_ratio(node: Node, test: Test) -> float:
+    """Return a test's gain over its split information, or over the logarithm of its number of branches."""
     if node.selection == BY_LOG_BRANCHES:
         return test.gain / (node.weight * math.log(test.n_branches))
     return test.gain / max(test.information, node.weight * _LEAST_INFORMATION)
@@ -102,6 +110,7 @@ def gain_ratio(node: Node, test: Test) -> float:
 
 @routine
 def is_better(node: Node, test: Test, other: Test) -> bool:
+    """Say whether `test` beats `other` by the node's selection rule. In a tie it does not."""
     if not (test.n_branches and other.n_branches):
         return test.n_branches > 0
     if node.selection == BY_ERROR and abs(test.error_gain - other.error_gain) > node.tolerance:

@@ -1,4 +1,4 @@
-"""Sum up a node before it is searched, and write it down if it stays a leaf."""
+"""Compute a node's statistics before it is searched, and write it into the tree if it stays a leaf."""
 
 from typing import Any
 
@@ -9,14 +9,14 @@ from sapwood.engine.node.criteria import SQUARED_ERROR, TIE, one_term, set_score
 from sapwood.engine.node.state import Entries, Values, Workspace, entries_of, values_of
 from sapwood.engine.tree.nodes import MANY_CELLS, ONE_CELL
 
-_LONG = 16  # entries: a segment that is summed in vectors
+_LONG = 16  # a segment of this many entries is summed in vectors; a shorter one would not repay adding up the lanes
 
 
 @inline
 def _weigh_class(entries: Entries, i: int, stop: int) -> tuple[int, float]:
-    """Where the segment that starts at `i` ends, and its weight."""
+    """Return where the segment that starts at `i` ends, and its weight."""
     slot, total = entries[i].slot, 0.0
-    while i + 8 < stop and entries[i + 3].slot == slot:  # so that additions overlap
+    while i + 8 < stop and entries[i + 3].slot == slot:  # four at a time, so that additions overlap
         total += (entries[i].weight + entries[i + 1].weight) + (entries[i + 2].weight + entries[i + 3].weight)
         i += 4
     while i < stop and entries[i].slot == slot:
@@ -27,13 +27,17 @@ def _weigh_class(entries: Entries, i: int, stop: int) -> tuple[int, float]:
 
 @inline
 def _load_four(entries: Entries, values: Values, i: int, origin: float) -> tuple[Vector, Vector]:
-    """Four entries' weights, and their targets less `origin`."""
+    """Return two vectors: the weights of four entries, and their targets less `origin`."""
     return every(load(doubles_of(entries), 2 * i, 8), 2, 1), every(load(doubles_of(values), 2 * i, 8), 2, 0) - origin
 
 
 @inline
 def _centre_output(entries: Entries, values: Values, first: int, stop: int) -> tuple[float, float, float, bool]:
-    """Write a segment's amounts. Return its weight, mean and spread, and whether its targets differ."""
+    """Write a segment's amounts, centred on its mean.
+
+    Return its weight, its mean, its sum of squared deviations, and whether its targets differ. Sums start from the
+    first target, so that a large offset costs no precision and equal targets give exactly 0.
+    """
     origin, rest = values[first].target, first
     total = offset = squared_deviations = reach = 0.0
     if stop - first >= _LONG:
@@ -65,7 +69,7 @@ def _centre_output(entries: Entries, values: Values, first: int, stop: int) -> t
 
 @routine
 def compute_statistics(workspace: Workspace, pending: Any) -> None:
-    """Fill in `workspace.node`, and centre the amounts of a regression on the node's means."""
+    """Fill in `workspace.node` for a pending node, and centre a regression's amounts on the node's means."""
     node = workspace.node
     node.start, node.count, node.held, node.free = (
         pending.start,
@@ -102,7 +106,7 @@ def compute_statistics(workspace: Workspace, pending: Any) -> None:
 
 @inline
 def close_lone_entry(workspace: Workspace, pending: Any) -> None:
-    """Make a leaf of a node of one entry, as half of a full regression tree's nodes are."""
+    """Write a node of one entry as a leaf, without statistics. That is half of a full regression tree's nodes."""
     entry, leaf = workspace.entries[pending.held], workspace.tree.nodes[pending.node]
     workspace.leaf_rows[pending.node], workspace.leaf_weights[pending.node] = 1, entry.weight
     workspace.settled_weight += entry.weight
@@ -113,6 +117,7 @@ def close_lone_entry(workspace: Workspace, pending: Any) -> None:
 
 @routine
 def close_leaf(workspace: Workspace, index: int) -> None:
+    """Write the node's class weights or means into the tree as the leaf `index`, with its rows, weight and loss."""
     node, leaf, cells = workspace.node, workspace.tree.nodes[index], workspace.tree.cells
     is_regression, weight = node.criterion == SQUARED_ERROR, node.weight / node.n_outputs
     workspace.leaf_rows[index], workspace.leaf_weights[index] = node.count // node.n_outputs, weight
@@ -124,6 +129,7 @@ def close_leaf(workspace: Workspace, index: int) -> None:
         leaf.test, leaf.child, leaf.threshold = ONE_CELL, -slot, node.slots[slot].mean if is_regression else 1.0
         return
     leaf.test, leaf.child, leaf.threshold = MANY_CELLS, -workspace.n_cells, 1.0 if is_regression else weight
+    # A partition reverses its right side, so the segments may descend. A leaf's cells must ascend.
     last, descending = node.n_segments - 1, node.segment_slots[0] > node.segment_slots[1]
     for i in range(node.n_segments):
         slot, cell = node.segment_slots[last - i if descending else i], cells[workspace.n_cells + i]

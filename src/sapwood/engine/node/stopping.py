@@ -1,4 +1,4 @@
-"""The rules that make a node a leaf before it is searched. The grower, the cluster and worked steps all ask here."""
+"""Decide whether a node is a leaf before any search. Tree growth, Dask and worked steps all use these rules."""
 
 from enum import IntFlag
 
@@ -9,7 +9,7 @@ SLACK = 1e-6  # to C4.5, numbers this close are equal
 
 
 class Stop(IntFlag):
-    """Each rule that applies sets its bit."""
+    """Each stopping rule that applies to a node sets its bit."""
 
     PURE = 1
     MAX_DEPTH = 2
