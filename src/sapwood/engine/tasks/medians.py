@@ -1,7 +1,8 @@
-"""Weighted medians, and the absolute error about them, of every prefix of some entries.
+"""Find the weighted median, and the absolute error about it, on each side of every cut.
 
-A node's targets are sorted once. Entries then leave a linked list one by one, and the median moves a step or so.
-Where weights are so uneven that it must move far, sums over √n blocks find it.
+A node's targets are sorted once, for all columns. Entries then leave a linked list one by one, in a column's order, and
+the median moves a step or so each time. Where weights are so uneven that it must move far, sums over about √n blocks
+find it.
 """
 
 import math
@@ -23,19 +24,24 @@ from sapwood.engine.compiler.structs import (
 from sapwood.engine.inputs.sorting import INDEX, sort_by_keys, sortable
 from sapwood.engine.node.state import WIDE, Problem, Workspace, entries_of, values_of
 
-_UNEVEN = 64  # weights that differ by more could make the median move far
+# Block sums are kept where weights differ by more than this factor, and used where the median must move more than this
+# many steps. Less keeps them more often, and more allows longer moves. No measurement of it is on record.
+_UNEVEN = 64
 
 
 class Medians(Struct):
-    """A node's targets in ascending order, output by output; and a linked list of one output's, from 1."""
+    """This struct holds a node's sorted targets, output by output, and a linked list over one output's.
 
-    targets: Floats
+    An output's indices run from 1, with a sentinel of no weight at each end.
+    """
+
+    targets: Floats  # less the node's median
     weights: Floats
-    positions: Ints  # by entry
+    positions: Ints  # by entry: its index among its output's sorted targets
     keys: Longs
-    earlier: Ints
-    later: Ints
-    block_sums: Floats  # weights and weighted targets, in turn
+    earlier: Ints  # by index: the previous one that is still in the list
+    later: Ints  # by index: the next one that is still in the list
+    block_sums: Floats  # blocks × (weight, sum of weighted targets)
     is_uneven: bool
 
 
@@ -53,7 +59,10 @@ def make_medians(problem: Problem) -> Medians:
 
 @routine
 def sort_targets(workspace: Workspace, medians: Medians, start: int, count: int, at: int) -> tuple[float, float]:
-    """Sort one output's entries into the places after `at`, less their median. Return it and their error."""
+    """Sort one output's targets, and return their weighted median and their absolute error about it.
+
+    The entries start at `start`. Their targets, less the median, are written from index `at` + 1.
+    """
     entries, values = (tail(entries_of(workspace), start), tail(values_of(workspace), start))
     targets, weights = tail(medians.targets, at), tail(medians.weights, at)
     for i in range(count):
@@ -80,7 +89,7 @@ def sort_targets(workspace: Workspace, medians: Medians, start: int, count: int,
 
 @routine
 def _is_far(medians: Medians, weights: Floats, index: int, count: int, gap: float) -> bool:
-    """Whether the median lies many steps from a place, given the weight between them."""
+    """Say whether the median lies many steps from `index`, given the signed weight `gap` between them."""
     forwards = gap > 0
     for _ in range(_UNEVEN):
         if forwards:
@@ -95,7 +104,10 @@ def _is_far(medians: Medians, weights: Floats, index: int, count: int, gap: floa
 
 @routine
 def _find_by_blocks(medians: Medians, count: int, shift: int, half: float) -> tuple[int, float, float]:
-    """A listed place at or just before the median, with the weight and the sum before it; 0 if none is near."""
+    """Return a listed index at or just before the median, with the weight and the sum before it.
+
+    The index is 0 if the median's block has none listed.
+    """
     block, weight, total = 0, 0.0, 0.0
     while block < count >> shift and weight + medians.block_sums[2 * block] < half:
         weight, total = weight + medians.block_sums[2 * block], total + medians.block_sums[2 * block + 1]
@@ -110,11 +122,14 @@ def _find_by_blocks(medians: Medians, count: int, shift: int, half: float) -> tu
 def prefix_errors(
     medians: Medians, start: int, at: int, items: Longs, count: int, step: int, errors: Floats, values: Floats
 ) -> None:
-    """For the cut after each sorted item, the error and the median of its left side (`step` −1) or right side (+1)."""
+    """Write the absolute error and the median of one side of the cut after each sorted item.
+
+    A `step` of −1 gives the left sides, and +1 the right sides. If `values` is empty, no medians are written.
+    """
     shift = int(math.log2(count)) // 2 + 1
     targets, weights, indices = tail(medians.targets, at), tail(medians.weights, at), tail(medians.positions, start)
     earlier, later, blocks, is_uneven = medians.earlier, medians.later, medians.block_sums, medians.is_uneven
-    whole_weight = whole_sum = weight = total = 0.0  # the last two before the median
+    whole_weight = whole_sum = weight = total = 0.0  # `weight` and `total` cover what is listed before the median
     for index in range(count + 2):
         earlier[index], later[index] = index - 1, index + 1
     for block in range(2 * (count >> shift) + 2 if is_uneven else 0):

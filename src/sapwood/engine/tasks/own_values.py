@@ -1,7 +1,11 @@
-"""The search that needs each side's own value: for absolute error, Poisson deviance and monotonic constraints.
+"""Search by the value that each side predicts: for absolute error, Poisson deviance and monotonic constraints.
 
-It takes one output at a time. The outputs' entries list the rows in the same order, so one sort serves all.
-A constrained classifier has two classes, and the share of the second stands for its value.
+The search sorts a lane and scores every cut, one output at a time. The outputs' entries list the rows in the same
+order, so one sort serves all.
+
+Under a monotonic constraint, a cut is allowed if its sides' values are in the right order and within the node's bounds.
+Their midpoint then bounds both subtrees, as in scikit-learn. A constrained classifier has two classes, and the share of
+the second stands for its value.
 """
 
 import math
@@ -49,14 +53,14 @@ from sapwood.engine.tasks.medians import Medians, make_medians, prefix_errors, s
 
 
 class OwnValues(Struct):
-    """The scratch of this stage also keeps the values and losses of every node."""
+    """This struct holds the scratch of `score_columns`, and the values and losses that `relabel` keeps by node."""
 
     medians: Medians
-    lefts: Floats  # by cut, like the next three: the sum, or the absolute error, of that side
-    rights: Floats
-    left_values: Floats
-    right_values: Floats
-    counts: Ints  # of the rows on the left
+    lefts: Floats  # by cut: the sum, or the absolute error, of the left side
+    rights: Floats  # by cut: the sum, or the absolute error, of the right side
+    left_values: Floats  # by cut, under constraints: what the left side predicts
+    right_values: Floats  # by cut, under constraints: what the right side predicts
+    counts: Ints  # by cut: the rows on the left
     values: Floats  # nodes × slots
     losses: Floats  # nodes × (weight × impurity, weight × squared error)
 
@@ -65,7 +69,7 @@ own_values_of = own_field("own_values", OwnValues)
 
 
 def make_own_values(problem: Problem) -> OwnValues:
-    """Allocate this stage's scratch."""
+    """Allocate the scratch of `relabel` and `score_columns`."""
     n_rows = problem.ranks.matrix.n_rows + WIDE
     return OwnValues(
         medians=make_medians(problem),
@@ -78,7 +82,13 @@ def make_own_values(problem: Problem) -> OwnValues:
 
 @kernel
 def relabel(workspace: Workspace) -> None:
-    """Record the values and losses of the node just described, and make its own loss the one that splits reduce."""
+    """Record the node's values and losses, and make the task's own loss the one that its split must reduce.
+
+    This stage reads the node statistics, the entries and `workspace.bounds`. It writes `own_values.values` and
+    `.losses`, and in a regression each slot's `left`. For absolute error and Poisson deviance it replaces `node.loss`
+    and `node.tolerance`. The first also sorts the targets into `own_values.medians`, and the second rewrites the
+    amounts and the slots' totals.
+    """
     problem, node, own_values, index = (
         workspace.problem,
         workspace.node,
@@ -117,12 +127,13 @@ def relabel(workspace: Workspace) -> None:
 
 @inline
 def _amount(workspace: Workspace, entry: Any, value: Any) -> float:
+    """Return what an entry adds to a side's sum: a regression's amount, or its weight if it is of the second class."""
     return value.amount if workspace.node.criterion == SQUARED_ERROR else entry.weight * entry.slot
 
 
 @routine
 def _line_up_rows(workspace: Workspace, index: int, count: int) -> None:
-    """Sort the rows, and note each one's key, and the weight and the rows up to it."""
+    """Sort a lane's rows, and note each one's key, with the weight and the number of rows up to it."""
     group, scan = workspace.group, workspace.scan
     items, entries = workspace.sorter.items, entries_of(workspace)
     low = workspace.group.low[index]
@@ -138,7 +149,11 @@ def _line_up_rows(workspace: Workspace, index: int, count: int) -> None:
 
 @routine
 def _line_up_keys(workspace: Workspace, index: int) -> int:
-    """The same for one output and few keys, with no sort: each key stands for its rows. Return how many there are."""
+    """Sum a lane of one output by key, and return how many keys are present.
+
+    Each key then stands for all its rows in the arrays that `_line_up_rows` would fill, and `lefts` holds its amount.
+    Few keys thus need no sort.
+    """
     group, scan = workspace.group, workspace.scan
     own_values, entries = own_values_of(workspace), entries_of(workspace)
     values = values_of(workspace)
@@ -164,7 +179,7 @@ def _line_up_keys(workspace: Workspace, index: int) -> int:
 
 @inline
 def _sum_sides(workspace: Workspace, start: int, count: int, by_keys: bool) -> None:
-    """Each side sums from its own end, so that a side of zeros sums to zero."""
+    """Write the sums of both sides of each cut. Each sums from its own end, so a side of zeros sums to zero."""
     entries, values, items = (
         tail(entries_of(workspace), start),
         tail(values_of(workspace), start),
@@ -187,7 +202,7 @@ def _add_output(workspace: Workspace, segment: int, count: int, by_keys: bool) -
     criterion, start, centre = problem.own_criterion, segment * count, node.slots[node.segment_slots[segment]].left
     if criterion == ABSOLUTE_ERROR:
         at, items = start + 2 * segment, workspace.sorter.items
-        skip = 0 if size(problem.monotonic) else size(own_values.lefts)
+        skip = 0 if size(problem.monotonic) else size(own_values.lefts)  # an empty tail asks for no medians
         prefix_errors(
             own_values.medians, start, at, items, count, -1, own_values.lefts, tail(own_values.left_values, skip)
         )
@@ -199,7 +214,7 @@ def _add_output(workspace: Workspace, segment: int, count: int, by_keys: bool) -
     else:
         _sum_sides(workspace, start, count, by_keys)
     for i in range(0, count - 1, LANES):
-        if i + LANES < count and scan.keys[i] == scan.keys[i + LANES]:
+        if i + LANES < count and scan.keys[i] == scan.keys[i + LANES]:  # no cut lies among equal keys
             continue
         left, right = load(own_values.lefts, i, LANES), load(own_values.rights, i, LANES)
         left_weight = load(scan.weights, i, LANES)
@@ -227,6 +242,7 @@ def _add_output(workspace: Workspace, segment: int, count: int, by_keys: bool) -
 
 @routine
 def _scan_lane(workspace: Workspace, index: int) -> None:
+    """Score every allowed cut of a lane, and write the lowest of the best into the group."""
     problem, node, group, scan, own_values = (
         workspace.problem,
         workspace.node,
@@ -235,6 +251,7 @@ def _scan_lane(workspace: Workspace, index: int) -> None:
         own_values_of(workspace),
     )
     count, span = node.count // node.n_outputs, group.high[index] - group.low[index] + 1
+    # The four sums of each key must fit in `scan.before`, and a median needs the rows themselves.
     by_keys = 4 * span <= count + LANES and node.n_outputs == 1 and problem.own_criterion != ABSOLUTE_ERROR
     if by_keys:
         count = _line_up_keys(workspace, index)
@@ -277,7 +294,11 @@ def _scan_lane(workspace: Workspace, index: int) -> None:
 
 @kernel
 def score_columns(workspace: Workspace) -> None:
-    """Leave each lane's best gain and cut in the group."""
+    """Find each varying lane's best cut by the task's own criterion, stopping at a perfect one.
+
+    This stage reads the group's keys, the entries, `workspace.bounds` and what `relabel` wrote. It writes
+    `group.best_gains` and `group.best_cuts`, and `group.middles` for a constrained column.
+    """
     group, lanes = workspace.group, workspace.group.varying
     store(group.best_gains, 0, full(-np.inf, LANES))
     while lanes:
