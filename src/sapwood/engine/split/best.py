@@ -1,6 +1,34 @@
-"""Find a node's best split, a group of columns at a time.
+"""Find a node's binary split of highest gain, a group of columns at a time.
 
-Every way of scoring is exact; the choice among them is one of speed alone.
+`find_split` draws up to eight columns into lanes, has `search_lanes` find each lane's best cut, and keeps the winner if
+it beats the best so far. It stops at a perfect split, or after `max_columns` columns. If none of those varies, it goes
+on to the first that does.
+
+`search_lanes` chooses among three scans. All are exact, so the choice is one of speed alone.
+
+- The *pairwise* scan compares every entry with every cut. That is quadratic, but needs no set-up, no sort and no branch
+  on the data. It serves small nodes, which are most nodes, as well as columns of few values and random cuts.
+- The *histogram* sums the entries into bins of neighbouring keys, scores the cuts at the bins' edges, and bounds the
+  gain inside each bin. It serves larger nodes. Where each key gets its own bin, nothing is left to search.
+- The *sorted scan* sorts one lane's entries and scores the cut after each. It searches only the bins whose bounds could
+  still win. It takes whole lanes where classes are so many for the entries that a histogram would not pay.
+
+An ordered column with missing values takes two lanes: one gives them a key above all others, and one a key below. The
+same scans thus learn their route, and try missing against known. If the node has none, `grow/finishing.py` routes them
+to the heavier child. A nominal column's keys become positions in an order of its categories, so that a cut stands for a
+subset. There a missing value is one more category, and the gain may be scaled by a penalty factor.
+
+Gains within `node.tolerance` are tied, so that rounding picks no winner. The column drawn first wins a tie, then the
+lane that sends missing values right, and then the lowest cut.
+
+Optional stages plug in by address. For each group they run in this order:
+
+- `gather_sparse` fetches the keys from a sparse matrix.
+- `order_categories` rewrites the keys of nominal lanes.
+- `draw_cuts` limits each lane to one random cut.
+- `score_columns` replaces the scans for absolute error, Poisson deviance and monotonic constraints; see `tasks/`.
+  Unconstrained Poisson deviance keeps the pairwise scan where cuts are few.
+- `keep_categories` turns a winning nominal cut into a subset.
 """
 
 import math
@@ -41,15 +69,23 @@ from sapwood.engine.split.pairwise import score_directly
 from sapwood.engine.split.sorted_scan import scan_lane
 from sapwood.engine.tree.nodes import COLUMN_SHIFT, MISSING_GOES_RIGHT, SAW_MISSING, THRESHOLD
 
+# More bins leave fewer entries to sort, but take longer to clear and score, and more of the cache.
 MAX_BINS = 1024
-MAX_CELLS = 2**16  # buckets × segments
-# What buckets cost, for each entry and for each node, in comparisons of one entry with one cut.
+MAX_CELLS = 2**16  # bins × segments, which limits a histogram's memory where classes are many
+# What a histogram costs for each entry and for each node, in comparisons of one entry with one cut. The pairwise scan
+# is used where it costs less. These two, and the rule for the number of bins, were tuned for speed as run-time
+# parameters and then fixed; the timings were not kept.
 _DIRECT_WORK, _DIRECT_SETUP = 110, 10_000
 
 
 @kernel
 def search_lanes(workspace: Workspace) -> None:
-    """Leave each lane's best gain and lowest such cut in the group. Lanes that cannot win may be left short of it."""
+    """Find each lane's best gain and the lowest cut that has it, by the cheapest scan.
+
+    This stage reads the node statistics, the entries, and the group's keys, `low`, `high`, `varying`, `penalty_factor`
+    and `to_beat`. It writes `group.best_gains`, before the penalty, and `group.best_cuts`. A lane that cannot win may
+    be left short of its best, and if none can beat `to_beat` no cuts are written.
+    """
     node, group, to_beat = workspace.node, workspace.group, workspace.group.to_beat
     n_rows, span = node.count // node.n_outputs, highest(load(group.high, 0, LANES) - load(group.low, 0, LANES))
     n_cuts, is_binned = min(n_rows, span), False
@@ -57,6 +93,7 @@ def search_lanes(workspace: Workspace) -> None:
     per_segment = node.count / node.n_segments
     problem = workspace.problem
     n_cuts = 1 if problem.is_random else n_cuts
+    # `score_columns` is slower than a histogram, so against it the pairwise scan pays for more cuts.
     is_few = (
         n_cuts * (group.width + 1) <= _DIRECT_WORK * (4 if problem.score_columns else 1) + _DIRECT_SETUP / node.count
     )
@@ -66,8 +103,9 @@ def search_lanes(workspace: Workspace) -> None:
     if is_few:
         n_cuts = score_directly(workspace, n_cuts, n_rows < span)
     else:
+        # About √n bins balance scoring their edges against sorting the insides of a few.
         wanted = int(min(per_segment / 2, 4 * math.sqrt(n_rows)))
-        if span < max(2 * wanted, 2 * per_segment if span < 128 else 0.0):  # a bin a key leaves nothing to search
+        if span < max(2 * wanted, 2 * per_segment if span < 128 else 0.0):  # a bin for each key needs no sort
             wanted = span + 1
         wanted = min(wanted, MAX_BINS, MAX_CELLS // node.n_segments - 3)
         is_binned = wanted > min(span, 4)
@@ -91,6 +129,7 @@ def search_lanes(workspace: Workspace) -> None:
         cuts = where(is_best, minimum(cuts, load(group.cuts, i * LANES, LANES)), cuts)
     store(group.best_cuts, 0, lowest_by_column(cuts, group.width))
 
+    # Scan the lanes whose bounds reach the best gain so far. The slack keeps every cut that could tie.
     bar = max(highest(where(varying, best * penalty_factor, -np.inf)), to_beat) - 2 * node.tolerance
     hopeful = bits(varying & (bounds * penalty_factor >= max(bar, 0.0)))
     while hopeful:
@@ -103,7 +142,7 @@ def search_lanes(workspace: Workspace) -> None:
 
 @inline
 def _keep_winner(workspace: Workspace, pending: Any) -> None:
-    """Take the group's best lane, the first in a tie, if it beats the node's best split so far."""
+    """Write the group's best lane into `pending` if it beats the best split so far. The first lane wins a tie."""
     group, tolerance = workspace.group, workspace.node.tolerance
     gains = load(group.best_gains, 0, LANES) * load(group.penalty_factor, 0, LANES)
     top = highest(gains)
@@ -125,7 +164,10 @@ def _keep_winner(workspace: Workspace, pending: Any) -> None:
 
 @inline
 def _part_two_rows(workspace: Workspace, pending: Any) -> bool:
-    """The first column that varies parts two rows perfectly. Say whether that was a plain test on a threshold."""
+    """Split a node of two rows on the first drawn column that varies, since any such column is perfect.
+
+    Return whether that settles the node. It does not if the column is nominal or a row lacks its value.
+    """
     ranks, entries, turn = workspace.problem.ranks, entries_of(workspace), turn_of(workspace.draw, pending.seed)
     first = tail(ranks.packed, entries[0].row * ranks.row_bytes)
     second = tail(ranks.packed, entries[1].row * ranks.row_bytes)
@@ -149,7 +191,12 @@ def _part_two_rows(workspace: Workspace, pending: Any) -> bool:
 
 @kernel
 def find_split(workspace: Workspace) -> None:
-    """Write the node's best binary split into its task, or a gain of −inf."""
+    """Find the node's best binary split among its drawn columns.
+
+    This stage reads the node statistics, the entries, the ranks and `pending.seed`. It writes the `gain` (−inf if there
+    is no split), `test`, `n_branches`, `cut` and `middle` of `pending`, and for a subset its `threshold`. It also sets
+    `group.splitting_lane`, so that the partition can reuse the winner's keys.
+    """
     problem, node, group = workspace.problem, workspace.node, workspace.group
     group.n_drawn, any_varied = 0, False
     pending = pending_of(workspace)
@@ -161,7 +208,7 @@ def find_split(workspace: Workspace) -> None:
         order_nominal_lanes(workspace)
         if not group.varying:
             continue
-        if group.is_extra:
+        if group.is_extra:  # beyond `max_columns`, only the first column that varies is searched
             group.varying &= bits(load(group.columns, 0, LANES) == group.columns[first_bit(group.varying)])
         any_varied = True
         if problem.is_random:

@@ -1,4 +1,9 @@
-"""C4.5's choice of a split. Its gains are in bits for each unit of the node's weight, as its tolerances need."""
+"""Choose a split as C4.5 does (Quinlan, 1993), with the charge for thresholds of Quinlan (1996).
+
+Each column offers one test. Of those with at least the average gain, the highest gain ratio wins. Gains are in bits for
+each unit of the node's weight, as C4.5's tolerances need. The constants are part of the algorithm as Weka's J48 runs
+it, and are not tuned.
+"""
 
 import math
 from typing import Any
@@ -34,9 +39,9 @@ from sapwood.engine.tree.nodes import (
 )
 from sapwood.engine.tree.thresholds import threshold_between
 
-_BELOW_AVERAGE = _COLLAPSE_SLACK = 1e-3
+_BELOW_AVERAGE = _COLLAPSE_SLACK = 1e-3  # tolerances: in bits under the average gain, and in rows of error
 _LEAST_SIDE, _MOST_CASES = 0.1, 25  # a cut's side needs this share of a class's average weight, up to so many rows
-_MANY_CATEGORIES = 0.3  # of the training rows
+_MANY_CATEGORIES = 0.3  # of the training rows: a column with so many categories stays out of the average gain
 _LOG_2 = math.log(2)
 
 
@@ -52,12 +57,17 @@ c45_of = own_field("c45", C45)
 
 
 def make_c45(problem: Problem) -> C45:
-    """Allocate this stage's scratch."""
+    """Allocate the scratch of C4.5's search."""
     return C45(candidates=np.zeros(problem.ranks.n_columns, CANDIDATE))
 
 
 @routine
 def _try_categories(workspace: Workspace, index: int, candidate: Any) -> bool:
+    """Write the figures of a branch for each category into `candidate`, and say whether that test is allowed.
+
+    Two branches must weigh `min_cases`. Missing values add nothing to the gain, but count as a branch in the split
+    information.
+    """
     categories, test, least = (
         categories_of(workspace),
         per_column_of(workspace).test,
@@ -80,6 +90,11 @@ def _try_categories(workspace: Workspace, index: int, candidate: Any) -> bool:
 
 @routine
 def _try_cuts(workspace: Workspace, index: int, candidate: Any) -> bool:
+    """Write the figures of an ordered lane's best cut into `candidate`, and say whether that test is allowed.
+
+    The cut is chosen by its gain among the known values. Unless the column is boolean, the gain must then exceed a
+    charge of the logarithm of the number of allowed cuts.
+    """
     problem, node, part, scan, items = (
         workspace.problem,
         workspace.node,
@@ -159,7 +174,12 @@ def _choose(c45: C45) -> int:
 
 @kernel
 def choose_as_c45(workspace: Workspace) -> None:
-    """Write the node's split into its task, or a gain of −inf."""
+    """Find the node's split by C4.5's rules.
+
+    This stage reads the node statistics, the entries and the ranks. It writes `c45.candidates`, `c45.least_gain`, and
+    the `gain` (−inf if there is no split), `test`, `threshold` and `n_branches` of `pending`, with a table or a margin.
+    It leaves the node's training errors in `leaf_losses`.
+    """
     problem, node, pending = workspace.problem, workspace.node, pending_of(workspace)
     c45, pending.gain = c45_of(workspace), -np.inf
     for column in range(size(c45.candidates)):
@@ -184,7 +204,11 @@ def choose_as_c45(workspace: Workspace) -> None:
 
 @kernel
 def collapse(workspace: Workspace) -> None:
-    """Cut off, in the tree just grown, each subtree that makes no fewer training errors than its root would alone."""
+    """Cut off, in the tree just grown, each subtree that makes no fewer training errors than its root would alone.
+
+    Read the errors that `choose_as_c45` left in `leaf_losses`, overwrite them with each subtree's, and set the `child`
+    of a collapsed node to 0.
+    """
     tree, errors, leaf = workspace.tree, workspace.leaf_losses, workspace.n_leaves
     for index in range(workspace.n_nodes - 1, -1, -1):
         node, below = tree.nodes[index], 0.0

@@ -1,4 +1,11 @@
-"""Nominal columns: put a node's categories in an order whose best cut is the best subset, for the ordinary search."""
+"""Put a nominal column's categories in an order, so that the scans for a cut find a subset.
+
+For two classes, or one output under squared error, the best subset is a cut in the order of the categories' means
+(Breiman et al., 1984). Otherwise, or where limits on a leaf's size void that result, every subset of up to
+`MAX_EXHAUSTIVE` categories is tried. More categories are ordered along the first principal component of their means,
+which is a heuristic (Coppersmith, Hong and Hosking, 1999). The category penalty and `score_columns` never try every
+subset. A missing value is one more category, with code 0.
+"""
 
 from sapwood.engine.compiler.jit import inline, kernel, routine
 from sapwood.engine.compiler.simd import (
@@ -30,14 +37,17 @@ from sapwood.engine.split.category_histogram import (
 )
 from sapwood.engine.tree.nodes import CATEGORY_LIST, CATEGORY_MASK, MASK_CODES, MISSING_GOES_RIGHT, SAW_MISSING
 
-_FEW_ENTRIES = 32  # these often hold only two categories, which is cheap to find out
+# A node of so few entries often holds only two categories, which need no order. One pass over its keys finds that out;
+# in a larger node the pass would mostly be wasted.
+_FEW_ENTRIES = 32
 
 
 @routine
 def _order_by_component(node: Node, categories: Categories, index: int, count: int, rounds: int) -> None:
     """Order the categories along the first principal component of their means, found by power iteration.
 
-    With two classes or one output that is the order of their means, and one round finds it.
+    With two classes or one output that is the order of their means, and one round finds it. The starting axis is
+    irregular, so that it is unlikely to be orthogonal to the component, but it is the same on every run.
     """
     present, pairs = tail(categories.present, index * categories.capacity), categories.pairs
     scores, axis, strength = categories.scores, categories.axis, 0.0
@@ -76,7 +86,7 @@ def _order_by_component(node: Node, categories: Categories, index: int, count: i
 
 @routine
 def _sum_subsets(values: Floats, count: int, sums: Floats) -> None:
-    """`sums[subset]` for every subset, as a bit mask, of the first `count` values. Clears the values."""
+    """Write `sums[subset]` for every subset, as a bit mask, of the first `count` values. Clear the values."""
     first = full(0.0, LANES)
     for i in range(min(count, 3)):
         first = where(lane_numbers(LANES) >> i & 1 == 1, first + values[i], first)
@@ -90,7 +100,10 @@ def _sum_subsets(values: Floats, count: int, sums: Floats) -> None:
 
 @routine
 def _add_majorities(node: Node, outputs: Ints, segment: int, n_subsets: int, sums: Floats, ranked_by: Floats) -> None:
-    """Given each segment's `sums` in turn, leave in `ranked_by` the weight that each subset's sides predict rightly."""
+    """Add one segment to `ranked_by`, the weight that the two sides of each subset predict rightly.
+
+    Call this for each segment in turn, with that segment's `sums` by subset.
+    """
     slot, most_left, most_right = (
         node.segment_slots[segment],
         tail(ranked_by, N_SUBSETS),
@@ -105,7 +118,7 @@ def _add_majorities(node: Node, outputs: Ints, segment: int, n_subsets: int, sum
 
 @routine
 def _order_by_best_subset(node: Node, categories: Categories, index: int, count: int) -> None:
-    """Try every subset, and give the best one's categories place 0 and the others place 1."""
+    """Try every subset, and give the best one's categories position 0 and the others position 1."""
     present, pairs, values = tail(categories.present, index * categories.capacity), categories.pairs, categories.scores
     sums, left_terms = categories.subsets, tail(categories.subsets, N_SUBSETS)
     right_terms, counts = tail(left_terms, N_SUBSETS), tail(left_terms, 2 * N_SUBSETS)
@@ -169,13 +182,19 @@ def order_counted(
     if not order_suffices and count <= MAX_EXHAUSTIVE:
         _order_by_best_subset(node, categories, index, count)
         return factor, 2
+    # More rounds settle the order better, and take longer. A penalised column makes do with a rough one.
     _order_by_component(node, categories, index, count, 1 if one_dimension else 8 if penalty else 200)
     return factor, count
 
 
 @kernel
 def order_categories(workspace: Workspace) -> None:
-    """Replace the keys of each nominal lane by their categories' places, and apply the category penalty."""
+    """Replace the keys of each nominal lane by their categories' positions, and apply the category penalty.
+
+    This stage reads the entries, `pending.seed` and the keys of the lanes in `group.reordered`. It writes those lanes'
+    keys, `low`, `high` and `penalty_factor`, and their `categories.present`. A lane whose penalty factor is 0 is taken
+    out of `group.varying`.
+    """
     node, group, categories = workspace.node, workspace.group, categories_of(workspace)
     lanes, width = group.reordered, group.width
     while lanes:
@@ -203,6 +222,7 @@ def order_categories(workspace: Workspace) -> None:
 
 @inline
 def order_nominal_lanes(workspace: Workspace) -> None:
+    """Reset the penalty factors, and run `order_categories` on the lanes that may hold over two categories."""
     node, group = workspace.node, workspace.group
     store(group.penalty_factor, 0, full(1.0, LANES))
     # Two categories, or two rows, can be parted in one way only.
@@ -220,7 +240,13 @@ def order_nominal_lanes(workspace: Workspace) -> None:
 
 @kernel
 def keep_categories(workspace: Workspace) -> None:
-    """Write the winning lane's subset into the node's task. A list stays in the tree only if the split is made."""
+    """Turn the winning lane's cut into a test on a subset, whose lighter side is listed and goes left.
+
+    This stage reads `group.winner`, that lane's best cut and its `categories.present`. It adds the kind and the route
+    of missing values to `pending.test`, and sets `pending.threshold` to a bit mask of codes or to the start of their
+    list. The list is written just past the used part of `tree.categories`, where the growth loop keeps it only for a
+    split that is accepted.
+    """
     group, categories, pending = workspace.group, categories_of(workspace), pending_of(workspace)
     if not group.reordered >> group.winner & 1:
         count_categories(workspace, group.winner)

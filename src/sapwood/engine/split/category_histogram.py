@@ -1,4 +1,4 @@
-"""Sum a nominal lane by category, and judge how far the differences between its categories can be trusted."""
+"""Sum a nominal lane by category, and compute the penalty factor that discounts the luck of many categories."""
 
 import math
 from typing import Annotated, Any
@@ -12,17 +12,20 @@ from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, own_fie
 from sapwood.engine.inputs.sorting import Sorter, sort_items
 from sapwood.engine.node.state import LANES, Node, Problem, Workspace, entries_of, values_of
 
-_LEAST_FACTOR = 0.05  # for a column with some rows to each category: it may still split a node that nothing else can
-_DEVIATIONS = 4
-COPIES = 4
+# The least share of its gain that chance leaves to a column with about two rows a category or more. It may then still
+# split a node that nothing else can, while a higher floor would let noise beat real columns. The penalty was chosen on
+# the tables of `benchmarks/results/categories.md`.
+_LEAST_FACTOR = 0.05
+_DEVIATIONS = 4  # standard deviations by which a wide multiway test must beat chance; more also bars weak real ones
+COPIES = 4  # of the table of sums: more let more additions overlap, but take longer to merge
 N_SUMS = 4
 COUNT, _WEIGHT, _SQUARED_WEIGHTS, _AMOUNT = range(N_SUMS)
 
 
-MAX_EXHAUSTIVE = 12  # categories of which every subset may be tried
+MAX_EXHAUSTIVE = 12  # categories of which every subset may be tried; each one more doubles the work
 N_SUBSETS = 2 ** (MAX_EXHAUSTIVE - 1)  # the last category stays on the right
 
-CATEGORY = record(code=np.int32, position=np.int32, weight=np.float64)
+CATEGORY = record(code=np.int32, position=np.int32, weight=np.float64)  # `code` is the rank: 0 for missing
 PAIR = record(category=np.int32, segment=np.int32, amount=np.float64)
 
 
@@ -34,13 +37,13 @@ class Categories(Struct):
     present: Annotated[NDArray[Any], CATEGORY]  # lanes × capacity, in order of code
     pairs: Annotated[NDArray[Any], PAIR]  # each category's amount in each segment
     n_pairs: int
-    in_segment: Floats  # codes × (count, weight, squared weights, amount), all 0 between uses
-    in_node: Floats
+    in_segment: Floats  # copies × codes × (count, weight, squared weights, amount), all 0 between uses
+    in_node: Floats  # codes × (count, weight, squared weights, amount), 0 again after `clear_counts`
     lookup: Ints  # by code
     scores: Floats  # by category present
     keys: Longs
     axis: Floats  # by segment: the principal component
-    subsets: Floats
+    subsets: Floats  # seven arrays of `N_SUBSETS`, for trying every subset
     sorter: Sorter
     outputs: Ints  # by slot
     is_random: bool  # the subset is drawn by chance
@@ -80,7 +83,11 @@ def suit_categories(categories: Categories, problem: Problem) -> None:
 
 @routine
 def count_categories(workspace: Workspace, index: int) -> int:
-    """Sum a lane's entries by category and segment; return the number of categories present."""
+    """Sum a lane's entries by category and segment, and return the number of categories present.
+
+    Fill in the lane's `present`, with each position set to its code, as well as `pairs` and `in_node`. Call
+    `clear_counts` before counting another lane.
+    """
     node, categories, items = workspace.node, categories_of(workspace), workspace.sorter.items
     entries, keys, pairs = entries_of(workspace), tail(workspace.group.keys, index), categories.pairs
     in_segment, in_node = categories.in_segment, categories.in_node
@@ -127,6 +134,7 @@ def count_categories(workspace: Workspace, index: int) -> int:
 
 @inline
 def clear_counts(workspace: Workspace, index: int) -> None:
+    """Zero the sums that `count_categories` left in `in_node`, visiting only the categories present."""
     categories = categories_of(workspace)
     for i in range(categories.counts[index]):
         store(categories.in_node, categories.present[index * categories.capacity + i].code * N_SUMS, full(0.0, N_SUMS))
@@ -134,16 +142,18 @@ def clear_counts(workspace: Workspace, index: int) -> None:
 
 @inline
 def is_penalised(workspace: Workspace, index: int) -> bool:
+    """Say whether the category penalty applies to a lane's column."""
     problem = workspace.problem
     return problem.category_penalty and problem.n_levels[workspace.group.columns[index]] > problem.most_exact
 
 
 @routine
 def penalty_factor_of(node: Node, categories: Categories, index: int, count: int) -> float:
-    """The share of the differences between categories that new rows can be expected to show.
+    """Return the share of the differences between categories that new rows can be expected to show.
 
-    As in an analysis of variance, chance accounts for a part of them. A category of one row counts for nothing, and
-    the weight of such rows is also the chance that a new row brings an unseen category (Good and Turing).
+    As in an analysis of variance, chance accounts for a part of them. A category of one row counts for nothing, and the
+    weight of such rows is also the chance that a new row brings an unseen category (the Good–Turing estimate; Good,
+    1953).
     """
     present, explained = tail(categories.present, index * categories.capacity), categories.scores
     squared_means = 0.0

@@ -1,4 +1,4 @@
-"""Draw a node's columns into lanes, and fetch their keys."""
+"""Draw a node's columns into the lanes of a group, and fetch their keys."""
 
 from typing import Any
 
@@ -25,24 +25,25 @@ from sapwood.engine.compiler.structs import run, tail
 from sapwood.engine.inputs.random import derive, draw
 from sapwood.engine.node.state import AHEAD, LANES, WIDE, ColumnDraw, Workspace, entries_of
 
-NO_KEY = 2**31 - 1
+NO_KEY = 2**31 - 1  # above every key
 
 
 @inline
 def repeated(vector: Vector, width: int) -> Vector:
-    """The first `width` lanes, over and over."""
+    """Return the first `width` lanes, repeated to fill a vector."""
     return where(width == LANES, vector, where(width == 4, full(head(vector, 4), LANES), full(head(vector, 2), LANES)))
 
 
 @inline
 def highest_by_column(vector: Vector, width: int) -> Vector:
-    """In each lane, the highest of the lanes that stand for the same column."""
+    """Return in each lane the highest of the lanes that stand for the same column of a narrow group."""
     vector = where(width < LANES, maximum(vector, swap(vector, 4)), vector)
     return where(width < 4, maximum(vector, swap(vector, 2)), vector)
 
 
 @inline
 def lowest_by_column(keys: Vector, width: int) -> Vector:
+    """Return in each lane the lowest of the lanes that stand for the same column of a narrow group."""
     return 0 - highest_by_column(0 - keys, width)
 
 
@@ -63,7 +64,11 @@ def turn_of(columns: ColumnDraw, seed: int) -> int:
 
 @inline
 def draw_column(columns: ColumnDraw, seed: int, drawn: int, turn: int) -> int:
-    """Return a node's next column, after it has `drawn` so many."""
+    """Return a node's next column, after it has `drawn` so many.
+
+    If all columns are searched, go round the tree's order from `turn`. Otherwise take one step of a Fisher–Yates
+    shuffle, and note the swap for `undo_draws`.
+    """
     order, n_columns = columns.order, columns.n_columns
     if columns.max_columns == n_columns:
         return order[where(drawn < turn, drawn + n_columns, drawn) - turn]
@@ -75,9 +80,10 @@ def draw_column(columns: ColumnDraw, seed: int, drawn: int, turn: int) -> int:
 
 @routine
 def _draw_group(workspace: Workspace, seed: int, drawn: int, stop: int) -> int:
-    """Fill the lanes from the node's order of columns, from place `drawn` to at most `stop`; return the place reached.
+    """Fill the lanes with the node's next columns, and return how many it has now drawn, at most `stop`.
 
-    A column known to be constant counts as drawn and takes no lane.
+    A column known to be constant counts as drawn and takes no lane. Each column is written to the next lane regardless,
+    and kept by advancing `n_lanes`, which saves an unpredictable branch.
     """
     problem, group, order, ranks = workspace.problem, workspace.group, workspace.draw.order, workspace.problem.ranks
     n_columns, start, end = workspace.draw.n_columns, workspace.node.start, workspace.node.start + workspace.node.count
@@ -120,7 +126,12 @@ def undo_draws(columns: ColumnDraw, drawn: int) -> None:
 
 @inline
 def _read_rows(workspace: Workspace, indices: Vector, masks: Vector, first: int, last: int, window: Any) -> Any:
-    """The lanes' ranks lie between two bytes of each row. Pick them from two windows, or without one load each."""
+    """Copy each entry's ranks into `group.keys`, and return each lane's lowest and highest.
+
+    The ranks lie from byte `first` to byte `last` of a packed row. With a `window`, one instruction picks them all from
+    two windows of that many bytes. With None, each lane loads its own. The window is passed as a vector because its
+    width must be known to the compiler.
+    """
     entries, keys, width, ranks = (
         entries_of(workspace),
         workspace.group.keys,
@@ -143,19 +154,20 @@ def _read_rows(workspace: Workspace, indices: Vector, masks: Vector, first: int,
 
 @inline
 def _second_window(first: int, last: int, window: int) -> int:
+    """Return where the second window starts, counted from byte `first`, so that it reaches byte `last`."""
     return max(last + 1 - first - window, 0)
 
 
 @inline
 def _byte_indices(offsets: Vector, first: int, last: int, window: int) -> Vector:
-    """Of each rank's four bytes, in the two windows laid end to end."""
+    """Return the indices of each rank's four bytes in the two windows laid end to end, packed in an int32."""
     starts = where(offsets + 4 <= window, offsets, offsets + window - _second_window(first, last, window))
     return starts * 0x01010101 + 0x03020100
 
 
 @inline
 def _fetch(workspace: Workspace, offsets: Vector, masks: Vector) -> tuple[Vector, Vector]:
-    """Write the keys, and return each lane's lowest and highest."""
+    """Write the lanes' ranks as keys by the fastest way the processor has, and return their lowest and highest."""
     first, last = -highest(0 - where(masks != 0, offsets, NO_KEY)), highest(offsets) + 3
     offsets = maximum(offsets - first, 0)
     if can_pick() and last - first < 60:  # the windows overlap by enough to hold any rank whole
@@ -169,7 +181,11 @@ def _fetch(workspace: Workspace, offsets: Vector, masks: Vector) -> tuple[Vector
 
 @routine
 def _gather_keys(workspace: Workspace) -> None:
-    """Fetch the lanes' ranks, and give missing values a key just beyond the known ones, on each lane's side."""
+    """Fetch the lanes' ranks, and give missing values a key just beyond the known ones, on each lane's side.
+
+    Set the group's `low`, `high`, `varying` and `with_missing`. Note which columns are constant or complete here, so
+    that the node's descendants waste no lane on them.
+    """
     node, group, keys, width = workspace.node, workspace.group, workspace.group.keys, workspace.group.width
     lanes, used = lane_numbers(LANES) & width - 1, (1 << group.n_lanes) - 1
     offsets = where(lanes < group.n_lanes, repeated(load(group.offsets, 0, LANES), width), 0)
@@ -198,12 +214,13 @@ def _gather_keys(workspace: Workspace) -> None:
         known_low, n_keys = full(NO_KEY, WIDE), node.count * width
         store(keys, n_keys, full(0, WIDE))
         for i in range(0, n_keys, WIDE):
-            known_low = minimum(known_low, load(keys, i, WIDE) - 1 & NO_KEY)
+            known_low = minimum(known_low, load(keys, i, WIDE) - 1 & NO_KEY)  # a missing value's 0 wraps to the top
         below_known = lowest_by_column(head(minimum(known_low, swap(known_low, LANES)), LANES), width)
         stand_in = where(missing, where(goes_left, below_known, high + 1), 0)
         for i in range(0, n_keys, WIDE):
             key = load(keys, i, WIDE)
-            store(keys, i, key | (stand_in & ((key - 1) >> 31)))  # as a choice, LLVM makes this a slow masked store
+            # The shift makes a mask of the keys that are 0. LLVM would turn a `where` into a slow masked store.
+            store(keys, i, key | (stand_in & ((key - 1) >> 31)))
         low, high = where(missing, where(goes_left, stand_in, below_known + 1), low), maximum(high, stand_in)
     store(group.low, 0, low)
     store(group.high, 0, high)
@@ -214,7 +231,7 @@ def _gather_keys(workspace: Workspace) -> None:
 def next_group(workspace: Workspace, seed: int, has_test: bool) -> bool:
     """Draw the node's next columns into the lanes and fetch their keys, or return False if none is left to search.
 
-    Every search loops on this, from a `group.n_drawn` of 0. As in scikit-learn, constant columns count towards
+    The searches loop on this, from a `group.n_drawn` of 0. As in scikit-learn, constant columns count towards
     `max_columns`, and the draw goes on beyond that until the search `has_test`.
     """
     group, columns = workspace.group, workspace.draw

@@ -1,4 +1,8 @@
-"""Cut an ordered column into intervals: by Fayyad and Irani's MDL rule for classes, and by BIC for numbers."""
+"""Cut an ordered column into intervals, for as long as each cut pays for itself.
+
+Classes use the minimum description length (MDL) rule of Fayyad and Irani (1993). A regression uses the Bayesian
+information criterion (BIC; Schwarz, 1978).
+"""
 
 import math
 from typing import Any
@@ -33,13 +37,17 @@ from sapwood.engine.tree.thresholds import threshold_between
 
 @inline
 def _weighed_entropy(workspace: Workspace) -> float:
+    """Return the entropy of `per_column.part` times its number of classes, as the MDL rule needs it."""
     part = per_column_of(workspace).part
     return part.n_segments * part.loss / part.weight
 
 
 @routine
 def _shortens_description(workspace: Workspace, interval: Any) -> bool:
-    """Whether the cut of the piece that was last described passes the MDL rule, here in nats."""
+    """Say whether an interval's cut passes the MDL rule, here in nats.
+
+    `per_column.part` must hold the interval's sums, as `find_cut` leaves them. They are overwritten.
+    """
     part = per_column_of(workspace).part
     n_rows, n_classes = part.weight / part.n_outputs / workspace.unit, part.n_segments
     cost = math.log(max(n_rows - 1, 1.0)) + n_classes * math.log(3) + math.log1p(-2 * 3.0**-n_classes)
@@ -54,7 +62,10 @@ def _shortens_description(workspace: Workspace, interval: Any) -> bool:
 
 @inline
 def _improves_bic(workspace: Workspace, loss: float, gain: float) -> bool:
-    """A cut adds a threshold, and a mean for each output, to intervals that leave `loss`."""
+    """Say whether a cut's gain improves the BIC of intervals that leave `loss`.
+
+    The cut adds as parameters a threshold, and a mean for each output.
+    """
     node = workspace.node
     n_rows = max(node.weight / node.n_outputs / workspace.unit, 2.0)
     price = (node.n_outputs + 1) * math.log(n_rows) / (n_rows * node.n_outputs)
@@ -63,9 +74,9 @@ def _improves_bic(workspace: Workspace, loss: float, gain: float) -> bool:
 
 @routine
 def find_intervals(workspace: Workspace, most: int) -> None:
-    """Cut the sorted lane into at most `most` pieces, the best cut first, and measure them.
+    """Cut the sorted lane into at most `most` intervals, the best cut first, and fill in `per_column.test`.
 
-    Where the rule accepts no cut, or only two pieces are wanted, take the node's best single cut.
+    Where the rule accepts no cut, or only two intervals are wanted, take the node's best single cut.
     """
     node, per_column, intervals = workspace.node, per_column_of(workspace), per_column_of(workspace).intervals
     is_regression, has_missing = node.criterion == SQUARED_ERROR, int(per_column.n_known < node.count)
@@ -102,7 +113,7 @@ def find_intervals(workspace: Workspace, most: int) -> None:
 
 @routine
 def keep_intervals(workspace: Workspace, column: int) -> None:
-    """Write the pieces into the node's task, whose test names the column."""
+    """Write the intervals into `pending`, whose test names the column: two as a threshold, and more as a table."""
     pending, count, matrix = (
         pending_of(workspace),
         per_column_of(workspace).test.n_branches,

@@ -1,7 +1,8 @@
-"""Send a node's entries down any kind of test, by their values, dividing those that lack the value if need be.
+"""Send a node's entries down any kind of test by their values, for the per-column search and C4.5.
 
-Such *shared* entries are stored once, and join a child only when its turn comes. The largest child comes last, and
-takes the place of its parent, so the entries of a whole path take a few times the room of the root's.
+C4.5 sends an entry that lacks the value down every branch, with that branch's share of its weight (Quinlan, 1993). Such
+*shared* entries are stored once, and join a child only when its turn comes. The heaviest child comes last and reuses
+its parent's stretch, so the entries of a whole path need only a few times the capacity of the root's.
 """
 
 from typing import Any
@@ -40,26 +41,26 @@ _LEAST_WEIGHT = 1e-300  # an entry that is divided again and again must not come
 class Division(Struct):
     """`sort_into_branches` leaves here where each branch's entries lie. Index 0 stands for the shared entries."""
 
-    stops: Ints
-    shares: Floats  # of the weight with a known value
-    branches: Ints  # by entry
+    stops: Ints  # by branch + 1: where its entries end
+    shares: Floats  # by branch + 1: its share of the weight with a known value
+    branches: Ints  # by entry: its branch + 1
 
 
 division_of = own_field("division", Division)
 
 
 def make_division(problem: Problem) -> Division:
-    """Allocate this stage's scratch."""
+    """Allocate the scratch of `sort_into_branches`."""
     widest, branches = problem.widest + 2, zeroed(len(problem.rows) + WIDE, np.int32)
     return Division(stops=zeroed(widest, np.int32), shares=zeroed(widest, np.float64), branches=branches)
 
 
 @routine
 def sort_into_branches(workspace: Workspace, tree: TreeStruct, split: Any, held: int, free: int, count: int) -> int:
-    """Copy entries to `free`: the shared ones, then each branch's, in their order. Return the heaviest branch.
+    """Copy entries from `held` to `free` by a stable counting sort on their branches. Return the heaviest branch.
 
-    Branch b then lies from `division.stops[b]` to `[b + 1]`, and
-    `division.shares[b + 1]` is its share.
+    The shared entries come first. Branch b then lies from `division.stops[b]` to `division.stops[b + 1]`, and has the
+    share `division.shares[b + 1]`. The last branch wins a tie in weight.
     """
     division, matrix = division_of(workspace), workspace.problem.ranks.matrix
     entries, moved = tail(workspace.entries, held), tail(workspace.entries, free)
@@ -100,11 +101,13 @@ def sort_into_branches(workspace: Workspace, tree: TreeStruct, split: Any, held:
 
 @inline
 def takes_shared(share: float) -> bool:
+    """Say whether a branch's share of the known weight is enough for it to get the shared entries."""
     return share > SLACK
 
 
 @inline
 def _route_missing(tree: TreeStruct, split: Any, branch: int) -> None:
+    """Make a split send missing values down this branch."""
     if split.test & KIND >= INTERVALS:
         tree.tables[int(split.threshold) + MISSING_BRANCH] = branch
     else:
@@ -113,7 +116,7 @@ def _route_missing(tree: TreeStruct, split: Any, branch: int) -> None:
 
 @inline
 def _close_empty_leaves(workspace: Workspace, first: int, n_branches: int) -> None:
-    """Give the branches that no row took the values of the node."""
+    """Write each branch that no row took as a leaf with the node's values and no weight."""
     stops, model, settled = division_of(workspace).stops, 0, workspace.settled_weight
     for leaf in range(first, first + n_branches):
         if stops[leaf - first] == stops[leaf - first + 1]:
@@ -127,7 +130,11 @@ def _close_empty_leaves(workspace: Workspace, first: int, n_branches: int) -> No
 
 @kernel
 def divide_by_values(workspace: Workspace) -> None:
-    """Make the split in the node's task, and stack its children."""
+    """Make the pending split, of any number of branches, and stack the children that hold rows.
+
+    This stage reads `pending`, the entries and the matrix. It writes the tree's node, its empty leaves, the children's
+    entries and `workspace.division`. Missing values with no learned route are sent down the heaviest branch.
+    """
     pending, tree, stops, shares = (
         pending_of(workspace),
         workspace.tree,
@@ -145,6 +152,7 @@ def divide_by_values(workspace: Workspace) -> None:
     seed, held = pending.seed, pending.free
     free, top = pending.held, pending.top
     source = pending.source
+    # The child that is stacked first is grown last.
     last = heaviest if stops[0] else n_branches - 1
     for turn in range(n_branches):
         branch = last if not turn else n_branches - turn - (n_branches - turn <= last)
@@ -160,7 +168,11 @@ def divide_by_values(workspace: Workspace) -> None:
 
 @kernel
 def fetch_shared(workspace: Workspace) -> None:
-    """Merge the task's part of the shared entries with its own, slot by slot."""
+    """Merge a pending node's part of the shared entries with its own, slot by slot.
+
+    This stage runs before the node statistics. It reads the `shared`, `n_shared`, `share` and `is_last` of `pending`.
+    It writes the merged entries to a new stretch, points `pending` at that, and forgets which columns were constant.
+    """
     pending, entries = pending_of(workspace), workspace.entries
     own, shared, offset, count = (
         pending.held,
@@ -179,13 +191,17 @@ def fetch_shared(workspace: Workspace) -> None:
         entries[at].weight = max(entries[at].weight * where(is_own, 1.0, pending.share), _LEAST_WEIGHT)
         own, shared = own + is_own, shared + (not is_own)
     pending.start, pending.stop, pending.n_shared = 0, count, 0
-    for column in range(workspace.problem.ranks.n_columns):  # its stretch no longer tells which nodes it lies within
+    for column in range(workspace.problem.ranks.n_columns):  # `start` and `stop` no longer tell its ancestors
         workspace.column_states[column].constant_to = 0
 
 
 @kernel
 def follow_source(workspace: Workspace) -> None:
-    """In place of a search, copy the node's split from `C45.source`, a C4.5 tree."""
+    """Copy the node's split from a C4.5 tree instead of searching, so that a pruned tree can be refilled.
+
+    This stage reads the node `pending.source` of `c45.source`. It writes `pending` as a search does, with a gain of 0
+    for a split and −inf for a leaf, and moves `pending.source` on to the first child.
+    """
     pending, source, tree = pending_of(workspace), c45_of(workspace).source, workspace.tree
     split = source.nodes[pending.source]
     if split.child <= 0:
@@ -194,7 +210,7 @@ def follow_source(workspace: Workspace) -> None:
     pending.gain, pending.test = 0.0, split.test
     pending.threshold, pending.n_branches = split.threshold, count_branches(source, split)
     workspace.margins[pending.node] = 0
-    pending.source += split.child  # from now on that of its first child
+    pending.source += split.child
     if split.test & KIND == CATEGORIES:
         pending.threshold = workspace.n_tabled
         for i in range(KEYS):

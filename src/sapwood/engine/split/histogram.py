@@ -1,4 +1,8 @@
-"""Count a node's entries into buckets of neighbouring keys, score their edges, and bound the cuts inside them."""
+"""Sum a node's entries into bins of neighbouring keys, score the bins' edges, and bound the cuts inside them.
+
+The bins are made anew for each node and lane. They approximate nothing: `sorted_scan.py` searches every bin whose bound
+could still win.
+"""
 
 import numpy as np
 
@@ -27,18 +31,23 @@ _ALL_MOMENTS = MOMENTS * LANES
 
 @inline
 def bin_of(key: Vector, commonest: Vector, shift: Vector, origin: Vector) -> Vector:
-    """Buckets are 2**shift keys wide, but the column's commonest key has its own: a crowd of ties needs no search."""
+    """Return the bin of a key.
+
+    Bins are 2**shift keys wide, but the column's commonest key has its own, so that a crowd of ties is never sorted.
+    """
     return (key - commonest + where(key > commonest, (1 << shift) - 1, 0) >> shift) - origin
 
 
 @inline
 def last_key_of(bin: int, commonest: Vector, shift: Vector, origin: Vector) -> Vector:
+    """Return the highest key that falls in a bin, which is the cut at its edge."""
     number = origin + bin  # counted from the commonest key's
     return commonest + where(number < 0, ((number + 1) << shift) - 1, number << shift)
 
 
 @inline
 def _commonest_key(workspace: Workspace, index: int) -> int:
+    """Return the key of the commonest rank in a lane's column, which may be that of the missing values."""
     group = workspace.group
     rank = workspace.problem.ranks.columns[group.columns[index]].commonest
     return rank if rank else group.low[index] if group.missing_left >> index & 1 else group.high[index]
@@ -46,15 +55,19 @@ def _commonest_key(workspace: Workspace, index: int) -> int:
 
 @inline
 def _add_at(sums: Floats, cells: Ints, lanes: int, added: Vector) -> None:
-    """Add to the cells of the lanes whose bit is set."""
+    """Add a vector to the cell of each lane whose bit is set."""
     for index in range(LANES):
-        if not rarely(lanes >> index & 1 == 0):
+        if not rarely(lanes >> index & 1 == 0):  # most lanes are used, so tell LLVM to keep a branch
             store(sums, cells[index], load(sums, cells[index], added) + added)
 
 
 @routine
 def fill_histogram(workspace: Workspace, wanted: int) -> None:
-    """Count each lane into at most `wanted` + 2 buckets, numbered from 1."""
+    """Sum each varying lane into at most `wanted` + 2 bins, numbered from 1.
+
+    A cell holds a class's weight, or a regression's `MOMENTS`. The cells of a batch of entries are first located by
+    vector arithmetic, which leaves only the additions to be done lane by lane.
+    """
     node, group, histogram = workspace.node, workspace.group, workspace.histogram
     entries, keys, sums, lanes = entries_of(workspace), group.keys, histogram.sums, group.varying
     values, width, low, high = values_of(workspace), group.width, load(group.low, 0, LANES), load(group.high, 0, LANES)
@@ -138,7 +151,10 @@ def score_bin(
 
 @routine
 def score_histogram(workspace: Workspace) -> Vector:
-    """Write the gain of the cut after each bin and the bound inside it, and return the highest bound in each lane."""
+    """Write the gain of the cut after each bin and the bound inside it, and return each lane's highest bound.
+
+    The gains and cuts go to the group. A bin with nothing to search inside it has a bound of −inf.
+    """
     node, group, histogram = workspace.node, workspace.group, workspace.histogram
     sums, count = histogram.sums, histogram.count
     commonest, high = load(group.commonest, 0, LANES), load(group.high, 0, LANES)

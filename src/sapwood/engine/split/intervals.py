@@ -1,7 +1,8 @@
-"""Sort an ordered lane, and find and measure cuts in pieces of it.
+"""Sort an ordered lane, and find and measure cuts in intervals of it.
 
-A *piece* is a stretch of the sorted known values, with or without all the entries that lack the value. Its `cut` is
-where it is best divided, and `missing` says which side those entries then take.
+An *interval* is a stretch of the sorted known values, with or without all the entries that lack the value. Its `cut` is
+the index at which it is best divided. Its `missing` is nonzero if it has those entries, and after `find_cut` says which
+side they take.
 """
 
 from typing import Any
@@ -21,7 +22,7 @@ NO_MISSING, MISSING_RIGHT, MISSING_LEFT = range(3)
 
 @routine
 def sort_lane(workspace: Workspace, index: int) -> None:
-    """Sort a lane's entries into `sorter.items`, missing values last."""
+    """Sort a lane's entries into `sorter.items`, missing values last, and set `per_column.n_known`."""
     group, items, count = workspace.group, workspace.sorter.items, workspace.node.count
     keys, low, high, width, n_highest = tail(group.keys, index), group.low[index], group.high[index], group.width, 0
     for i in range(count):
@@ -33,12 +34,13 @@ def sort_lane(workspace: Workspace, index: int) -> None:
 
 @inline
 def row_at(workspace: Workspace, index: int) -> int:
+    """Return the row of the entry at this index of the sorted lane."""
     return entries_of(workspace)[workspace.sorter.items[index] & INDEX].row
 
 
 @routine
 def line_up(workspace: Workspace, start: int, stop: int, missing: int) -> tuple[Longs, int]:
-    """A piece's items with its missing values at one end, and their number."""
+    """Return an interval's items, with any missing values at the end that `missing` names, and their number."""
     items, run, n_known = workspace.sorter.items, per_column_of(workspace).run, per_column_of(workspace).n_known
     n_missing = workspace.node.count - n_known if missing else 0
     if not missing or (missing == MISSING_RIGHT and stop == n_known):
@@ -83,7 +85,7 @@ def sum_part(workspace: Workspace, items: Longs, count: int, criterion: int) -> 
 
 @routine
 def majority(workspace: Workspace, node: Node) -> float:
-    """The weight of the heaviest class, summed over the outputs."""
+    """Return the weight of the heaviest class, summed over the outputs."""
     outputs, total, most, previous = workspace.problem.outputs, 0.0, 0.0, -1
     for segment in range(node.n_segments):
         slot = node.segment_slots[segment]
@@ -95,6 +97,7 @@ def majority(workspace: Workspace, node: Node) -> float:
 
 @inline
 def _rewind(part: Node) -> None:
+    """Zero each slot's left sum, so that a scan can start."""
     for segment in range(part.n_segments):
         part.slots[part.segment_slots[segment]].left = 0.0
 
@@ -127,14 +130,17 @@ def _count_majorities(workspace: Workspace, items: Longs, count: int) -> None:
 
 @inline
 def score_part(workspace: Workspace, items: Longs, count: int) -> float:
-    """Score every cut of the part that was last described."""
+    """Score every cut of the items that `sum_part` last summed, into `scan.gains`, and return the best gain."""
     _rewind(per_column_of(workspace).part)
     return score_run(workspace, per_column_of(workspace).part, items, count, 0.0, 0)
 
 
 @routine
 def find_cut(workspace: Workspace, interval: Any, criterion: int, selection: int) -> None:
-    """Set a piece's best cut, trying both routes of its missing values; or a gain of −1. Leaves it described."""
+    """Set an interval's best `cut`, `gain` and route for missing values, or a gain of −1 if it has no cut.
+
+    The interval's sums are left in `per_column.part`.
+    """
     part, scan, ranked_by = per_column_of(workspace).part, workspace.scan, per_column_of(workspace).ranked_by
     n_routes, n_missing = 2 if interval.missing else 1, workspace.node.count - per_column_of(workspace).n_known
     interval.gain, best, part.selection = -1.0, -1.0, selection
@@ -154,15 +160,14 @@ def find_cut(workspace: Workspace, interval: Any, criterion: int, selection: int
         if interval.gain < 0 or worth > best + tolerance or breaks_tie:
             interval.gain, best, interval.missing = gain, worth, missing
             interval.cut = interval.start + at + 1 - n_missing * (missing == MISSING_LEFT)
-    if (
-        interval.gain >= 0 and interval.cut == interval.start
-    ):  # missing against known is written with the missing on the right
+    # Missing against known is written with the missing on the right.
+    if interval.gain >= 0 and interval.cut == interval.start:
         interval.cut, interval.missing = interval.stop, MISSING_RIGHT
 
 
 @routine
 def cut_interval(workspace: Workspace, index: int, count: int) -> None:
-    """Replace one of `count` pieces by its two sides."""
+    """Replace one of `count` intervals by the two sides of its cut."""
     intervals = per_column_of(workspace).intervals
     for i in range(count, index, -1):
         intervals[i] = intervals[i - 1]
@@ -173,7 +178,7 @@ def cut_interval(workspace: Workspace, index: int, count: int) -> None:
 
 @routine
 def measure_intervals(workspace: Workspace, count: int) -> None:
-    """Fill in `per_column.test` for the test that has the first pieces as its branches."""
+    """Fill in `per_column.test` for the test whose branches are the first `count` intervals."""
     node, part, test = workspace.node, per_column_of(workspace).part, per_column_of(workspace).test
     score = right = test.information = 0.0
     for i in range(count):

@@ -1,4 +1,4 @@
-"""Give each category of a nominal column its own branch."""
+"""Give each category of a nominal column its own branch, as ID3 does (Quinlan, 1986)."""
 
 import numpy as np
 
@@ -12,17 +12,18 @@ from sapwood.engine.split.intervals import majority
 from sapwood.engine.split.per_column_scratch import per_column_of
 from sapwood.engine.tree.nodes import CATEGORIES, KEYS, MISSING_BRANCH, N_BRANCHES, N_KEYS, SAW_MISSING
 
-LEFT_OUT = -1  # as a category's place
+LEFT_OUT = -1  # as a category's position: it has no branch
 
 
 @inline
 def _may_be_leaf(node: Node, count: float, weight: float) -> bool:
+    """Say whether this many entries, of this weight, are enough for a leaf."""
     return (count >= node.min_count) & (weight >= node.min_weight)
 
 
 @routine
 def place_categories(workspace: Workspace, index: int) -> int:
-    """Make each tallied category's place its branch, missing values last, and return the number of branches.
+    """Set each counted category's position to its branch, missing values last. Return the number of branches.
 
     Categories too small for a leaf share one branch, or join the lightest if together they are still too small.
     """
@@ -54,7 +55,11 @@ def place_categories(workspace: Workspace, index: int) -> int:
 
 @routine
 def measure_categories(workspace: Workspace, index: int, n_branches: int) -> None:
-    """Fill in `per_column.test` for the placed categories. The gain is among those that are not `LEFT_OUT`."""
+    """Fill in `per_column.test` for the branches that the categories' positions give.
+
+    The gain is measured among the categories that are not `LEFT_OUT`. Those count as one more branch in the split
+    information.
+    """
     node, categories, per_column, outputs = (
         workspace.node,
         categories_of(workspace),
@@ -62,7 +67,7 @@ def measure_categories(workspace: Workspace, index: int, n_branches: int) -> Non
         workspace.problem.outputs,
     )
     present, pairs, test = tail(categories.present, index * categories.capacity), categories.pairs, per_column.test
-    weights, sums = per_column.branch_weights, per_column.branch_sums  # by place + 1
+    weights, sums = per_column.branch_weights, per_column.branch_sums  # by position + 1, so `LEFT_OUT` is 0
     terms, maxima = per_column.branch_terms, per_column.branch_maxima
     for branch in range(n_branches + 1):
         weights[branch] = terms[branch] = maxima[branch] = 0.0
@@ -94,7 +99,7 @@ def measure_categories(workspace: Workspace, index: int, n_branches: int) -> Non
 
 @inline
 def lacks_levels(workspace: Workspace, index: int) -> bool:
-    """Whether some categories are absent from the node, and so need a last branch that no row takes."""
+    """Say whether some categories are absent from the node, and so need a last branch that no row takes."""
     categories = categories_of(workspace)
     n_known = categories.counts[index] - (categories.present[index * categories.capacity].code == 0)
     return n_known < workspace.problem.n_levels[workspace.group.columns[index]]
@@ -102,7 +107,7 @@ def lacks_levels(workspace: Workspace, index: int) -> bool:
 
 @routine
 def keep_places(workspace: Workspace, index: int) -> None:
-    """Write the placed categories into the node's task, whose test names the column."""
+    """Write each category's branch into a table, and point `pending`, whose test names the column, at it."""
     categories, pending, table = (
         categories_of(workspace),
         pending_of(workspace),

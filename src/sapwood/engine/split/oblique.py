@@ -1,4 +1,9 @@
-"""Try weighted sums of columns as tests. A sum becomes a lane of keys, which the usual search then cuts."""
+"""Try weighted sums of columns as tests, after the usual search of single columns.
+
+`projections.py` proposes sums of growing length. Each becomes a lane of keys, which `search_lanes` cuts as it would a
+column. A sum's *worth* is its gain less a price for each term after the first, and must beat the best column's gain. A
+sum is missing where any of its terms is blank.
+"""
 
 import math
 from typing import Any
@@ -51,16 +56,17 @@ from sapwood.engine.tree.nodes import (
 )
 from sapwood.engine.tree.thresholds import threshold_of
 
-_HALF_KEYS = 2.0**26
-_ROWS_A_TERM = 3
-_USUAL_KURTOSIS = 3
+_HALF_KEYS = 2.0**26  # keys on each side of 0: more tell closer sums apart, but let rounding part equal ones
+_ROWS_A_TERM = 3  # rows that a node needs for each term; fewer let long sums fit noise
+_USUAL_KURTOSIS = 3  # that of a normal distribution
 _NOISE = 2**12  # a weight's last bits are rounded away, so that what should be −1 is −1
-_HOPEFUL = 0.8  # of the best single column's gain: a sum that gains less is not refined
+# A sum is refined only if it gains this share of the best column's gain. Less finds more sums, but takes longer.
+_HOPEFUL = 0.8
 
 
 @inline
 def _draw_columns(workspace: Workspace) -> None:
-    """Selection sampling keeps the columns in their order."""
+    """Draw the columns for this node's sums by selection sampling (Knuth's Algorithm S), which keeps their order."""
     problem, projections, seed = workspace.problem, projections_of(workspace), derive(pending_of(workspace).seed, -1)
     n_usable, projections.n_drawn = size(problem.sum_columns), 0
     share = min(problem.max_columns * problem.sum_breadth / problem.ranks.n_columns, problem.sum_share)
@@ -75,6 +81,7 @@ def _draw_columns(workspace: Workspace) -> None:
 
 @inline
 def _mark_blanks(workspace: Workspace, n_terms: int) -> None:
+    """Note the first term that each entry lacks, and the first that any entry lacks."""
     projections, ranks, entries = projections_of(workspace), workspace.problem.ranks, entries_of(workspace)
     projections.first_blank = MAX_TERMS
     for i in range(workspace.node.count):
@@ -88,7 +95,11 @@ def _mark_blanks(workspace: Workspace, n_terms: int) -> None:
 
 @routine
 def _make_keys(workspace: Workspace, n_lanes: int) -> None:
-    """Keys follow the sums' order, are dense where the sums are, and tie sums that only rounding parts."""
+    """Compute each lane's sum for every entry, and load the group with integer keys for them.
+
+    A sum s maps to s / (|s| + the mean of |s|), which needs no sort. Keys thus follow the sums' order, are dense where
+    the sums are, and tie sums that only rounding parts.
+    """
     projections, group, count, n_terms = (
         projections_of(workspace),
         workspace.group,
@@ -124,6 +135,7 @@ def _make_keys(workspace: Workspace, n_lanes: int) -> None:
 
 @inline
 def _route_blanks(workspace: Workspace, go_left: bool) -> None:
+    """Give the entries whose sums are missing each lane's lowest key if they `go_left`, or else its highest."""
     group, ends = workspace.group, workspace.group.low if go_left else workspace.group.high
     for i in range(workspace.node.count):
         for index in range(group.n_lanes):
@@ -133,7 +145,10 @@ def _route_blanks(workspace: Workspace, go_left: bool) -> None:
 
 @inline
 def _row_loss(workspace: Workspace, n_rows: float) -> float:
-    """What one more term can gain by luck: the loss of a row. Where few rows bear the loss, it is one of those."""
+    """Return what one more term can gain by luck, which is the loss of an average row.
+
+    Where few rows bear the loss, as a high kurtosis shows, it is raised towards the loss of one of those.
+    """
     node, entries, values, shared = workspace.node, entries_of(workspace), values_of(workspace), 0.0
     for segment in range(node.n_segments):
         shared += (node.slots[node.segment_slots[segment]].total * node.n_outputs / node.weight) ** 2 / node.n_outputs
@@ -150,7 +165,7 @@ def _row_loss(workspace: Workspace, n_rows: float) -> float:
 
 @inline
 def _price(workspace: Workspace, gain: float) -> float:
-    """What each term after the first must gain."""
+    """Return what each term after the first must add to a sum with this gain."""
     node = workspace.node
     return (
         projections_of(workspace).row_loss + workspace.problem.term_share * min(gain, node.loss - gain) + node.tolerance
@@ -159,7 +174,7 @@ def _price(workspace: Workspace, gain: float) -> float:
 
 @routine
 def _keep_best_lane(workspace: Workspace, n_lanes: int) -> bool:
-    """Keep the varying lane that is worth most, if that is more than the best sum so far. Say whether one was."""
+    """Search the varying lanes, and keep the one of most worth if it beats the best sum so far. Say if it did."""
     projections, group, winner = projections_of(workspace), workspace.group, -1
     group.to_beat = max(projections.worth, 0.0)
     store(group.best_cuts, 0, full(NO_KEY, LANES))
@@ -181,7 +196,7 @@ def _keep_best_lane(workspace: Workspace, n_lanes: int) -> bool:
 
 @routine
 def _try_lanes(workspace: Workspace, n_lanes: int) -> bool:
-    """Say whether a lane has become the best sum.
+    """Search the lanes' sums, with both routes for blanks, and say whether one has become the best sum.
 
     Of lanes searched together, only the highest gain is exact, though a shorter sum may be worth more. That is enough
     for a forest. A single tree searches each lane alone.
@@ -207,7 +222,10 @@ def _try_lanes(workspace: Workspace, n_lanes: int) -> bool:
 
 @inline
 def _write_terms(workspace: Workspace, table: Any) -> bool:
-    """In the columns' own units, the strongest first and with a weight of 1. Return whether that flips the sum."""
+    """Write the best sum's terms into a table, in the columns' own units, and return whether its sign flipped.
+
+    The strongest term comes first, and the sum is scaled to give it a weight of 1.
+    """
     projections, scales, strengths, total = (
         projections_of(workspace),
         workspace.problem.sum_scales,
@@ -273,7 +291,12 @@ def _keep_sum(workspace: Workspace) -> None:
 
 @kernel
 def find_oblique_split(workspace: Workspace) -> None:
-    """After the search of single columns, put a sum in the task if one is worth its extra terms."""
+    """Search single columns, and then replace their best split by a weighted sum if one is worth its terms.
+
+    This stage first runs `problem.search_columns`. It then reads the node statistics, the entries, the matrix and
+    `pending.gain`, with the group and `workspace.projections` as scratch. For a winning sum it writes a table, and the
+    `gain`, `test` and `threshold` of `pending`.
+    """
     problem, node, projections, pending = (
         workspace.problem,
         workspace.node,
@@ -297,6 +320,7 @@ def find_oblique_split(workspace: Workspace) -> None:
     if not _try_lanes(workspace, n_lanes):
         return
     n_terms = projections.n_best
+    # Refit the best sum, and then ever shorter ones until a shorter one is no better.
     while problem.refines_sums and n_terms >= 2 and projections.gain > _HOPEFUL * pending.gain:
         refine(workspace, n_terms)
         if not _try_lanes(workspace, 1) and n_terms < projections.n_best:
@@ -308,7 +332,11 @@ def find_oblique_split(workspace: Workspace) -> None:
 
 @kernel
 def divide_oblique(workspace: Workspace) -> None:
-    """Make the split that `find_oblique_split` found."""
+    """Make the split that `find_oblique_split` found, or leave a single column's to `problem.divide_columns`.
+
+    This stage reads `pending`, its table, the entries and the matrix. It writes the tree's node and the children's
+    entries, and stacks the children. Each sum is computed as prediction computes it, so both agree on a row's side.
+    """
     pending, entries = pending_of(workspace), entries_of(workspace)
     if pending.test & KIND != WEIGHTED_SUM:
         run(workspace.problem.divide_columns, workspace)

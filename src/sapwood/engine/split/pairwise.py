@@ -1,4 +1,7 @@
-"""Score few cuts by comparing every entry with each: no sort, no table and no branch on the data."""
+"""Score a few cuts by comparing every entry with each, which needs no sort, no table and no branch on the data.
+
+A vector holds `WIDE` cuts: two for each lane of a full group, and more for each lane of a narrow one.
+"""
 
 import numpy as np
 
@@ -11,7 +14,10 @@ from sapwood.engine.split.columns import repeated
 
 @inline
 def _sum_left(workspace: Workspace, start: int, stop: int, limits: Vector, width: Vector) -> tuple[Vector, Vector]:
-    """The amount and the weight of the entries whose keys are below each limit."""
+    """Return the amount and the weight of those entries of a segment whose keys are below each limit.
+
+    `width` is a vector of the group's width. Its type carries that width, so each width compiles to its own loop.
+    """
     entries, values, keys, step = (
         entries_of(workspace),
         values_of(workspace),
@@ -32,9 +38,10 @@ def _sum_left(workspace: Workspace, start: int, stop: int, limits: Vector, width
 
 @routine
 def score_directly(workspace: Workspace, n_cuts: int, at_keys: bool) -> int:
-    """Score `n_cuts` cuts a lane: the drawn one, the keys of the first entries, or else each key from the lowest up.
+    """Score `n_cuts` cuts in each lane into `group.gains` and `group.cuts`, and return how many rows they fill.
 
-    Return how many rows of candidates that fills.
+    The cuts are the drawn one in a random tree, the keys of the first entries if `at_keys`, or else each key from the
+    lowest up.
     """
     node, group = workspace.node, workspace.group
     keys, width, criterion = group.keys, group.width, node.criterion

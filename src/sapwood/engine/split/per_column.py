@@ -1,4 +1,9 @@
-"""Find a node's best split one column at a time: for multiway tests, and for the merits that buckets cannot bound."""
+"""Find a node's best split one column at a time.
+
+This search serves multiway tests, the selection rules that bins cannot bound (classification error and gain ratio), and
+algorithms that stop at a gain of zero. It sorts each column in full or sums it by category, so it is slower than
+`best.py`.
+"""
 
 import numpy as np
 
@@ -25,7 +30,7 @@ from sapwood.engine.tree.nodes import COLUMN_SHIFT
 
 @inline
 def _test_lane(workspace: Workspace, index: int) -> None:
-    """Find a lane's best test, and write its figures, after the category penalty, into `PerColumn.test`."""
+    """Find a lane's best test, and write its figures, after the category penalty, into `per_column.test`."""
     problem, group, test = workspace.problem, workspace.group, per_column_of(workspace).test
     most = problem.max_leaves - workspace.n_leaves + 1 if problem.max_leaves else problem.widest
     if problem.is_multiway:
@@ -46,6 +51,7 @@ def _test_lane(workspace: Workspace, index: int) -> None:
 
 @inline
 def _keep_lane(workspace: Workspace, index: int) -> None:
+    """Make the lane's test the best so far: copy its figures to `per_column.best`, and write it into `pending`."""
     group, pending, test, best = (
         workspace.group,
         pending_of(workspace),
@@ -70,7 +76,12 @@ def _keep_lane(workspace: Workspace, index: int) -> None:
 
 @kernel
 def search_each_column(workspace: Workspace) -> None:
-    """Write the node's best split into its task, or a gain of −inf. The draw goes on until a column has a test."""
+    """Find the node's best split by its selection rule, drawing on until some column has a test.
+
+    This stage reads the node statistics, the entries, the ranks and `pending.seed`. It writes `per_column.best`, and
+    the `gain` (−inf if there is no split), `test`, `threshold` and `n_branches` of `pending`, with any table, list or
+    margin that the test needs. The column drawn first wins a tie.
+    """
     problem, node, group, pending, best = (
         workspace.problem,
         workspace.node,

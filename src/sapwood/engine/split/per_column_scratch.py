@@ -1,4 +1,4 @@
-"""The scratch of the searches that take one column at a time: `per_column.py`, C4.5, and the parts that they share."""
+"""Define the scratch that the per-column search and C4.5 share."""
 
 from typing import Annotated, Any
 
@@ -9,19 +9,20 @@ from sapwood.engine.compiler.structs import Floats, Longs, Struct, own_field, re
 from sapwood.engine.node.selection import Test
 from sapwood.engine.node.state import WIDE, Node, Problem, make_node
 
+# `start`, `stop` and `cut` are indices into the sorted lane; see `intervals.py`.
 INTERVAL = record(start=np.int64, stop=np.int64, cut=np.int64, gain=np.float64, missing=np.int64)
 
 
 class PerColumn(Struct):
-    """This holds the column in hand, and the best test so far."""
+    """This struct holds the column being tested, and the best test so far."""
 
-    part: Node  # some of the node's entries
-    test: Test
+    part: Node  # the statistics of some of the node's entries
+    test: Test  # of the column being tested
     best: Test
     n_known: int  # of the sorted entries; the rest lack the value
-    run: Longs
+    run: Longs  # an interval's items, with the missing values put beside them
     ranked_by: Floats  # by cut: what the selection rule compares, where that is not the gain
-    maxima: Floats  # by output
+    maxima: Floats  # by output: the weight of the heaviest class so far
     intervals: Annotated[NDArray[Any], INTERVAL]
     branch_weights: Floats
     branch_sums: Floats  # 0 between uses
@@ -33,7 +34,7 @@ per_column_of = own_field("per_column", PerColumn)
 
 
 def make_per_column(problem: Problem) -> PerColumn:
-    """Allocate this scratch."""
+    """Allocate the scratch of the per-column search."""
     capacity = len(problem.rows) + WIDE
     return PerColumn(
         part=make_node(problem.n_slots, problem.criterion, problem.selection, problem.n_outputs, problem.min_rows_leaf),

@@ -1,6 +1,8 @@
-"""Find directions in which a node's targets change: a discriminant built column by column, and its refinement.
+"""Find weighted sums of columns along which a node's targets change.
 
-Both are least-squares fits, so neither depends on the columns' units. A blank counts as its column's mean here.
+`find_discriminants` builds a linear discriminant, or in a regression a least-squares fit, by forward selection of
+columns. `refine` then refits a sum to the rows near its cut. Both solve least-squares problems, so neither depends on
+the columns' units. A blank counts as its column's mean here.
 """
 
 import math
@@ -16,45 +18,48 @@ from sapwood.engine.inputs.matrix import dense_value_at
 from sapwood.engine.node.criteria import TIE
 from sapwood.engine.node.state import LANES, WIDE, Problem, Workspace, entries_of, values_of
 
-MAX_TERMS = 32  # of a weighted sum
+MAX_TERMS = 32  # of a weighted sum: more can fit wider tables, but take longer to find and to read
+# A drawn column has its sum of squared deviations, and the part of that which the chosen columns leave unexplained.
 DRAWN = record(index=np.int64, squared_deviations=np.float64, unexplained=np.float64)
-_LENGTHS = (2, 3, 4, 6, 9, 14, 21, MAX_TERMS)  # of the lanes' sums
-_TILE = 64  # entries whose rows stay in the cache while each column is read
-_MOST_BLANK = 0.25  # of the node's weight, in a column that is used
-_COLLINEAR = 1e-9  # of a column's spread: less than this left unexplained is rounding
+_LENGTHS = (2, 3, 4, 6, 9, 14, 21, MAX_TERMS)  # the terms in each lane's sum, growing by about half to span the range
+_TILE = 64  # entries whose rows stay in the cache while each column is read; more would evict each other
+_MOST_BLANK = 0.25  # of the node's weight: a column with more blanks is left out, as each makes the sum missing
+_COLLINEAR = 1e-9  # of a column's sum of squared deviations: less than this left unexplained is rounding
+# Refinement ends after `_MOST_STEPS`, or once a full step removes less than `_ENOUGH_PROGRESS` of the loss. Both trade
+# a closer fit for time. `_DAMPING` keeps a singular system solvable.
 _MOST_STEPS, _ENOUGH_PROGRESS, _DAMPING = 40, 0.05, 1e-9
 
 
 class Projections(Struct):
-    """For weighted sums of columns. A sum's terms are the first of the drawn columns in `order`."""
+    """This struct holds the scratch of oblique splits. A sum's terms are the first drawn columns in `order`."""
 
-    row_loss: float
+    row_loss: float  # what one more term can gain by luck
     n_drawn: int
     columns: Annotated[NDArray[Any], DRAWN]
     order: Ints
     stride: int
     values: Floats  # (drawn + 1) × stride: the entries' values, scaled and centred
-    sums: Floats  # drawn × segments
-    factors: Floats  # terms × drawn
-    contrast: Floats  # by segment
+    sums: Floats  # drawn × segments: the products of values and amounts, summed
+    factors: Floats  # terms × drawn: the Cholesky factor of the columns' cross-products
+    contrast: Floats  # by segment: the mix of slots that the sum is to predict
     system: Floats  # (terms + 1)²
     solution: Floats
     coefficients: Floats  # terms × lanes of weights
     n_terms: Ints  # of each lane, ascending
     first_blank: int  # the first term that any entry lacks
     projected: Floats  # entries × lanes
-    weights: Floats  # by entry, like the next seven
-    amounts: Floats
-    product: Floats
-    sides: Floats
-    costs: Floats
-    heights: Floats
-    first_blanks: Ints  # the first term that the entry lacks
-    goes_left: Ints  # from here, the best sum so far
-    best: Floats
-    n_best: int
-    gain: float
-    worth: float  # the gain less the price of the terms
+    weights: Floats  # by entry
+    amounts: Floats  # by entry
+    product: Floats  # by entry: scratch
+    sides: Floats  # by entry: the side that suits it, as ±1
+    costs: Floats  # by entry: how much its side matters
+    heights: Floats  # by entry: the value of the sum that is being refined, with its constant
+    first_blanks: Ints  # by entry: the first term that it lacks
+    goes_left: Ints  # by entry: its side under the best sum so far
+    best: Floats  # by term: the best sum's weights
+    n_best: int  # the best sum's number of terms
+    gain: float  # of the best sum
+    worth: float  # that gain less the price of the terms
 
 
 projections_of = own_field("projections", Projections)
@@ -80,11 +85,13 @@ def make_projections(problem: Problem) -> Projections:
 
 @inline
 def values_at(projections: Projections, index: int) -> Floats:
+    """Return the entries' values in one of the drawn columns."""
     return tail(projections.values, index * projections.stride)
 
 
 @routine
 def _dot(one: Floats, other: Floats, start: int, stop: int) -> float:
+    """Return the dot product of two arrays from `start` to `stop`. Two running sums let the additions overlap."""
     even = odd = full(0.0, LANES)
     while start + 2 * LANES <= stop:
         even += load(one, start, LANES) * load(other, start, LANES)
@@ -97,17 +104,19 @@ def _dot(one: Floats, other: Floats, start: int, stop: int) -> float:
 
 @inline
 def _multiply(one: Floats, other: Floats, product: Floats, count: int) -> None:
+    """Write the products of two arrays, item by item, for `count` items rounded up to a whole vector."""
     for i in range(0, count, LANES):
         store(product, i, load(one, i, LANES) * load(other, i, LANES))
 
 
 @routine
 def read_columns(workspace: Workspace) -> None:
-    """Fetch the drawn columns, centre them, and find each one's spread and its sum in each segment."""
+    """Fetch and centre the drawn columns, and find their squared deviations and their sums with the amounts."""
     node, projections = workspace.node, projections_of(workspace)
     problem, entries = workspace.problem, entries_of(workspace)
     count = workspace.node.count
-    projections.stride = (count + LANES - 1) // LANES * LANES | LANES  # an odd number of cache lines
+    # An odd number of cache lines keeps the columns from competing for the same sets of the cache.
+    projections.stride = (count + LANES - 1) // LANES * LANES | LANES
     for first in range(0, count, _TILE):
         for index in range(projections.n_drawn):
             column, values = (
@@ -173,7 +182,7 @@ def _take_best_column(projections: Projections, step: int, n_segments: int) -> f
 
 @inline
 def _eliminate(projections: Projections, step: int, n_segments: int, count: int) -> None:
-    """One row of a Cholesky factorisation: take out of the other columns what the new one explains."""
+    """Take out of the other columns what the new one explains, which is one row of a Cholesky factorisation."""
     chosen, factors, n_drawn = projections.order[step], projections.factors, projections.n_drawn
     length, own = math.sqrt(projections.columns[chosen].unexplained), tail(projections.sums, chosen * n_segments)
     factors[step * n_drawn + chosen] = length
@@ -194,7 +203,10 @@ def _eliminate(projections: Projections, step: int, n_segments: int, count: int)
 
 @inline
 def _update_contrast(projections: Projections, n_terms: int, n_segments: int) -> None:
-    """Move towards the mix of segments that the chosen columns predict best, and leave its parts in `solution`."""
+    """Move the contrast, by power iteration, towards the mix of segments that the chosen columns predict best.
+
+    Leave each term's part in predicting it in `solution`.
+    """
     contrast, parts = projections.contrast, projections.solution
     parts[0] = 1.0
     for turn in range(3):
@@ -226,6 +238,7 @@ def find_discriminants(workspace: Workspace, most_terms: int, least_added: float
         if step:
             n_lanes += not n_lanes or step == _LENGTHS[n_lanes - 1]
             coefficients, projections.n_terms[n_lanes - 1] = tail(projections.coefficients, n_lanes - 1), step + 1
+            # Back-substitution turns the parts in `solution` into the columns' weights.
             for term in range(step, -1, -1):
                 factors, rest = tail(projections.factors, term * projections.n_drawn), projections.solution[term]
                 for later in range(term + 1, step + 1):
@@ -236,7 +249,7 @@ def find_discriminants(workspace: Workspace, most_terms: int, least_added: float
 
 @inline
 def _find_sides(workspace: Workspace, n_terms: int) -> None:
-    """For each entry, the side of the best cut so far that suits it (±1), and how much that matters."""
+    """Write for each entry the side of the best cut whose mean suits it better (±1), and how much that matters."""
     node, projections = workspace.node, projections_of(workspace)
     for i in range(projections.stride):
         projections.product[i] = projections.goes_left[i] if i < node.count else 0.0
@@ -257,7 +270,10 @@ def _find_sides(workspace: Workspace, n_terms: int) -> None:
 
 @inline
 def _solve(system: Floats, solution: Floats, count: int) -> None:
-    """By Cholesky's method, from the lower triangle. `solution` starts as the right-hand side."""
+    """Solve a symmetric system by Cholesky's method, from its lower triangle.
+
+    `solution` starts as the right-hand side, and the factor overwrites the system.
+    """
     for row in range(count):
         own = tail(system, row * count)
         own[row] = own[row] * (1 + _DAMPING) + 1e-300
@@ -274,13 +290,16 @@ def _solve(system: Floats, solution: Floats, count: int) -> None:
 
 @inline
 def _term_at(projections: Projections, term: int, n_terms: int) -> Floats:
-    """After the terms comes the constant."""
+    """Return the entries' values for one term, or for term number `n_terms` the constant 1."""
     return values_at(projections, projections.order[term] if term < n_terms else projections.n_drawn)
 
 
 @inline
 def _newton_step(projections: Projections, n_terms: int, count: int) -> None:
-    """Fit the entries that are not yet well on their side. The change in each one's height is left in `product`."""
+    """Fit by least squares the entries that are not yet well on their side.
+
+    Leave the change of the weights in `solution`, and that of each entry's height in `product`.
+    """
     for term in range(n_terms + 1):
         values, pull = _term_at(projections, term, n_terms), full(0.0, LANES)
         for i in range(0, count, LANES):
@@ -303,7 +322,7 @@ def _newton_step(projections: Projections, n_terms: int, count: int) -> None:
 
 @routine
 def _shortfall(projections: Projections, count: int, length: float) -> float:
-    """The squared hinge loss after a step of this length."""
+    """Return the squared hinge loss after a step of this length."""
     total = full(0.0, LANES)
     for i in range(0, count, LANES):
         height = load(projections.heights, i, LANES) + load(projections.product, i, LANES) * length
@@ -316,7 +335,8 @@ def _shortfall(projections: Projections, count: int, length: float) -> float:
 def refine(workspace: Workspace, n_terms: int) -> None:
     """Put into the first lane the sum of these terms that best sends each entry to the side that suits it.
 
-    Rows far on their own side stop counting, so where a plane parts the sides cleanly, this finds one that does.
+    This minimises the squared hinge loss of a linear support vector machine, by Newton's method with step halving. Rows
+    far on their own side stop counting, so where a plane parts the sides cleanly, this finds one that does.
     """
     projections, count = projections_of(workspace), workspace.node.count
     _find_sides(workspace, n_terms)

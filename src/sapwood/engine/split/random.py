@@ -1,4 +1,4 @@
-"""Draw each column's one cut, for extremely randomised trees."""
+"""Draw one cut for each column, as extremely randomised trees do (Geurts, Ernst and Wehenkel, 2006)."""
 
 import numpy as np
 
@@ -9,12 +9,17 @@ from sapwood.engine.inputs.matrix import count_below, dense_value_at
 from sapwood.engine.inputs.random import draw, draw_share
 from sapwood.engine.node.state import LANES, Workspace, entries_of, pending_of
 
+# A binary search of a column's distinct values misses the cache where they are many, while reading the node's own
+# values takes a load for each entry. The latter is used for over `_FEW_RANKS` ranks and up to `_FEW_ENTRIES` entries.
 _FEW_RANKS, _FEW_ENTRIES = 512, 512
 
 
 @inline
 def draw_rank(workspace: Workspace, column: int, low: int, high: int) -> int:
-    """A cut between two ranks, by a threshold drawn evenly between their values. `finishing.py` draws it again."""
+    """Return a cut between two ranks, by a threshold drawn uniformly between their values.
+
+    Only the cut is kept. `grow/finishing.py` draws the threshold anew, within the gap at that cut.
+    """
     if high - low < 2 or workspace.node.count == 2 * workspace.node.n_outputs:
         return low
     ranks, share = workspace.problem.ranks, draw_share(pending_of(workspace).seed, -3 - column)
@@ -25,7 +30,7 @@ def draw_rank(workspace: Workspace, column: int, low: int, high: int) -> int:
 
 @routine
 def _draw_among_entries(workspace: Workspace) -> None:
-    """The same for all lanes of a small node, whose few values are nearer at hand than the columns' lists of them."""
+    """Draw every lane's cut as `draw_rank` would, from the values of a small node's own entries."""
     group, matrix, entries, count = (
         workspace.group,
         workspace.problem.ranks.matrix,
@@ -51,7 +56,11 @@ def _draw_among_entries(workspace: Workspace) -> None:
 
 @kernel
 def draw_cuts(workspace: Workspace) -> None:
-    """Both lanes of a column with missing values get the same cut, so their route is still learned."""
+    """Draw one cut for each lane.
+
+    This stage reads `pending.seed`, the group's keys, `low` and `high`, and the columns' values. It writes
+    `group.drawn_cuts`. Both lanes of a column with missing values get the same cut, so their route is still learned.
+    """
     group, count = workspace.group, workspace.node.count
     is_wide = highest(load(group.high, 0, LANES) - load(group.low, 0, LANES)) > _FEW_RANKS
     is_near = is_wide and 2 < count <= _FEW_ENTRIES and not workspace.problem.gather_sparse

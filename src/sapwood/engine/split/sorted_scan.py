@@ -1,4 +1,7 @@
-"""Search one lane entry by entry: inside the buckets that could still win, or all of it where buckets would not pay."""
+"""Search one lane entry by entry: inside the bins that could still win, or all of it where bins would not pay.
+
+An *item* packs a key and an entry's index as key << 32 | index, so sorting items sorts the entries.
+"""
 
 import numpy as np
 from numpy import uint64
@@ -16,7 +19,9 @@ from sapwood.engine.split.histogram import bin_of, last_key_of
 def score_run(workspace: Workspace, node: Node, items: Longs, length: int, weight: float, count: int) -> float:
     """Score the cut after each of some sorted items, into `scan.gains`, and return the best gain.
 
-    `weight`, `count` and the slots' `left` describe the node's entries before them.
+    `weight`, `count` and the slots' `left` must sum the node's entries that come before the items. An entry changes
+    only its own slot's term, so a cut costs the same however many classes there are. The running sums have loops of
+    their own, which leaves the logarithms and divisions to loops over vectors.
     """
     scan = workspace.scan
     entries, slots, criterion = entries_of(workspace), node.slots, node.criterion
@@ -58,6 +63,7 @@ def score_run(workspace: Workspace, node: Node, items: Longs, length: int, weigh
 
 @inline
 def _scan_run(workspace: Workspace, index: int, items: Longs, length: int, weight: float, count: int) -> None:
+    """Score a run of sorted items, and update the lane's best gain and cut. The lowest cut wins a tie."""
     node, group, gains, keys = workspace.node, workspace.group, workspace.scan.gains, workspace.scan.keys
     top, known = score_run(workspace, node, items, length, weight, count), group.best_gains[index]
     if top >= max(known - node.tolerance, 0.0):
@@ -72,7 +78,7 @@ def _scan_run(workspace: Workspace, index: int, items: Longs, length: int, weigh
 
 @routine
 def scan_lane(workspace: Workspace, index: int, is_binned: bool, bar: float) -> None:
-    """Raise a lane's best cut by searching the buckets whose bounds reach `bar`, or all its entries."""
+    """Improve a lane's best cut by searching the bins whose bounds reach `bar`, or with no bins all its entries."""
     node, group, histogram, items = workspace.node, workspace.group, workspace.histogram, workspace.sorter.items
     keys, bounds, low = tail(group.keys, index), tail(histogram.bounds, index), group.low[index]
     commonest, shift, origin = group.commonest[index], histogram.shifts[index], histogram.origins[index]
@@ -85,9 +91,11 @@ def scan_lane(workspace: Workspace, index: int, is_binned: bool, bar: float) -> 
             last -= 1
         lowest = last_key_of(first - 1, commonest, shift, origin) + 1
         breadth = last_key_of(last, commonest, shift, origin) - lowest
-    for i in range(node.count):  # a cheap test first: the buckets that matter mostly lie close together
+    for i in range(node.count):  # a cheap test first: the bins that matter mostly lie close together
         key = keys[i * width]
         items[picked] = key - low << 32 | i
+        # One unsigned comparison tests both ends of the range. Writing every item, and keeping it by advancing the
+        # count, avoids a branch.
         picked += int(uint64(key - lowest) <= uint64(breadth))
     if is_binned:
         n_near, picked = picked, 0
@@ -100,7 +108,7 @@ def scan_lane(workspace: Workspace, index: int, is_binned: bool, bar: float) -> 
     start = 0
     while start < picked:
         stop, previous, weight, count = picked, 0, 0.0, 0
-        if is_binned:  # neighbouring buckets make one run
+        if is_binned:  # neighbouring bins make one run, which starts from the histogram's running sums
             bin = bin_of(low + (items[start] >> 32), commonest, shift, origin)
             stop, previous = start + 1, bin - 1
             while stop < picked:

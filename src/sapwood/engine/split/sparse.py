@@ -1,6 +1,8 @@
 """Search and divide a node of a sparse matrix, visiting only the values that are not zero.
 
-A large node reads the drawn columns, whose values are in order already. A small one reads its own rows.
+A large node reads the drawn columns, whose values are in order already. A small one reads its own rows, and sorts what
+they store. The zeros are never summed: a cut below them is scored from its left side's sums, and a cut above them from
+the node's totals less its right side's.
 """
 
 import numpy as np
@@ -26,20 +28,21 @@ from sapwood.engine.split.random import draw_rank
 from sapwood.engine.split.sorted_scan import score_run
 from sapwood.engine.tree.nodes import COLUMN_SHIFT
 
-# Costs, in visits to one value of a column.
+# These estimates choose between reading by columns and by rows. In visits to one value of a column, they are the costs
+# of finding a column in a row, of drawing a column, and of listing and of sorting one of a row's values.
 _LOOK_UP, _DRAW, _LIST, _SORT = 16, 12, 3, 12
 
 
 class SparseScratch(Struct):
-    """The scratch of this stage finds a node's entries by their rows."""
+    """This struct holds the scratch of the sparse stages, which find a node's entries by their rows."""
 
     positions: Longs  # by row: stamp << 32 | its last entry, in the node that had that stamp
     links: Ints  # by entry: the same row's entry before it, or −1
-    stamp: int
+    stamp: int  # rises for each node, so that `positions` never needs clearing
     stamped_node: int  # the tree's number << 32 | the node
-    n_stored: int  # in that node's entries
+    n_stored: int  # the values that the rows of that node's entries store
     counts: Longs  # by column, 0 between uses
-    present: Ints
+    present: Ints  # the columns in which the node stores a value
     items: Longs
     run: Longs
 
@@ -48,7 +51,7 @@ sparse_of = own_field("sparse", SparseScratch)
 
 
 def make_sparse_scratch(problem: Problem) -> SparseScratch:
-    """Allocate this stage's scratch."""
+    """Allocate the scratch of the sparse stages."""
     ranks, capacity = problem.ranks, len(problem.rows) + WIDE
     return SparseScratch(
         positions=zeroed(ranks.matrix.n_rows, np.int64),
@@ -95,7 +98,7 @@ def _read_column(workspace: Workspace, column: int, items: Longs) -> int:
 
 @routine
 def _write_keys(workspace: Workspace, column: int, keys: Ints, step: int) -> None:
-    """Write the rank of every entry."""
+    """Write every entry's rank in a column, by looking in its row or by reading the column, whichever is cheaper."""
     ranks, count, zero = (
         workspace.problem.ranks,
         workspace.node.count,
@@ -115,7 +118,11 @@ def _write_keys(workspace: Workspace, column: int, keys: Ints, step: int) -> Non
 
 @kernel
 def gather_sparse(workspace: Workspace) -> None:
-    """Fetch the lanes' keys, zeros included, for the searches that need them all."""
+    """Fetch the lanes' keys from a sparse matrix, zeros included, for the searches that need them all.
+
+    This stage reads `group.columns`, the entries and the sparse ranks. It writes `group.keys`, `group.low` and
+    `group.high`.
+    """
     group = workspace.group
     for index in range(group.width):
         keys, low, high = tail(group.keys, index), NO_KEY, 0
@@ -127,6 +134,11 @@ def gather_sparse(workspace: Workspace) -> None:
 
 @kernel
 def divide_sparse(workspace: Workspace) -> None:
+    """Make the pending split on a column of a sparse matrix.
+
+    This stage reads `pending`, the entries and the sparse ranks. It writes the tree's node, the children's entries and
+    `cut_rows`, and stacks the children.
+    """
     split = write_split(workspace)
     _write_keys(workspace, split.test >> COLUMN_SHIFT, workspace.scan.keys, 1)
     stack_children(workspace, move(workspace, split, True, workspace.scan.keys, 1, pending_of(workspace).cut))
@@ -134,7 +146,11 @@ def divide_sparse(workspace: Workspace) -> None:
 
 @routine
 def _try_run(workspace: Workspace, column: int, run: Longs, count: int, is_last: bool, drawn: int) -> None:
-    """Keep the best cut in a run that holds the node's first entries, or else its last after a stand-in for zero."""
+    """Score the cuts of a sorted run, and write the best into `pending` if it beats the best so far.
+
+    The run holds the node's first entries, or if `is_last` its last ones after a stand-in for the zeros. A nonzero
+    `drawn` is the one cut that a random tree allows.
+    """
     node, pending, scan, entries, values = (
         workspace.node,
         pending_of(workspace),
@@ -236,6 +252,10 @@ def _try_present(workspace: Workspace, first: int, stop: int, n_present: int, wa
 
 @inline
 def _search_by_rows(workspace: Workspace, n_draws: int) -> None:
+    """Search the columns that the node's own rows store, taking as many as `n_draws` among all would hit.
+
+    At least one is taken. If none of them varies, go on to the first that does.
+    """
     n_present, n_columns, seed, n_hits = (
         _list_present(workspace),
         workspace.problem.ranks.n_columns,
@@ -253,7 +273,11 @@ def _search_by_rows(workspace: Workspace, n_draws: int) -> None:
 
 @kernel
 def find_sparse_split(workspace: Workspace) -> None:
-    """Like `find_split`."""
+    """Find the node's best threshold among its drawn columns, reading by columns or by rows, whichever is cheaper.
+
+    This stage reads the node statistics, the entries, the sparse ranks and `pending.seed`. It writes the `gain` (−inf
+    if there is no split), `test`, `cut` and `n_branches` of `pending`.
+    """
     problem, node, pending, scratch, ranks = (
         workspace.problem,
         workspace.node,
