@@ -1,7 +1,19 @@
 """The engine ranks columns, grows trees and sends rows down them, in compiled kernels.
 
-The names here are its whole interface, with `binned` for a cluster and `tree.nodes` for the tree codec. All take and
-return arrays and plain records. The structs that kernels work in never leave this folder.
+A fit ranks each column once (`inputs`). The loop in `grow` then takes one node at a time: `node` sums its statistics,
+`split` finds its best test, and its rows are partitioned between its children. `tasks` adds the criteria and
+constraints that need more than sums. The result is a few flat arrays (`tree`), which `prune` and `predict` read.
+`optimal` searches for a whole tree instead of growing it greedily, `binned` scores splits for a cluster, and `compiler`
+is the layer over Numba that all of them are written in.
+
+A *slot* is one class of one output, or one output of a regression. An *entry* is one row's part in one output. A *lane*
+is one element of a SIMD vector, and a *stretch* is a contiguous range of an array.
+
+The comment on a tuned constant says what it trades off. Unless it cites a measurement, none is on record for that exact
+value.
+
+The names here are the engine's whole interface, with `binned` for a cluster and `tree.nodes` for the tree codec. All
+take and return arrays and plain records. The structs that kernels work in never leave this folder.
 """
 
 from sapwood.engine.compiler.jit import compile_timer

@@ -12,6 +12,7 @@ import numba
 
 
 def _private(name: str) -> Any:
+    """Import a private name, or raise an `ImportError` that says what to do."""
     try:
         return resolve_name(name)
     except (ImportError, AttributeError) as error:
@@ -22,7 +23,7 @@ def _private(name: str) -> Any:
 
 
 def _require(owner: Any, *names: str) -> None:
-    """Setting an attribute that Numba no longer reads would pass in silence."""
+    """Raise unless an object has these attributes. Setting one that Numba no longer reads would pass in silence."""
     if absent := [name for name in names if not hasattr(owner, name)]:
         _private(f"{type(owner).__module__}:{type(owner).__qualname__}.{absent[0]}")
 

@@ -1,4 +1,8 @@
-"""How kernels are compiled and cached."""
+"""Compile functions with Numba, and cache their machine code on disk.
+
+Python calls a `@kernel`. Only compiled code calls a `@routine` or an `@inline` function. A kernel that takes one struct
+and returns nothing can also serve as a *stage*: `prepare` gives its address, and `structs.run` calls it.
+"""
 
 import contextlib
 import gc
@@ -34,28 +38,32 @@ def _engine_digest() -> str:
 
 @cache
 def _announce_compilation() -> None:
+    """Tell someone who is watching, once in a process, why the first call is slow."""
     if is_watched():
         print("Sapwood is compiling for this machine. That takes some seconds, and is kept.", file=sys.stderr)
 
 
 @cache
 def _remove_older_engines(folder: str) -> None:
+    """Delete the cache files that other versions of the engine left in a folder."""
     for path in Path(folder).glob("*.nb[ci]"):
         if _engine_digest() not in path.name:
             path.unlink(missing_ok=True)
 
 
 class _EngineCache(FunctionCache):
-    """Numba watches only a kernel's own file. Here the whole engine's digest is in each file's name.
+    """This cache puts the whole engine's digest in each file's name, since Numba watches only a kernel's own file.
 
     An index is written before its code, so after a failed write it could otherwise point at an older engine's code.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        """Name the files by the digest, and keep code with bounds checks apart from code without."""
         super().__init__(function)
         compat.rename_cache_files(self, f".{_engine_digest()}{'.checked' if compat.config.BOUNDSCHECK else ''}")
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Load a kernel's machine code, or return None if it must be compiled."""
         try:
             compiled = super().load_overload(sig, target_context)
         except (EOFError, pickle.UnpicklingError):  # a file that was cut short
@@ -67,6 +75,7 @@ class _EngineCache(FunctionCache):
         return compiled
 
     def save_overload(self, sig: Any, data: Any) -> None:
+        """Save a kernel's machine code if the disk allows, and delete that of older engines."""
         with contextlib.suppress(OSError):  # a full disk costs the next run a compilation, not this one its fit
             _remove_older_engines(self.cache_path)
             super().save_overload(sig, data)
@@ -82,7 +91,7 @@ def kernel(function: Function) -> Function:
 
 @contextlib.contextmanager
 def _collector_paused() -> Iterator[None]:
-    """The compiler makes millions of objects, and looking for garbage among them takes a tenth of its time."""
+    """Pause garbage collection, which takes a tenth of the compiler's time among its millions of objects."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -109,21 +118,26 @@ def prepare(dispatcher: Any) -> int:
 
 @cache
 def entry_of(dispatcher: Any) -> Callable[..., Any]:
-    """The kernel without Numba's choice among signatures, which takes as long as a small job. It checks no types."""
+    """Return a kernel's direct entry point, which checks no types.
+
+    It skips Numba's choice among signatures, which takes as long as a small job.
+    """
     prepare(dispatcher)
     return next(iter(dispatcher.overloads.values())).entry_point
 
 
 def compile_timer(seconds: list[float]) -> Any:
-    """A context that, on leaving, appends the time that went on compiling and loading kernels."""
+    """Return a context that, on leaving, appends to `seconds` the time spent compiling and loading kernels."""
     return compat.install_timer("numba:compiler_lock", seconds.append)
 
 
 def _widened(kind: Any) -> Any:
+    """Map any integer type to int64, and any other literal to its plain type."""
     return types.int64 if isinstance(kind, types.Integer) else unliteral(kind)
 
 
 def _compiled(function: Callable[..., Any], **options: bool) -> Any:
+    """Wrap a function in a Numba dispatcher with the engine's options. Nothing is compiled until it is needed."""
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
     # Numba would otherwise compile a copy for each constant argument and each width of integer.
     compat.map_argument_types(dispatcher, _widened)

@@ -1,4 +1,4 @@
-"""Short vectors as Numba values, so that one line of a kernel works on several columns at once.
+"""Make short vectors into Numba values, so that one line of a kernel works on several columns at once.
 
 They are LLVM's portable vectors: each processor gets its own instructions and the same results. Arithmetic,
 comparisons and the functions here work lane by lane, and a number stands for itself in every lane.
@@ -20,27 +20,35 @@ _intrinsic = intrinsic(prefer_literal=True)
 
 
 class VectorType(types.Type):
+    """Numba sees a vector of `width` items as this type."""
+
     def __init__(self, item: Any, width: int) -> None:
+        """Name the type after its items and width, since Numba tells types apart by name."""
         self.item, self.width = item, width
         super().__init__(f"Vector[{item}, {width}]")
 
 
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
+    """LLVM holds a vector as a value of its own vector type."""
+
     def __init__(self, manager: Any, kind: VectorType) -> None:
+        """Declare the LLVM type to Numba."""
         super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.item).get_value_type(), kind.width))
 
 
 def shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    """Emit a vector of the given lanes of another, in that order."""
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INT, len(lanes)), lanes))
 
 
 def _width(given: Any) -> int:
-    """A width is given as a constant, or as a vector that has it."""
+    """Return a width that is given as a constant, or as a vector that has it."""
     return given.width if isinstance(given, VectorType) else given.literal_value
 
 
 def _assemble(builder: Any, items: list[Any]) -> Any:
+    """Emit a vector of some separate values."""
     vector = ir.Constant(ir.VectorType(items[0].type, len(items)), None)
     for lane, item in enumerate(items):
         vector = builder.insert_element(vector, item, _INT(lane))
@@ -57,12 +65,13 @@ def _broadcast(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
 
 
 def _common(*kinds: Any) -> Any:
-    """The widest of the vectors among `kinds`, if there are any and their items agree."""
+    """Return the widest of the vector types among `kinds`, or None if there is none or their items differ."""
     vectors = [kind for kind in kinds if isinstance(kind, VectorType)]
     return max(vectors, key=lambda kind: kind.width) if len({kind.item for kind in vectors}) == 1 else None
 
 
 def _llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    """Emit a call to the LLVM intrinsic with this name, in its version for the first argument's type."""
     first = args[0].type
     item = first.element if isinstance(first, ir.VectorType) else first
     suffix = (f"v{first.count}" if item is not first else "") + item.intrinsic_name
@@ -71,13 +80,16 @@ def _llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
 
 
 def _compare(builder: Any, kind: VectorType, sign: str, a: Any, b: Any) -> Any:
+    """Emit a comparison of two vectors: signed for integers, and false for NaN even under `!=`."""
     return (builder.fcmp_ordered if kind.item == types.float64 else builder.icmp_signed)(sign, a, b)
 
 
 def _define_operator(function: Callable[..., Any], for_ints: str, for_floats: str = "") -> None:
+    """Define an operator on vectors, given its LLVM instructions, or for a comparison its sign."""
     compares = not for_ints.isidentifier()
 
     def result(a: Any, b: Any) -> Any:
+        """Return the result's type, or None unless the operands are vectors that fit together."""
         kind = _common(a, b)
         return VectorType(types.boolean, kind.width) if kind and compares else kind
 
@@ -112,6 +124,7 @@ _define_operator(operator.ne, "!=")
 
 
 def _emit_choice(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Emit a choice between two plain numbers that stays free of branches."""
     choice = builder.select(*args)
     choice.set_metadata("unpredictable", builder.module.add_metadata([]))  # or LLVM turns it back into a branch
     return choice
@@ -119,7 +132,7 @@ def _emit_choice(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @intrinsic
 def where(typing: Any, test: Any, yes: Any, no: Any) -> Any:
-    """`yes if test else no`, with no branch. Takes plain numbers too."""
+    """Return `yes if test else no`, with no branch, for vectors or plain numbers."""
     kind = _common(yes, no) or typing.unify_types(unliteral(yes), unliteral(no))
     if not isinstance(kind, VectorType) and not isinstance(test, VectorType):
         return kind(types.boolean, kind, kind), _emit_choice
@@ -135,7 +148,7 @@ def where(typing: Any, test: Any, yes: Any, no: Any) -> Any:
 
 @intrinsic
 def rarely(typing: Any, test: Any) -> Any:
-    """The test, with a hint that it is nearly always false and best left a branch."""
+    """Return the test, with a hint that it is nearly always false and best left a branch."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _llvm(builder, "expect", args[0].type, args[0], cgutils.false_bit)
@@ -144,7 +157,10 @@ def rarely(typing: Any, test: Any) -> Any:
 
 
 def _define_extreme(sign: str) -> Any:
+    """Make the lane-by-lane maximum or minimum, given its comparison. If either is NaN, it gives the second."""
+
     def extreme(typing: Any, a: Any, b: Any) -> Any:
+        """Return, in each lane, the operand that wins the comparison."""
         kind = _common(a, b)
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -162,7 +178,7 @@ minimum = _define_extreme("<")
 
 @_intrinsic
 def full(typing: Any, value: Any, width: Any) -> Any:
-    """A vector of one number (an integer as int32), or of a narrower vector repeated."""
+    """Return a vector filled with one number (an integer as int32), or with a narrower vector repeated."""
     item = value.item if isinstance(value, VectorType) else types.int32 if isinstance(value, types.Integer) else value
     kind = VectorType(item, _width(width))
     return kind(value, width), lambda context, builder, signature, args: _broadcast(
@@ -172,14 +188,14 @@ def full(typing: Any, value: Any, width: Any) -> Any:
 
 @_intrinsic
 def lane_numbers(typing: Any, width: Any) -> Any:
-    """The vector 0, 1, 2, …"""
+    """Return the vector 0, 1, 2, … of this width."""
     count = width.literal_value
     return VectorType(types.int32, count)(width), lambda *_: ir.Constant(ir.VectorType(_INT, count), list(range(count)))
 
 
 @intrinsic
 def vector_of(typing: Any, items: Any) -> Any:
-    """A tuple as a vector."""
+    """Return a tuple's items as a vector."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _assemble(builder, cgutils.unpack_tuple(builder, args[0]))
@@ -189,13 +205,13 @@ def vector_of(typing: Any, items: Any) -> Any:
 
 @intrinsic
 def lane(typing: Any, vector: VectorType, index: Any) -> Any:
-    """One lane of a vector."""
+    """Return one lane of a vector."""
     return vector.item(vector, types.int64), lambda context, builder, signature, args: builder.extract_element(*args)
 
 
 @_intrinsic
 def every(typing: Any, vector: VectorType, step: Any, start: Any) -> Any:
-    """`vector[start::step]`"""
+    """Return `vector[start::step]`, for a constant start and step."""
     lanes = list(range(start.literal_value, vector.width, step.literal_value))
     kind = VectorType(vector.item, len(lanes))
     return kind(vector, step, start), lambda context, builder, signature, args: shuffle(builder, args[0], lanes)
@@ -203,7 +219,7 @@ def every(typing: Any, vector: VectorType, step: Any, start: Any) -> Any:
 
 @_intrinsic
 def head(typing: Any, vector: VectorType, width: Any) -> Any:
-    """`vector[:width]`"""
+    """Return `vector[:width]`, for a constant width."""
     lanes = list(range(width.literal_value))
     kind = VectorType(vector.item, len(lanes))
     return kind(vector, width), lambda context, builder, signature, args: shuffle(builder, args[0], lanes)
@@ -211,34 +227,34 @@ def head(typing: Any, vector: VectorType, width: Any) -> Any:
 
 @_intrinsic
 def swap(typing: Any, vector: VectorType, distance: Any) -> Any:
-    """Each lane changes places with the one whose number differs by the bit `distance`."""
+    """Exchange each lane with the one whose number differs by the bit `distance`."""
     lanes = [i ^ distance.literal_value for i in range(vector.width)]
     return vector(vector, distance), lambda context, builder, signature, args: shuffle(builder, args[0], lanes)
 
 
 @intrinsic
 def as_floats(typing: Any, vector: VectorType) -> Any:
-    """Integers as float64."""
+    """Convert a vector of integers to float64."""
     kind = VectorType(types.float64, vector.width)
     return kind(vector), lambda context, builder, signature, args: builder.sitofp(args[0], context.get_value_type(kind))
 
 
 @intrinsic
 def absolute(typing: Any, vector: VectorType) -> Any:
-    """Of float64."""
+    """Return the absolute values of a vector of float64."""
     return vector(vector), lambda context, builder, signature, args: _llvm(builder, "fabs", args[0].type, args[0])
 
 
 @intrinsic
 def as_ints(typing: Any, vector: VectorType) -> Any:
-    """Float64 cut to int32."""
+    """Truncate a vector of float64 to int32."""
     kind = VectorType(types.int32, vector.width)
     return kind(vector), lambda context, builder, signature, args: builder.fptosi(args[0], context.get_value_type(kind))
 
 
 @intrinsic
 def as_longs(typing: Any, value: Any) -> Any:
-    """Float64 cut to int64; a number or a vector. What is out of range becomes some other number."""
+    """Truncate a float64, or a vector of them, to int64. What is out of range becomes some other number."""
     kind = VectorType(types.int64, value.width) if isinstance(value, VectorType) else types.int64
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -248,13 +264,14 @@ def as_longs(typing: Any, value: Any) -> Any:
 
 
 def _vector_pointer(context: Any, builder: Any, span: Any, index: Any, kind: VectorType) -> Any:
+    """Emit the address of `span[index]` as a pointer to a vector."""
     first = item_pointer(context, builder, span, index, kind.width)
     return builder.bitcast(first, context.get_value_type(kind).as_pointer())
 
 
 @_intrinsic
 def load(typing: Any, span: SpanType, index: Any, width: Any) -> Any:
-    """`span[index : index + width]`"""
+    """Return `span[index : index + width]` as a vector."""
     kind = VectorType(span.item, _width(width))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -265,7 +282,7 @@ def load(typing: Any, span: SpanType, index: Any, width: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, span: SpanType, index: Any, vector: VectorType) -> Any:
-    """`span[index : index + width] = vector`"""
+    """Write a vector to `span[index : index + width]`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _vector_pointer(context, builder, args[0], args[1], vector), align=1)
@@ -275,7 +292,7 @@ def store(typing: Any, span: SpanType, index: Any, vector: VectorType) -> Any:
 
 @intrinsic
 def int32_at(typing: Any, span: SpanType, offset: Any) -> Any:
-    """The little-endian int32 that starts at a byte's offset; for a vector of offsets, a vector of them."""
+    """Read the little-endian int32 that starts at a byte's offset, or one for each of a vector of offsets."""
     many = isinstance(offset, VectorType)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -307,7 +324,7 @@ def prefetch(typing: Any, span: SpanType, index: Any) -> Any:
 
 @intrinsic
 def bits(typing: Any, tests: VectorType) -> Any:
-    """An integer with a bit set for each true lane."""
+    """Return an integer with a bit set for each true lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.zext(builder.bitcast(args[0], ir.IntType(tests.width)), ir.IntType(64))
@@ -317,7 +334,7 @@ def bits(typing: Any, tests: VectorType) -> Any:
 
 @_intrinsic
 def from_bits(typing: Any, number: Any, width: Any) -> Any:
-    """The reverse of `bits`."""
+    """Return a vector whose lanes are true where a number's bits are set, which undoes `bits`."""
     kind = VectorType(types.boolean, _width(width))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -327,7 +344,11 @@ def from_bits(typing: Any, number: Any, width: Any) -> Any:
 
 
 def _define_reduction(combine: Callable[..., Any]) -> Any:
+    """Make a function that folds a vector into one number. It halves the lanes in the same order on any processor."""
+
     def reduction(typing: Any, vector: VectorType) -> Any:
+        """Combine all the lanes of a vector into one number."""
+
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             found, half = args[0], vector.width // 2
             while half:
@@ -346,13 +367,13 @@ add_lanes = _define_reduction(lambda builder, kind, a, b: builder.fadd(a, b))
 
 @intrinsic
 def first_bit(typing: Any, number: Any) -> Any:
-    """The position of the lowest set bit."""
+    """Return the position of the lowest set bit, or 64 for 0."""
     return types.int64(types.int64), lambda context, builder, signature, args: builder.cttz(args[0], cgutils.false_bit)
 
 
 @intrinsic
 def bit_length(typing: Any, number: Any) -> Any:
-    """`int.bit_length`, of a number or in each lane; 64 for a negative number."""
+    """Return `int.bit_length` of a number, or of each lane. A negative number has the full width of its type."""
     kind, width = (number, number.item.bitwidth) if isinstance(number, VectorType) else (types.int64, 64)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -364,7 +385,7 @@ def bit_length(typing: Any, number: Any) -> Any:
 
 @intrinsic
 def reinterpret(typing: Any, value: Any) -> Any:
-    """The bits of float64 as int64, or of int64 as float64."""
+    """Read the bits of float64 as int64, or of int64 as float64."""
     item = value.item if isinstance(value, VectorType) else value
     other = types.int64 if item == types.float64 else types.float64
     kind = VectorType(other, value.width) if isinstance(value, VectorType) else other

@@ -8,24 +8,26 @@ from sapwood.engine.compiler.compat import cgutils, has_feature, ir, types
 from sapwood.engine.compiler.simd import VectorType, shuffle
 from sapwood.engine.compiler.structs import SpanType, item_pointer
 
-WIDEST = 64  # bytes of a window
+WIDEST = 64  # bytes of the widest window, which is one AVX-512 register
 
 
 def _is_able(context: Any) -> bool:
+    """Say whether the processor that is being compiled for can permute bytes across two registers."""
     return has_feature(context, "avx512vbmi")
 
 
 @intrinsic
 def can_pick(typing: Any) -> Any:
-    """A constant, so the compiler drops the way that is not taken."""
+    """Say whether `pick_bytes` works here. The answer is a constant, so LLVM drops the branch that is not taken."""
     return types.boolean(), lambda context, *_: context.get_constant(types.boolean, _is_able(context))
 
 
 @intrinsic
 def pick_bytes(typing: Any, span: SpanType, second: Any, window: VectorType, indices: VectorType) -> Any:
-    """The bytes that those of `indices` name, in two windows laid end to end: one at 0, and one at `second`.
+    """Return the bytes that the bytes of `indices` name, in two windows of a span laid end to end.
 
-    A window has a byte for each lane of `window`, which has 32 or 64.
+    The windows start at 0 and at `second`. Each has a byte for each lane of `window`, which has 32 or 64. Unless
+    `can_pick()`, the result means nothing.
     """
     width = window.width
 

@@ -1,4 +1,4 @@
-"""Groups of arrays and numbers that Python and the kernels share, passed as one pointer.
+"""A struct groups arrays and numbers that Python and the kernels share, and is passed as one pointer.
 
 A tuple of arrays costs seven words an array at every call, which makes kernels slow to compile and slow to enter.
 Inside a kernel an array field is a *span*: flat, indexed from 0, and checked only under `NUMBA_BOUNDSCHECK=1`.
@@ -36,6 +36,8 @@ Floats = Annotated[NDArray[Any], np.dtype(np.float64)]
 Opaque = Any  # a struct that another module defines, and reads through `own_field`
 
 _CACHE_LINE = 64
+# From these sizes on, `zeroed` and `uncleared` map fresh pages. That costs a system call and page faults, but pages
+# that are never touched take no memory. The second is the size of a huge page on x86.
 _MAPPED_BYTES, _HUGE_BYTES = 2**17, 2**21
 _WORD = ir.IntType(64)
 _SCALARS = {
@@ -47,7 +49,7 @@ _FIELDS: dict[str, dict[str, tuple[Any, int]]] = {}  # struct's full name → fi
 
 
 def record(**fields: Any) -> np.dtype[Any]:
-    """The dtype of an array of records."""
+    """Return the dtype of a record with these fields, aligned as in C."""
     return np.dtype(list(fields.items()), align=True)
 
 
@@ -57,6 +59,7 @@ def address_of(array: NDArray[Any]) -> int:
 
 
 def _check_addresses() -> None:
+    """Refuse to import if `address_of` misreads this NumPy's arrays."""
     if address_of(probe := np.zeros(3)[1:]) != probe.ctypes.data:
         raise ImportError(
             f"NumPy {np.__version__} lays out its arrays in a way that Sapwood does not know. Use CPython and NumPy 2."
@@ -67,7 +70,7 @@ _check_addresses()
 
 
 def uncleared(length: int, dtype: Any) -> NDArray[Any]:
-    """As `zeroed`, but with any contents, so that it can reuse freed memory. A fresh page is slow to get."""
+    """Allocate an aligned array with any contents, so that it can reuse freed memory. A fresh page is slow to get."""
     if (n_bytes := length * np.dtype(dtype).itemsize) >= _HUGE_BYTES:
         return zeroed(length, dtype)
     memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
@@ -75,7 +78,10 @@ def uncleared(length: int, dtype: Any) -> NDArray[Any]:
 
 
 def zeroed(length: int, dtype: Any) -> NDArray[Any]:
-    """Zeros that start on a cache line, so that no vector straddles two, and take memory only where they are used."""
+    """Allocate zeros that start on a cache line, so that no vector straddles two.
+
+    A large array takes memory only where it is used.
+    """
     n_bytes = length * np.dtype(dtype).itemsize
     if n_bytes >= _MAPPED_BYTES:  # NumPy would clear it all, or ask for huge pages
         return np.frombuffer(mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY), dtype)
@@ -89,23 +95,25 @@ def zeroed_fields(dtype: Any, length: int, *names: str) -> dict[str, NDArray[Any
 
 
 class StructType(types.Type):
-    """Numba's view of a `Struct`: its address."""
+    """Numba sees a `Struct` as this type, whose value is the struct's address."""
 
 
 _OPAQUE = StructType("opaque")
 
 
 class SpanType(types.Type):
-    """Numba's view of an array field: its address and length."""
+    """Numba sees an array field as this type, whose value is an address and a length."""
 
     def __init__(self, item: Any) -> None:
+        """Name the type after its items, since Numba tells types apart by name."""
         self.item = item
         super().__init__(f"Span[{item}]")
 
 
 class Struct:
-    """Annotate fields as numbers, structs, or `Annotated[..., dtype]` arrays; `Annotated[list[S], S]` lists structs.
+    """A subclass declares, by its annotations, the fields that Python and kernels share.
 
+    A field is a number, a struct, an array as `Annotated[..., dtype]`, or a list of structs as `Annotated[list[S], S]`.
     Kernels may assign to numbers. Only Python assigns to the other fields, and never while a kernel uses them.
     """
 
@@ -116,6 +124,7 @@ class Struct:
     address: int
 
     def __init_subclass__(cls) -> None:
+        """Lay the annotated fields out as a C struct, and register their types and offsets for Numba."""
         # Cached machine code knows a struct only by its name, so two must never share one.
         if (full_name := f"{cls.__module__}.{cls.__qualname__}") in _FIELDS:
             raise TypeError(f"There is a struct named {full_name} already.")
@@ -141,6 +150,7 @@ class Struct:
         _FIELDS[full_name] = {name: (kind, getattr(cls._layout, name).offset) for name, kind in kinds.items()}
 
     def __init__(self, **fields: Any) -> None:
+        """Allocate the struct and set the given fields. Other numbers are 0, and other arrays empty."""
         memory, own, held = self._layout(), self.__dict__, self._held
         own["_memory"], own["address"] = memory, ctypes.addressof(memory)
         for name, value in fields.items():
@@ -160,6 +170,7 @@ class Struct:
     if not TYPE_CHECKING:  # so that mypy reports a misspelt field
 
         def __setattr__(self, name, value):
+            """Write a field into the memory that kernels read."""
             setattr(self._memory, name, self._hold(name, value) if name in self._held else value)
 
 
@@ -168,18 +179,25 @@ Held = TypeVar("Held", bound=Struct)
 
 @register_model(StructType)
 class _StructModel(models.PrimitiveModel):
+    """LLVM holds a struct as an untyped pointer."""
+
     def __init__(self, manager: Any, kind: StructType) -> None:
+        """Declare the pointer to Numba."""
         super().__init__(manager, kind, cgutils.voidptr_t)
 
 
 @register_model(SpanType)
 class _SpanModel(models.StructModel):
+    """LLVM holds a span as a pointer to its first item, and a length."""
+
     def __init__(self, manager: Any, kind: SpanType) -> None:
+        """Declare the two members to Numba."""
         super().__init__(manager, kind, [("data", CPointer(kind.item)), ("size", types.int64)])
 
 
 @unbox(StructType)
 def _unbox_struct(kind: StructType, struct: Any, boxing: Any) -> Any:
+    """Emit the conversion of a Python `Struct` to its address, on entry to a kernel."""
     address = boxing.pyapi.object_getattr_string(struct, "address")
     pointer = boxing.pyapi.long_as_voidptr(address)
     boxing.pyapi.decref(address)
@@ -188,19 +206,24 @@ def _unbox_struct(kind: StructType, struct: Any, boxing: Any) -> Any:
 
 @infer_getattr
 class _StructFields(AttributeTemplate):
+    """Numba's type inference looks up a struct's fields here."""
+
     key = StructType
 
     def generic_resolve(self, struct: StructType, name: str) -> Any:
+        """Return the Numba type of a field, or None if the struct has no such field."""
         return _FIELDS[struct.name].get(name, [None])[0]
 
 
 def _field(context: Any, builder: Any, struct: StructType, address: Any, name: str) -> tuple[Any, Any]:
+    """Emit the address of a field, and return its type and that address."""
     kind, offset = _FIELDS[struct.name][name]
     return kind, builder.bitcast(builder.gep(address, [_WORD(offset)]), context.get_data_type(kind).as_pointer())
 
 
 @lower_getattr_generic(StructType)
 def _read_field(context: Any, builder: Any, struct: StructType, address: Any, name: str) -> Any:
+    """Emit `struct.name`. Arrays and structs are marked invariant, since no kernel assigns to them."""
     kind, pointer = _field(context, builder, struct, address, name)
     if not isinstance(kind, StructType | SpanType):
         return context.unpack_value(builder, kind, pointer)
@@ -213,6 +236,8 @@ def own_field(name: str, struct: type[Held]) -> Callable[[Struct], Held]:
     """Make the function by which kernels read an `Opaque` field as the struct that it holds."""
 
     def read(typing: Any, owner: StructType) -> Any:
+        """Type the field as `struct`, and emit a plain read of it."""
+
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return _read_field(context, builder, owner, args[0], name)
 
@@ -223,6 +248,7 @@ def own_field(name: str, struct: type[Held]) -> Callable[[Struct], Held]:
 
 @lower_setattr_generic(StructType)
 def _write_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
+    """Emit `struct.name = value`, with a cast to the field's type."""
     kind, pointer = _field(context, builder, signature.args[0], args[0], name)
     context.pack_value(builder, kind, context.cast(builder, args[1], signature.args[1], kind), pointer)
 
@@ -237,21 +263,25 @@ def item_pointer(context: Any, builder: Any, span: Any, index: Any, count: int =
 
 @type_callable(operator.getitem)
 def _type_getitem(context: Any) -> Any:
+    """Give `span[index]` the type of the span's items."""
     return lambda span, index: span.item(span, types.int64) if isinstance(span, SpanType) else None
 
 
 @lower_builtin(operator.getitem, SpanType, types.int64)
 def _getitem(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Emit `span[index]`. A record comes as a reference into the span, not as a copy."""
     return context.unpack_value(builder, signature.return_type, item_pointer(context, builder, *args))
 
 
 @type_callable(operator.setitem)
 def _type_setitem(context: Any) -> Any:
+    """Type `span[index] = item`, so that the item is cast to the span's type."""
     return lambda span, index, item: types.none(span, types.int64, span.item) if isinstance(span, SpanType) else None
 
 
 @lower_builtin(operator.setitem, SpanType, types.int64, types.Any)
 def _setitem(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Emit `span[index] = item`."""
     kind, pointer = signature.args[2], item_pointer(context, builder, *args[:2])
     if isinstance(kind, types.Record):  # Numba would copy it byte by byte
         cgutils.raw_memmove(builder, pointer, args[2], _WORD(kind.size), 1)
@@ -262,13 +292,13 @@ def _setitem(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @intrinsic
 def size(typing: Any, span: SpanType) -> Any:
-    """The number of items in a span."""
+    """Return the number of items in a span."""
     return types.int64(span), lambda context, builder, signature, args: builder.extract_value(args[0], 1)
 
 
 @intrinsic
 def tail(typing: Any, span: SpanType, start: Any) -> Any:
-    """`span[start:]`, sharing its memory."""
+    """Return `span[start:]`, sharing its memory."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         moved = builder.insert_value(args[0], item_pointer(context, builder, args[0], args[1], 0), 0)
@@ -279,7 +309,7 @@ def tail(typing: Any, span: SpanType, start: Any) -> Any:
 
 @intrinsic
 def doubles_of(typing: Any, span: SpanType) -> Any:
-    """A span of records, read as float64."""
+    """View a span of records as float64, so that vectors can load them."""
     kind = SpanType(types.float64)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

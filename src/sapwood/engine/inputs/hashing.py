@@ -12,8 +12,8 @@ from sapwood.engine.compiler.structs import Ints, Longs, Struct, size
 from sapwood.engine.inputs.matrix import Matrix, dense_value_at, matrix_struct
 from sapwood.engine.inputs.random import derive
 
-_MISSING = int(np.float64(np.nan).view(np.int64))
-_ROWS_A_BLOCK = 512
+_MISSING = int(np.float64(np.nan).view(np.int64))  # one bit pattern for every NaN
+_ROWS_A_BLOCK = 512  # enough for long reads down a column, and few enough that their hashes stay in the cache
 
 
 class _Hashing(Struct):
@@ -23,12 +23,15 @@ class _Hashing(Struct):
     factors: Longs  # by column: an odd number, or 0 to leave the column out
     starts: Longs  # where each column's `level_terms` start, and the last one's end; empty if no column has levels
     level_terms: Longs  # for each level of a column, and then for a blank
-    hashes: Longs  # by row, from zeros
+    hashes: Longs  # by row; 0 at first
 
 
 @inline
 def _term(state: _Hashing, value: float, column: int, has_levels: bool) -> int:
-    """Whole numbers differ only in their high bits, so those are folded down before they are multiplied."""
+    """Return what one value adds to its row's hash.
+
+    Whole numbers differ only in their high bits, so those are folded down before they are multiplied.
+    """
     if has_levels:
         blank = state.starts[column + 1] - 1
         return state.level_terms[state.starts[column] + int(value) if value == value else blank] * state.factors[column]
@@ -38,6 +41,7 @@ def _term(state: _Hashing, value: float, column: int, has_levels: bool) -> int:
 
 @inline
 def _add_column(state: _Hashing, column: int, start: int, stop: int) -> None:
+    """Add one dense column's terms to the hashes of a stretch of rows."""
     matrix, hashes = state.matrix, state.hashes
     has_levels = size(state.starts) > 0 and state.starts[column + 1] > state.starts[column]
     for row in range(start, stop):
@@ -80,14 +84,17 @@ def hash_matrix(matrix: Any, factors: NDArray[np.uint64], level_terms: list[NDAr
 
 
 class _Numbering(Struct):
+    """This struct holds the hash table that `_number` fills, and its results."""
+
     hashes: Longs
-    table: Ints  # open addressing, from zeros: 1 + the number of the hash that lies there
-    numbers: Longs
-    firsts: Longs
+    table: Ints  # open addressing: 1 + the number of the hash that lies there, or 0 if none does
+    numbers: Longs  # by row
+    firsts: Longs  # by number: the first row that has it
 
 
 @kernel
 def _number(state: _Numbering) -> int:
+    """Number the distinct hashes by linear probing, and return how many there are."""
     hashes, table, count = state.hashes, state.table, 0
     for row in range(size(hashes)):
         at = hashes[row] & size(table) - 1
@@ -101,7 +108,7 @@ def _number(state: _Numbering) -> int:
 
 
 def number_hashes(hashes: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """A number for each hash, in the order in which they first come, and where each first comes. It needs no sort."""
+    """Return each row's number and each number's first row, where hashes are numbered in order of appearance."""
     state = _Numbering(hashes=hashes.view(np.int64), table=np.zeros(2 << len(hashes).bit_length(), np.int32))
     state.numbers, state.firsts = np.empty((2, len(hashes)), np.int64)
     return state.numbers, state.firsts[: entry_of(_number)(state)]

@@ -1,4 +1,4 @@
-"""An encoded table as the kernels read it: float32 or float64 in either order, never copied; or sparse, by rows."""
+"""Let kernels read an encoded table with no copy: float32 or float64 in either order, or sparse by rows."""
 
 from typing import Any
 
@@ -10,20 +10,22 @@ from sapwood.engine.compiler.structs import Floats, Ints, Longs, Singles, Struct
 
 
 class Matrix(Struct):
+    """A matrix points at a table's values, which lie in `singles` if it `is_single` and otherwise in `doubles`."""
+
     singles: Singles
     doubles: Floats
     is_single: bool
     n_rows: int
     n_columns: int
-    row_step: int
+    row_step: int  # in items, not bytes
     column_step: int
     is_sparse: bool  # then `doubles` holds the values that are not zero
-    starts: Longs  # of each row among them
-    columns: Ints  # of each of them, ascending within a row
+    starts: Longs  # if sparse: where each row starts in `doubles`, as in CSR
+    columns: Ints  # if sparse: the column of each stored value, ascending within a row
 
 
 def matrix_struct(values: Any) -> Matrix:
-    """From an array, or from `SparseRows`."""
+    """Wrap a contiguous array, or `SparseRows`, for the kernels."""
     n_rows, n_columns = values.shape
     matrix = Matrix(n_rows=n_rows, n_columns=n_columns)
     if not isinstance(values, np.ndarray):
@@ -40,7 +42,7 @@ def matrix_struct(values: Any) -> Matrix:
 
 @inline
 def count_below(keys: Any, count: int, value: Any) -> int:
-    """How many of some sorted keys are below a value."""
+    """Count the sorted `keys[:count]` that are below a value, by a binary search with no branch on the keys."""
     at = 0
     while count > 1:
         half = count >> 1
@@ -50,7 +52,7 @@ def count_below(keys: Any, count: int, value: Any) -> int:
 
 @routine
 def index_of(matrix: Matrix, row: int, column: int) -> int:
-    """Where a sparse matrix keeps a value, or −1 for a zero."""
+    """Return where a sparse matrix keeps a value, or −1 for a zero."""
     start, stop = matrix.starts[row], matrix.starts[row + 1]
     at = start + count_below(tail(matrix.columns, start), stop - start, column)
     return at if at < stop and matrix.columns[at] == column else -1
@@ -58,12 +60,14 @@ def index_of(matrix: Matrix, row: int, column: int) -> int:
 
 @inline
 def dense_value_at(matrix: Matrix, row: int, column: int) -> float:
+    """Return one value of a dense matrix."""
     at = row * matrix.row_step + column * matrix.column_step
     return matrix.singles[at] if matrix.is_single else matrix.doubles[at]
 
 
 @inline
 def value_at(matrix: Matrix, row: int, column: int) -> float:
+    """Return one value of a dense or sparse matrix."""
     if matrix.is_sparse:
         at = index_of(matrix, row, column)
         return matrix.doubles[at] if at >= 0 else 0.0
@@ -72,6 +76,7 @@ def value_at(matrix: Matrix, row: int, column: int) -> float:
 
 @inline
 def prefetch_value(matrix: Matrix, row: int, column: int) -> None:
+    """Start to bring one value of a dense matrix into the cache. Any row is safe."""
     at = row * matrix.row_step + column * matrix.column_step
     if matrix.is_single:
         prefetch(matrix.singles, at)

@@ -1,4 +1,4 @@
-"""`Ranks`: a table's columns, ranked once for any number of trees and targets."""
+"""Rank a table's columns once, for any number of trees and targets."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -20,7 +20,10 @@ _BRIEF = 2**17  # values: fewer are ranked in about a millisecond, which threads
 
 @dataclass(frozen=True, eq=False)
 class Ranks:
-    """An encoded table with the rank of every value. `rank_table` makes one, and any number of threads may share it."""
+    """This record holds an encoded table and the rank of every value. Any number of threads may share it.
+
+    `rank_table` makes one.
+    """
 
     matrix: Matrix
     schema: Schema

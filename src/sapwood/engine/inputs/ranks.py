@@ -2,6 +2,9 @@
 
 Ranks lie row by row, in one to four bytes each: the deep nodes, which are most nodes, then find all the columns
 of a row in a cache line or two.
+
+A column of whole numbers that lie close together is ranked by counting. Any other is packed into *items*, each a
+value's leading bits above its row, which NumPy sorts as plain integers.
 """
 
 import threading
@@ -30,40 +33,44 @@ COLUMN = record(
     span=np.int64,  # highest − lowest + 1 where the values are whole and close enough to count; else 0
 )
 _MISSING_KEY = -(0x7FF8 << 48)  # below −inf
+# A block of columns has about this many values. Larger ones need fewer calls, but more scratch, and share out worse.
 _VALUES_A_TASK = 2**17
 _TILE = 256  # rows that stay in the cache while each column of a block is read
-_AHEAD = 16
+_AHEAD = 16  # rows: a prefetch must be early enough to arrive, and late enough to stay in the cache
 
 
 class RankStruct(Struct):
+    """Kernels read a table's ranks from this struct, with a `COLUMN` record for each column."""
+
     matrix: Matrix
     columns: Annotated[NDArray[Any], COLUMN]
-    packed: Bytes
+    packed: Bytes  # rows × `row_bytes`, with some to spare for wide reads
     n_columns: int
     row_bytes: int
     has_missing: bool
     distinct: Floats  # each column's values by rank from 1, if they have been listed
     distinct_starts: Longs
-    # In place of `packed`, a sparse matrix has the ranks of its stored values. `commonest` is the rank of zero.
-    by_row: Ints
+    # Instead of `packed`, a sparse matrix has the ranks of its stored values. `commonest` is the rank of zero.
+    by_row: Ints  # in the order of the stored values
     column_starts: Longs
     by_column: Longs  # rank << 32 | row, ascending within a column
 
 
 class _Scratch(Struct):
-    """One thread's, for a block of columns."""
+    """One thread ranks a block of columns in this scratch space."""
 
-    indices: Longs
+    indices: Longs  # of the block's columns
     sorter: Sorter
-    keys: Longs  # columns × rows, like the items
-    items: Longs  # a key's leading bits, and the row
+    keys: Longs  # columns × rows: each value as `sortable` gives it
+    items: Longs  # columns × rows: a key's leading bits, and the row
     is_cut: Longs  # by column: whether its items lack some of their keys' bits
-    tied: Longs
-    ranks: Ints
-    counts: Ints
+    tied: Longs  # the whole keys of a run of items with the same leading bits
+    ranks: Ints  # by row, for one column
+    counts: Ints  # by whole value, with the missing ones first
 
 
 def _blocks(indices: NDArray[np.int64], step: int) -> list[NDArray[np.int64]]:
+    """Cut some columns' indices into blocks of `step`."""
     return [indices[first : first + step] for first in range(0, len(indices), step)]
 
 
@@ -84,6 +91,7 @@ def rank_dense(
     sorted_, counted, scratches = (spans == 0).nonzero()[0], spans.nonzero()[0], dict[int, _Scratch]()
 
     def rank_block(block: NDArray[np.int64]) -> None:
+        """Rank a block of columns that are all counted or all sorted, in the calling thread's scratch space."""
         if (thread := threading.get_ident()) not in scratches:  # fresh memory costs as much as sorting it
             scratches[thread] = own = _Scratch(
                 ranks=np.empty(n_rows, np.int32), counts=np.empty(spans.max() + 1, np.int32)
@@ -105,7 +113,7 @@ def rank_dense(
 
 
 def list_distinct(ranks: RankStruct, values: NDArray[Any], run_all: Callable[[Any, range], Iterable[Any]]) -> None:
-    """For the searches that turn a value into a rank."""
+    """Fill in each ordered column's distinct values, for the searches that turn a value into a rank."""
     counts = ranks.columns["n_values"] * ~ranks.columns["is_nominal"]
     ranks.distinct_starts = np.cumsum(counts, dtype=np.int64) - counts
     listed = run_all(lambda i: np.unique(values[:, i])[: counts[i]], range(len(counts)))
@@ -114,7 +122,7 @@ def list_distinct(ranks: RankStruct, values: NDArray[Any], run_all: Callable[[An
 
 @kernel
 def _measure(ranks: RankStruct, first: int, stop: int) -> None:
-    """Find the columns of whole numbers that lie close together."""
+    """Write the range of each of a stretch of columns, and a `span` for those that can be ranked by counting."""
     matrix = ranks.matrix
     for index in range(first, stop):
         column = ranks.columns[index]
@@ -138,6 +146,7 @@ def _measure(ranks: RankStruct, first: int, stop: int) -> None:
 
 @kernel
 def _lay_out(ranks: RankStruct) -> None:
+    """Give each column as many bytes of a row as its ranks could need, and write its `offset` and `mask`."""
     for index in range(ranks.n_columns):
         column, n_rows = ranks.columns[index], ranks.matrix.n_rows
         most = column.span if column.span and (column.span <= n_rows or column.is_nominal) else n_rows
@@ -148,6 +157,7 @@ def _lay_out(ranks: RankStruct) -> None:
 
 @routine
 def _rank_by_counting(matrix: Matrix, index: int, column: Any, scratch: _Scratch) -> None:
+    """Rank a column of whole numbers into `scratch.ranks` by counting each value, and complete its record."""
     ranks, counts, lowest = scratch.ranks, scratch.counts, column.lowest
     for cell in range(column.span + 1):
         counts[cell] = 0
@@ -170,6 +180,7 @@ def _rank_by_counting(matrix: Matrix, index: int, column: Any, scratch: _Scratch
 
 @routine
 def _pack(ranks: RankStruct, column: Any, own: Ints) -> None:
+    """Write one column's ranks into its bytes of every row, lowest byte first."""
     packed, row_bytes, width = tail(ranks.packed, column.offset), ranks.row_bytes, bit_length(column.mask)
     for row in range(ranks.matrix.n_rows):
         at, rank = row * row_bytes, own[row]
@@ -185,6 +196,7 @@ def _pack(ranks: RankStruct, column: Any, own: Ints) -> None:
 
 @kernel
 def _count_block(ranks: RankStruct, scratch: _Scratch) -> None:
+    """Rank each of a block's columns by counting, and pack its ranks."""
     for index in range(size(scratch.indices)):
         column = ranks.columns[scratch.indices[index]]
         _rank_by_counting(ranks.matrix, scratch.indices[index], column, scratch)
@@ -193,7 +205,10 @@ def _count_block(ranks: RankStruct, scratch: _Scratch) -> None:
 
 @kernel
 def _make_items(ranks: RankStruct, scratch: _Scratch) -> None:
-    """As many of a key's leading bits as fit beside the row nearly always settle the order. Missing values have 0."""
+    """Write the keys of a block's columns, and the items that NumPy is to sort.
+
+    As many of a key's leading bits as fit beside the row nearly always settle the order. Missing values have 0.
+    """
     matrix, n_rows, row_bits = ranks.matrix, ranks.matrix.n_rows, bit_length(ranks.matrix.n_rows)
     for start in range(0, n_rows, _TILE):
         for position in range(size(scratch.indices)):
@@ -228,6 +243,7 @@ def _settle_ties(scratch: _Scratch, keys: Longs, run: Longs, count: int, mask: i
 
 @kernel
 def _rank_items(ranks: RankStruct, scratch: _Scratch) -> None:
+    """Rank each of a block's columns from its sorted items, complete its record, and pack its ranks."""
     n_rows, row_bits, own = ranks.matrix.n_rows, bit_length(ranks.matrix.n_rows), scratch.ranks
     mask = (1 << row_bits) - 1
     for index in range(size(scratch.indices)):

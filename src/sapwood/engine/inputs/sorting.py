@@ -1,4 +1,4 @@
-"""Linear-time sorting of *items*: a key of up to 31 bits in the high half of an int64, and an index in the low half."""
+"""Sort *items* in linear time. An item is an int64 with a key of up to 31 bits above an index of 32."""
 
 import numpy as np
 
@@ -6,19 +6,22 @@ from sapwood.engine.compiler.jit import inline, routine
 from sapwood.engine.compiler.simd import Vector, bit_length, load, reinterpret, store, where
 from sapwood.engine.compiler.structs import Ints, Longs, Struct, tail
 
-INDEX = 2**32 - 1
-_FEW = 96
-_AT_ONCE = 16
-_DIGIT_BITS = 11
+INDEX = 2**32 - 1  # masks an item's index
+_FEW = 96  # up to this many items, comparing all pairs replaces the radix sort and its fixed cost for each pass
+_AT_ONCE = 16  # items that are compared in one vector
+_DIGIT_BITS = 11  # at most: wider digits need fewer passes, but more counters to clear and to keep in the cache
 
 
 class Sorter(Struct):
+    """A sorter holds one thread's scratch space for sorting."""
+
     items: Longs
-    spare: Longs
-    counts: Ints
+    spare: Longs  # the other buffer of a radix pass
+    counts: Ints  # by digit
 
 
 def make_sorter(capacity: int) -> Sorter:
+    """Allocate a sorter for up to `capacity` items."""
     capacity = max(capacity, _FEW) + _AT_ONCE
     items, spare = np.empty(capacity, np.int64), np.empty(capacity + _FEW, np.int64)
     return Sorter(items=items, spare=spare, counts=np.empty(2**_DIGIT_BITS, np.int32))
@@ -26,9 +29,9 @@ def make_sorter(capacity: int) -> Sorter:
 
 @routine
 def sort_items(sorter: Sorter, items: Longs, count: int, key_bits: int) -> None:
-    """Sort `items[:count]`, whose indices ascend and whose keys have `key_bits` bits."""
+    """Sort `items[:count]`, whose indices ascend and whose keys have `key_bits` bits, by LSD radix sort."""
     source, target, counts = items, sorter.spare, sorter.counts
-    if count <= _FEW:  # an item's place is the number of items below it: no branch to mispredict
+    if count <= _FEW:  # an item's final index is the number of items below it: no branch to mispredict
         for first in range(0, count, _AT_ONCE):
             placed = load(items, first, _AT_ONCE)
             index = placed & 0
@@ -66,7 +69,7 @@ def sort_items(sorter: Sorter, items: Longs, count: int, key_bits: int) -> None:
 
 @inline
 def sortable(value: Vector) -> Vector:
-    """An integer that orders as `value` does, with −0 equal to 0."""
+    """Return an integer that orders as `value` does, with −0 equal to 0."""
     pattern = reinterpret(value + 0.0)
     return where(pattern < 0, 0 - (pattern & (2**63 - 1)), pattern)
 

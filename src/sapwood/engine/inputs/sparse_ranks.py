@@ -8,19 +8,20 @@ from sapwood.engine.inputs.matrix import Matrix
 from sapwood.engine.inputs.ranks import COLUMN, RankStruct
 from sapwood.engine.inputs.sorting import INDEX, Sorter, make_sorter, sort_by_keys, sortable
 
-_ZERO = -1  # in place of a source
+_ZERO = -1  # the source of the zero that is added to each column
 
 
 class _Scratch(Struct):
-    """The values column by column, each column's zero first."""
+    """This struct holds the stored values column by column, each column's zero first."""
 
     ends: Longs  # by column: how far it has been filled
-    keys: Longs
-    sources: Longs  # row << 32 | place in the row
+    keys: Longs  # each value as `sortable` gives it
+    sources: Longs  # row << 32 | index among the row's stored values
     sorter: Sorter
 
 
 def rank_sparse(matrix: Matrix) -> RankStruct:
+    """Rank every column of a sparse matrix, in the calling thread."""
     n_stored, n_columns = len(matrix.doubles), matrix.n_columns
     counts = np.bincount(matrix.columns, minlength=n_columns)
     ranks = RankStruct(
@@ -42,6 +43,7 @@ def rank_sparse(matrix: Matrix) -> RankStruct:
 
 @inline
 def _transpose(ranks: RankStruct, scratch: _Scratch) -> None:
+    """Regroup the stored values by column, into the scratch's `keys` and `sources`."""
     matrix = ranks.matrix
     for index in range(ranks.n_columns):
         first = ranks.column_starts[index] + index
@@ -58,6 +60,7 @@ def _transpose(ranks: RankStruct, scratch: _Scratch) -> None:
 
 @kernel
 def _rank_stored(ranks: RankStruct, scratch: _Scratch) -> None:
+    """Sort each column, and write `by_row`, `by_column`, the distinct values and the column's record."""
     _transpose(ranks, scratch)
     n_distinct = n_ranked = 0
     for index in range(ranks.n_columns):

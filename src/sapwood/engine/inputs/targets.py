@@ -1,4 +1,4 @@
-"""`Targets`: what the trees learn, as the entries that a root starts from."""
+"""Turn what the trees learn into the entries that a root starts from."""
 
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ class Targets(NamedTuple):
 
     @classmethod
     def of_classes(cls, slots: NDArray[Any], outputs: NDArray[np.int32]) -> "Targets":
-        """Make the entries of rows × outputs of slots, given the output that each slot belongs to."""
+        """Make the entries from a rows × outputs array of slots, given the output that each slot belongs to."""
         n_outputs = slots.shape[1]
         flat = slots.ravel().astype(np.min_scalar_type(len(outputs)))  # NumPy sorts narrow integers in linear time
         order = np.argsort(flat, kind="stable")
@@ -31,7 +31,7 @@ class Targets(NamedTuple):
 
     @classmethod
     def of_numbers(cls, numbers: NDArray[np.float64]) -> "Targets":
-        """Make the entries of rows × outputs of numbers. Each output is one slot."""
+        """Make the entries from a rows × outputs array of numbers. Each output is one slot."""
         (n_rows, n_outputs), scale = numbers.shape, safe_scale(numbers)
         outputs, rows = np.arange(n_outputs, dtype=np.int32), np.tile(np.arange(n_rows, dtype=np.int32), n_outputs)
         return cls(rows, outputs.repeat(n_rows), numbers.T.ravel() / scale, scale, outputs, n_outputs)

@@ -1,4 +1,4 @@
-"""A grown tree as NumPy arrays, and what can be read from them for all nodes at once."""
+"""Hold a grown tree as NumPy arrays, and read facts from them for all nodes at once."""
 
 from functools import cache
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""How a tree lies in memory, and what its conditions mean.
+"""This module defines how a tree lies in memory, and what its conditions mean.
 
 Node 0 is the root. A node's children lie side by side, after it. `test` packs a column, a kind and two flags:
 
@@ -19,10 +19,10 @@ A table holds the number of branches, the branch of missing values, the number o
 each. What matches no key takes the last branch, but with no keys a code is its own branch. A leaf that no row reached
 has no weight, and its parent's values.
 
-A sum's table counts terms in place of keys. It goes on with its threshold, margin and tolerance, and for each term the
-column, the weight, and the term's share of the sum's spread. Terms are added in that order, and NaN is missing. No
-training row changes sides if the threshold moves by less than the margin, and each weight by less than the tolerance as
-a share. Margins and tolerances are the biased exponents of powers of two.
+A sum's table counts terms instead of keys. It goes on with its threshold, margin and tolerance, and for each term the
+column, the weight, and the term's share of the terms' standard deviations. Terms are added in that order, and NaN is
+missing. No training row changes sides if the threshold moves by less than the margin, and each weight by less than the
+tolerance as a share. Margins and tolerances are the biased exponents of powers of two.
 """
 
 from typing import Annotated, Any
@@ -45,11 +45,13 @@ KIND = 7 << 2
 COLUMN_SHIFT = 5
 MAX_COLUMNS = 2 ** (31 - COLUMN_SHIFT)
 MASK_CODES = 53  # the bits that a float64 holds exactly
-N_BRANCHES, MISSING_BRANCH, N_KEYS, KEYS = range(4)  # places in a table
+N_BRANCHES, MISSING_BRANCH, N_KEYS, KEYS = range(4)  # indices in a table
 SUM_THRESHOLD, SUM_MARGIN, SUM_TOLERANCE, TERMS = range(KEYS, KEYS + 4)
 
 
 class TreeStruct(Struct):
+    """Kernels read and write a tree through this struct."""
+
     nodes: Annotated[NDArray[Any], NODE]
     cells: Annotated[NDArray[Any], CELL]
     categories: Ints
@@ -58,10 +60,12 @@ class TreeStruct(Struct):
 
 
 def table_length(test: Any, n_keys: Any) -> Any:
+    """Return the length of a test's table, given its number of keys or terms."""
     return KEYS + 2 * n_keys + (test & KIND == WEIGHTED_SUM) * (TERMS - KEYS + n_keys)
 
 
 def table_lengths(tables: Floats, tests: NDArray[Any], starts: NDArray[Any]) -> NDArray[np.int64]:
+    """Return the length of each of some tests' tables, given where they start."""
     return table_length(tests, tables[starts + N_KEYS].astype(np.int64))
 
 
@@ -69,7 +73,7 @@ def table_lengths(tables: Floats, tests: NDArray[Any], starts: NDArray[Any]) -> 
 def tested_value_with(
     tree: TreeStruct, test: int, threshold: float, matrix: Matrix, row: int, changed: int, value: float
 ) -> float:
-    """What a node would look at in a row that had `value` in the column `changed`."""
+    """Return the value or weighted sum that a node would test in a row that had `value` in the column `changed`."""
     if test & KIND != WEIGHTED_SUM:
         return value if test >> COLUMN_SHIFT == changed else value_at(matrix, row, test >> COLUMN_SHIFT)
     table, total = tail(tree.tables, int(threshold)), 0.0
@@ -81,12 +85,13 @@ def tested_value_with(
 
 @routine
 def tested_value(tree: TreeStruct, test: int, threshold: float, matrix: Matrix, row: int) -> float:
-    """What a node looks at in a row."""
+    """Return the value or weighted sum that a node tests in a row."""
     return tested_value_with(tree, test, threshold, matrix, row, -1, 0.0)
 
 
 @routine
 def _look_up(tree: TreeStruct, test: int, start: int, value: float) -> int:
+    """Return the branch that a value takes at a test whose list or table begins at `start`."""
     if test & KIND == CATEGORY_LIST:
         if value != value:
             return test & MISSING_GOES_RIGHT
@@ -109,7 +114,7 @@ def _look_up(tree: TreeStruct, test: int, start: int, value: float) -> int:
 
 @inline
 def simple_branch(test: Vector, threshold: Vector, value: Vector) -> Vector:
-    """The branch at a `THRESHOLD` or a `CATEGORY_MASK`, for one value or lane by lane."""
+    """Return the branch at a `THRESHOLD` or a `CATEGORY_MASK`, for one value or lane by lane."""
     code = as_longs(where(value < MASK_CODES, value, float(MASK_CODES))) & 63
     unlisted = (as_longs(threshold) >> code & 1) ^ 1
     known = where(test & CATEGORY_MASK != 0, unlisted, where(value > threshold, 1, 0))
@@ -118,14 +123,15 @@ def simple_branch(test: Vector, threshold: Vector, value: Vector) -> Vector:
 
 @inline
 def branch_of(tree: TreeStruct, test: int, threshold: float, value: float) -> int:
-    """The branch that a value takes."""
-    if rarely(test & CATEGORY_LIST != 0):
+    """Return the branch that a value takes at a test of any kind."""
+    if rarely(test & CATEGORY_LIST != 0):  # every kind with a list or a table has this bit
         return _look_up(tree, test, int(threshold), value)
     return simple_branch(test, threshold, value)
 
 
 @inline
 def count_branches(tree: TreeStruct, split: Any) -> int:
+    """Return the number of an inner node's children."""
     return int(tree.tables[int(split.threshold) + N_BRANCHES]) if split.test & KIND >= INTERVALS else 2
 
 

@@ -1,4 +1,4 @@
-"""Passes over a whole tree that need no recursion, since children lie after their parents."""
+"""Make passes over a whole tree. None needs recursion, since children lie after their parents."""
 
 from typing import Any
 
@@ -10,12 +10,15 @@ from sapwood.engine.compiler.structs import Floats, Longs, Struct, size
 
 
 class _Pass(Struct):
+    """This struct holds each node's parent, and a table with a row for each node."""
+
     parents: Longs
     table: Floats
 
 
 @kernel
 def _accumulate(state: _Pass, upward: int) -> None:
+    """Add each node's row to its parent's from the leaves up, or each parent's to its children's from the root down."""
     count = size(state.parents)
     width = size(state.table) // count
     for step in range(1, count):
@@ -40,8 +43,8 @@ def sum_paths(parents: NDArray[np.int64], table: NDArray[Any]) -> NDArray[np.flo
 
 
 def nearest_above(parents: NDArray[np.int64], marked: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """For each node, the nearest marked one at or above it, or else the root."""
+    """Return for each node the nearest marked one at or above it, or else the root."""
     nearest = np.where(marked, np.arange(len(parents)), parents)
-    while ((further := nearest[nearest]) != nearest).any():  # each round doubles the reach
+    while ((further := nearest[nearest]) != nearest).any():  # pointer jumping: each round doubles the reach
         nearest = further
     return nearest
