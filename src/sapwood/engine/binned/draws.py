@@ -13,7 +13,7 @@ from sapwood.engine.inputs.random import derive, draw_share
 from sapwood.engine.node.state import LANES, ColumnDraw
 from sapwood.engine.split.columns import draw_column, order_columns, turn_of
 
-_MOST_INVERTED = 500.0  # draws a row: exp(−rate) underflows not far above this
+_MOST_INVERTED = 500.0  # the highest rate that is drawn exactly: exp(−rate) underflows not far above this
 
 
 @kernel
@@ -40,18 +40,24 @@ def child_seed(seed: int, branch: int) -> int:
 
 
 class _Draws(Struct):
+    """This struct carries the rows' rates into `_draw_counts`, and their counts out."""
+
     counts: Floats  # first how often each row is expected to be drawn, and then how often it is
 
 
 @kernel
 def _draw_counts(draws: _Draws, seed: int, first_row: int) -> None:
-    """A Poisson count for each row, which depends on its number and on no other row."""
+    """Replace each row's rate by a Poisson count, which depends on the row's number and on no other row.
+
+    This is the Poisson bootstrap of online bagging (Oza and Russell, 2001). A count comes from inverting the cumulative
+    distribution, whose first values are kept in a vector while the rate stays the same.
+    """
     last_rate, limits = -1.0, full(0.0, LANES)  # the chances of at most 0, 1, 2, ... draws
     for i in range(size(draws.counts)):
         rate, share = draws.counts[i], draw_share(~seed, first_row + i)
         if rate == last_rate and share < lane(limits, LANES - 1):  # the usual case, with no branch to mispredict
             draws.counts[i] = add_lanes(where(limits <= share, full(1.0, LANES), 0.0))
-        elif rate > _MOST_INVERTED:  # the normal curve, by Box and Muller
+        elif rate > _MOST_INVERTED:  # the normal approximation, by the Box–Muller transform
             angle = 2 * np.pi * draw_share(derive(seed, -3), first_row + i)
             draws.counts[i] = max(np.rint(rate + math.sqrt(-2 * rate * math.log1p(-share)) * math.cos(angle)), 0.0)
         else:

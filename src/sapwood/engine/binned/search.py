@@ -61,9 +61,10 @@ def _order_categories(node: Node, categories: Categories, count: int, penalty: i
 
 
 class SummedNode:
-    """A node that is known only by sums. Its gains are in the engine's units: weight × impurity, and nats."""
+    """A summed node is known only by sums. Its gains are in the engine's units: weight × impurity, and nats."""
 
     def __init__(self, totals: Sums, limits: Limits, root_weight: float) -> None:
+        """Compute the node's statistics from the sums of all its rows."""
         self._limits, self._is_regression = limits, limits.criterion == SQUARED_ERROR
         amounts = totals[AMOUNTS : AMOUNTS + 1 if self._is_regression else None]
         self._slots = np.arange(1) if self._is_regression else np.flatnonzero(amounts)

@@ -11,22 +11,26 @@ from sapwood.engine.compiler.structs import Floats, Longs, Shorts, Struct, size,
 from sapwood.engine.inputs.matrix import Matrix, count_below, dense_value_at, matrix_struct, prefetch_value
 from sapwood.engine.node.state import AHEAD
 
-# The first two combine by their maximum. Last come the classes' weights, or the amount, its size and its square.
+# These index a bin's sums. `MINUS_LOW` and `HIGH` give the range of its values, and combine by their maximum.
+# From `AMOUNTS` on lie the classes' weights, or the weighted sums of the centred target, its magnitude and its square.
 MINUS_LOW, HIGH, COUNT, WEIGHT, SQUARED_WEIGHTS, AMOUNTS = range(6)
 ABSOLUTE, SQUARES = AMOUNTS + 1, AMOUNTS + 2
 # A value's bin is 1 more than the edges below it, and 0 if it is missing. Sums may join 2, 4, 8 or 16 neighbours.
+# Narrower bins bound the cuts inside them more tightly, but make more sums to send between machines.
 N_EDGES, MOST_SHIFT = 2**12, 4
 
 Sums = NDArray[np.float64]  # of a bin, or bins × those
 
 
 def empty_sums(n_bins: int, width: int) -> Sums:
+    """Return the sums of bins that hold no rows."""
     sums = np.zeros((n_bins, width))
     sums[:, :COUNT] = -np.inf
     return sums
 
 
 def add_sums(first: Sums, *others: Sums) -> Sums:
+    """Return the sums that several sets of rows have together, bin by bin."""
     total = first.copy()
     for other in others:
         total[:, COUNT:] += other[:, COUNT:]
@@ -35,6 +39,8 @@ def add_sums(first: Sums, *others: Sums) -> Sums:
 
 
 class _Binning(Struct):
+    """This struct holds what `_bin_rows` reads and writes."""
+
     matrix: Matrix
     edges: Floats  # columns × `N_EDGES`, ascending
     bins: Shorts  # rows × columns
@@ -42,6 +48,7 @@ class _Binning(Struct):
 
 @kernel
 def _bin_rows(binning: _Binning) -> None:
+    """Write the bin of every value, by a binary search of its column's edges."""
     matrix = binning.matrix
     for row in range(matrix.n_rows):
         for column in range(matrix.n_columns):
@@ -58,24 +65,28 @@ def bin_rows(matrix: NDArray[Any], edges: NDArray[np.float64]) -> NDArray[np.int
 
 
 class _Adding(Struct):
-    """Some rows to add to the sums of some columns. Bin 0 of all holds every row, with the range of the target."""
+    """This struct names the rows to add to the sums of some columns.
+
+    Row 0 of `sums` takes every row, with the range of the target.
+    """
 
     matrix: Matrix
     bins: Shorts
-    targets: Floats  # by row, like the weights: numbers, or classes
-    weights: Floats
+    targets: Floats  # by row: numbers, or classes
+    weights: Floats  # by row
     is_regression: bool
     centre: float
     rows: Longs
     columns: Longs
-    shifts: Longs  # for each of those columns; −1 if its bins are its codes, from 1
-    starts: Longs  # and where they start
+    shifts: Longs  # for each of `columns`: 2**shift neighbouring bins are joined; −1 if its bins are its codes, from 1
+    starts: Longs  # for each of `columns`: where its bins start in `sums`
     width: int
     sums: Floats
 
 
 @inline
 def _add(adding: _Adding, index: int, value: float, target: float, weight: float) -> None:
+    """Add one row to the sums of one bin."""
     sums = tail(adding.sums, index * adding.width)
     sums[MINUS_LOW], sums[HIGH] = max(sums[MINUS_LOW], -value), max(sums[HIGH], value)
     sums[COUNT], sums[WEIGHT] = sums[COUNT] + 1, sums[WEIGHT] + weight
@@ -90,6 +101,7 @@ def _add(adding: _Adding, index: int, value: float, target: float, weight: float
 
 @kernel
 def _add_rows(adding: _Adding) -> None:
+    """Add each of the rows to the node's total, and to its bin in each of the columns."""
     matrix, rows = adding.matrix, adding.rows
     for i in range(size(rows)):
         row, ahead = rows[i], rows[min(i + AHEAD, size(rows) - 1)]
@@ -111,6 +123,7 @@ class Adder:
     """An adder sums any of a table's rows into bins. `bins` is from `bin_rows`, and codes need none."""
 
     def __init__(self, matrix: NDArray[Any], targets: NDArray[Any], is_regression: bool, bins: Any = None) -> None:
+        """Wrap the table and its targets for the kernel."""
         self._adding = _Adding(
             matrix=matrix_struct(matrix), targets=targets.astype(np.float64), is_regression=is_regression
         )

@@ -1,4 +1,4 @@
-"""What C4.5 does to a tree once it has grown: collapse it, move its thresholds, prune it and fill its leaves anew."""
+"""Finish a grown C4.5 tree: collapse it, move its thresholds, prune it and fill its leaves anew (Quinlan, 1993)."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from sapwood.engine.split.c45 import collapse
 from sapwood.engine.split.dividing import follow_source
 from sapwood.engine.tree.arrays import TreeArrays, copy_records
 
-_ROUNDING = 1e-6  # of the gap at a cut: a value this close to the midpoint is not above it
+_ROUNDING = 1e-6  # of a threshold's margin: a value this close to the midpoint is not above it
 
 
 def prepare_c45() -> None:

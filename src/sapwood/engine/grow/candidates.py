@@ -70,6 +70,7 @@ class _Search:
     """One workspace finds the figures of all columns, and then grows the test of any of them."""
 
     def __init__(self, ranks: Ranks, targets: Targets, weights: NDArray[np.float64], limits: Limits, root: Root | None):
+        """Search the node, and leave each column's figures in `found`, with gains in units of impurity."""
         n_columns = len(ranks.n_levels)
         n_drawable = n_columns if limits.min_cases else 1
         problem = make_problem(ranks, targets, replace(limits, max_columns=n_drawable), n_drawable)
@@ -107,6 +108,7 @@ class Candidates:
     """
 
     def __init__(self, first: _Search, unpenalised: _Search | None) -> None:
+        """Take each column's test from the first search, or from the unpenalised one if only that found any."""
         self.figures, self.least_gain = first.found, first.least_gain
         self._searches = [first] * len(self.figures)
         if unpenalised:

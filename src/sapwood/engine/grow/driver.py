@@ -29,6 +29,7 @@ def start_tree(workspace: Workspace, weights: NDArray[np.float64], seed: int) ->
 
 
 def grow_out(workspace: Workspace) -> TreeArrays:
+    """Run `grow_nodes` to the end, enlarging the arrays that it asks for, and return a copy of the tree."""
     problem, tree = workspace.problem, workspace.tree
     while lacking := entry_of(grow_nodes)(workspace):
         enlarge(workspace, lacking)
@@ -52,6 +53,7 @@ def grow_out(workspace: Workspace) -> TreeArrays:
 
 
 def _with_node_values(grown: TreeArrays, workspace: Workspace) -> TreeArrays:
+    """Add to a tree every node's value and losses, which the relabel stage recorded, in the target's own units."""
     problem, n_nodes, scale = workspace.problem, len(grown.nodes), workspace.problem.target_scale
     with np.errstate(over="ignore", invalid="ignore"):
         own, squared = workspace.own_values.losses[: 2 * n_nodes].reshape(-1, 2).T * workspace.weight_scale

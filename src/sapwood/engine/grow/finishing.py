@@ -1,4 +1,4 @@
-"""The last steps of a tree's growth: thresholds on values, and its statistics packed for copying."""
+"""Finish a grown tree: turn its cuts on ranks into thresholds on values, and pack its statistics for copying."""
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from sapwood.engine.tree.thresholds import threshold_between
 
 @inline
 def _finish_splits(workspace: Workspace) -> None:
-    """Place the thresholds between values, and send missing values with no learned route down the heavier branch."""
+    """Put the thresholds between values, and send missing values with no learned route down the heavier branch."""
     matrix, weights, inner, n_inner = workspace.problem.ranks.matrix, workspace.leaf_weights, workspace.sorter.items, 0
-    for index in range(workspace.n_nodes - 1, -1, -1):  # listed first, so that the reads of far rows below overlap
+    for index in range(workspace.n_nodes - 1, -1, -1):  # listed first, so that the reads of scattered rows overlap
         inner[n_inner] = index
         n_inner += workspace.tree.nodes[index].child > 0
     for i in range(n_inner):
@@ -38,7 +38,7 @@ def _finish_splits(workspace: Workspace) -> None:
 
 @inline
 def _rescale(values: Floats, count: int, first: float, second: float) -> float:
-    """Multiply by `first` and twice by `second`. Return the highest result, or infinity unless all are counts."""
+    """Multiply the values by `first` and twice by `second`. Return the highest, or infinity unless all are counts."""
     most, are_counts = 0.0, True
     for i in range(count):
         values[i] = value = values[i] * first * second * second
@@ -49,7 +49,12 @@ def _rescale(values: Floats, count: int, first: float, second: float) -> float:
 
 @kernel
 def finish_tree(workspace: Workspace) -> None:
-    """Close the gaps in the arrays that only leaves, or only thresholds, have a value in."""
+    """Complete the splits, and close the gaps in the arrays that only leaves, or only thresholds, have a value in.
+
+    This stage reads `tree.nodes` and `cut_rows`. After a search on ranks it writes each split's threshold, margin and
+    route for missing values. It packs `leaf_rows`, `leaf_weights`, `leaf_losses` and `margins`, restores the units of
+    the weights and losses, and sets `n_leaves`, `n_margins`, `most_rows`, `most_weight` and `most_loss`.
+    """
     problem, rows, weights, losses = (
         workspace.problem,
         workspace.leaf_rows,

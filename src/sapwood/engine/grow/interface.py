@@ -20,7 +20,7 @@ from sapwood.engine.node.state import Workspace
 from sapwood.engine.tree.arrays import TreeArrays
 
 Weights = NDArray[np.float64] | int
-"""Each row's weight; or a number of even draws with replacement, which the tree's seed turns into weights."""
+"""Weights are given for each row, or as a number of even draws with replacement, which the tree's seed makes."""
 
 
 def grow(
@@ -43,6 +43,7 @@ class Job:
     """
 
     def __init__(self, ranks: Ranks, targets: Targets, limits: Limits) -> None:
+        """Make the problem that the trees share, and compile or load its kernels."""
         prepare(grow_nodes)
         if limits.min_cases:
             prepare_c45()
@@ -97,11 +98,11 @@ class Job:
 
 
 class OpenNode(NamedTuple):
-    """A node of a `SharedTree` whose subtree is yet to grow."""
+    """An open node belongs to a `SharedTree`, and its subtree is yet to grow."""
 
     n_entries: int
     depth: int
-    pending: Any
+    pending: Any  # its `PENDING` record
 
     @classmethod
     def of(cls, pending: Any) -> "OpenNode":
@@ -110,9 +111,10 @@ class OpenNode(NamedTuple):
 
 
 class SharedTree:
-    """One tree whose subtrees grow on several threads. They all work in the entries of the thread that made it."""
+    """A shared tree grows its subtrees on several threads, which all work in the entries of the thread that made it."""
 
     def __init__(self, job: Job, weights: NDArray[np.float64], seed: int) -> None:
+        """Start the tree in the calling thread's workspace, and leave its root open."""
         prepare(clear)
         self._job, self._first, self._seed = job, job._workspace(), seed
         start_tree(self._first, weights, seed)

@@ -1,4 +1,4 @@
-"""`Limits`: everything that says how a tree grows, apart from its rows and its seed."""
+"""`Limits` holds everything that says how a tree grows, apart from its rows and its seed."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,14 +10,15 @@ from sapwood.engine.node.stopping import Stop, find_stops
 class Oblique(NamedTuple):
     """These settings say how hard to look for weighted sums of columns, and how readily to take them."""
 
-    breadth: float  # a node draws this many times `max_columns` for its sums,
-    most_share: float  # but at most this share of the columns
-    term_share: float  # of the gain or of what is left, which each further term must add
-    refines: bool
+    breadth: float  # a node draws this many times `max_columns` for its sums
+    most_share: float  # the largest share of the columns that a node draws for its sums
+    term_share: float  # each further term must add this share of the gain, or of the loss left if that is less
+    refines: bool  # whether a promising sum's weights are improved further
     spans: tuple[float, ...] = ()  # the range of each column; 0 keeps it out of sums
 
 
 # A single tree wants the best sums, with few terms. A forest wants trees that differ.
+# A wider draw finds better sums but takes longer, and a higher `term_share` gives up gain for shorter tests.
 TO_READ, TO_AVERAGE = Oblique(1.0, 1.0, 0.005, True), Oblique(2.0, 0.5, 0.0, False)
 
 

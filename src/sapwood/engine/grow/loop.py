@@ -1,4 +1,9 @@
-"""Grow one tree, depth first or best first."""
+"""Grow one tree, depth first or best first.
+
+Pending nodes lie on a stack. Each in turn has its statistics computed, and is then closed as a leaf, or searched and
+divided, which stacks its children. Under a limit on leaves, a searched node first waits in a heap, and the one with the
+highest gain is divided whenever the stack is empty.
+"""
 
 from typing import Any
 
@@ -16,11 +21,13 @@ _table_length = inline(table_length)
 
 @inline
 def _goes_first(pending: Any, other: Any) -> bool:
+    """Say whether a waiting node is divided before another: the higher gain wins, and then the older node."""
     return (pending.gain > other.gain) | (pending.gain == other.gain) & (pending.node < other.node)
 
 
 @routine
 def _wait(workspace: Workspace, pending: Any) -> None:
+    """Put a searched node into the heap of those that wait to be divided."""
     heap = workspace.heap
     workspace.n_waiting = at = workspace.n_waiting + 1
     while at > 1 and _goes_first(pending, heap[at >> 1]):
@@ -31,6 +38,7 @@ def _wait(workspace: Workspace, pending: Any) -> None:
 
 @routine
 def _stack_best_waiting(workspace: Workspace) -> None:
+    """Move the best waiting node from the heap to the empty stack."""
     heap, last, at = workspace.heap, workspace.heap[workspace.n_waiting], 1
     workspace.stack[0] = heap[1]
     workspace.n_stacked, workspace.n_waiting = 1, workspace.n_waiting - 1
@@ -45,7 +53,7 @@ def _stack_best_waiting(workspace: Workspace) -> None:
 
 @inline
 def _lacking(workspace: Workspace) -> int:
-    """The array, if any, that the next node could overflow."""
+    """Return the code of an array that the next node could overflow, or `DONE` if there is none."""
     problem, tree = workspace.problem, workspace.tree
     if size(tree.categories) <= workspace.n_listed + problem.n_categories:
         return MORE_CATEGORIES
@@ -67,7 +75,7 @@ def _lacking(workspace: Workspace) -> int:
 
 @inline
 def _keep_lists(workspace: Workspace, pending: Any) -> None:
-    """A search writes a split's list or table just past those in use."""
+    """Count a split's list or table as in use. The search wrote it just past those that already were."""
     if pending.test & KIND == CATEGORY_LIST:
         workspace.n_listed += workspace.tree.categories[workspace.n_listed] + 1
     elif pending.test & KIND >= INTERVALS:
@@ -76,7 +84,10 @@ def _keep_lists(workspace: Workspace, pending: Any) -> None:
 
 @kernel
 def grow_nodes(workspace: Workspace) -> int:
-    """Grow and finish a tree, planting it first if it has no nodes."""
+    """Grow and finish a tree, starting its root first if it has no nodes.
+
+    Return `DONE`, or the code of an array that must be enlarged. The next call then goes on where this one stopped.
+    """
     problem, node = workspace.problem, workspace.node
     if not workspace.n_nodes:
         run(problem.init_root, workspace)

@@ -28,7 +28,7 @@ from sapwood.engine.tree.nodes import CATEGORIES, WEIGHTED_SUM, table_length
 
 
 def loss_scale(problem: Problem) -> float:
-    """What turns a loss in the engine into weight × impurity."""
+    """Return the factor that turns a loss in the engine's units into weight × impurity."""
     if problem.criterion == ENTROPY:
         return 1 / (problem.n_outputs * math.log(2))
     return problem.target_scale * (problem.target_scale if problem.own_criterion == SQUARED_ERROR else 1)
@@ -86,7 +86,7 @@ def make_problem(ranks: Ranks, targets: Targets, limits: Limits, n_drawable: int
 def _allow_sums(problem: Problem, oblique: Oblique) -> None:
     """Let tests also weigh several columns: those whose values span a range that is not extreme."""
     spans = np.array(oblique.spans)
-    usable = (spans > 2.0**-400) & (spans < 2.0**400)
+    usable = (spans > 2.0**-400) & (spans < 2.0**400)  # so that the product of two stays within float64
     if usable.sum() < 2:
         return
     problem.sum_columns = np.flatnonzero(usable).astype(np.int32)
@@ -100,6 +100,11 @@ def _allow_sums(problem: Problem, oblique: Oblique) -> None:
 
 
 def _prepare_stages(problem: Problem, has_nominal: bool) -> None:
+    """Choose the stages that the problem needs, compile or load them, and store their addresses in it.
+
+    Binary splits that are chosen by gain are searched and divided on ranks. All others get the per-column search, or
+    C4.5's, and are divided by value.
+    """
     problem.init_root, problem.finish = prepare(init_root), prepare(finish_tree)
     if has_nominal and not problem.is_multiway:
         problem.order_categories, problem.keep_categories = prepare(order_categories), prepare(keep_categories)

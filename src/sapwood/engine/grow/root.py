@@ -9,6 +9,7 @@ from sapwood.engine.split.columns import order_columns
 
 @inline
 def _forget_tree(workspace: Workspace) -> None:
+    """Reset the workspace to a tree of one node with nothing pending, and order the columns by its seed."""
     for column in range(workspace.problem.ranks.n_columns):
         workspace.column_states[column].constant_to = workspace.column_states[column].complete_to = 0
     order_columns(workspace.draw, workspace.seed)
@@ -19,13 +20,18 @@ def _forget_tree(workspace: Workspace) -> None:
 
 @kernel
 def clear(workspace: Workspace) -> None:
-    """Forget the last tree, before growing a branch of one that another workspace planted."""
+    """Forget the last tree, before growing a subtree of one whose root is in another workspace."""
     _forget_tree(workspace)
 
 
 @kernel
 def init_root(workspace: Workspace) -> None:
-    """Start a tree on the rows with a weight: those of `n_draws` draws if that is set, or else of `row_weights`."""
+    """Start a tree on the rows with a weight: those of `n_draws` draws if that is set, or else of `row_weights`.
+
+    This stage also reads `seed` and the problem's entries. It writes `entries`, the targets in `values`, `weight`,
+    `unit`, `min_gain` and `node.min_weight`, forgets the last tree, and stacks the root. Draws are counted in
+    `scan.keys`.
+    """
     problem, counts, count, total = workspace.problem, workspace.scan.keys, 0, 0.0
     is_drawn, entries = workspace.n_draws > 0, workspace.entries
     if is_drawn:

@@ -1,4 +1,7 @@
-"""A thread's scratch space. Arrays are sized for the worst binary tree, but only what a tree reaches takes memory."""
+"""Allocate, reuse and enlarge a thread's workspace.
+
+Arrays are sized for the worst binary tree, but only what a tree reaches takes memory.
+"""
 
 from typing import Any
 
@@ -37,18 +40,26 @@ from sapwood.engine.split.sparse import make_sparse_scratch
 from sapwood.engine.tasks.own_values import make_own_values
 from sapwood.engine.tree.nodes import CELL, NODE, TreeStruct
 
-MAX_EXTRA_NODES = 2**26  # beyond the two a row that a binary tree can have
+# A multiway tree may pass a binary tree's two nodes a row by this many, which is 1 GiB of nodes. Beyond that, a clear
+# error is better than running out of memory.
+MAX_EXTRA_NODES = 2**26
+# Workspaces are kept for problems with no size above `_SMALL`, and at most `_MOST_SPARE` of them. Higher limits would
+# save more allocations, and hold more memory between fits.
 _SMALL, _MOST_SPARE = 2**10, 4
 _SPARE: dict[tuple[int, ...], Workspace] = {}
 _NO_PROBLEM = Problem()
 
 
 def _sizes_of(problem: Problem) -> tuple[int, int, int, int]:
+    """Return a problem's numbers of entries, columns, slots and categories."""
     return len(problem.rows), problem.ranks.n_columns, problem.n_slots, problem.n_categories
 
 
 def _shape_of(problem: Problem) -> tuple[int, ...] | None:
-    """What a small problem shares with those that can use its workspace, as the fits of a grid search do."""
+    """Return the key under which a small problem's workspace is kept, or None if it is not to be kept.
+
+    Sizes are rounded up to powers of two, so that similar problems share a key, as the fits of a grid search do.
+    """
     sizes = _sizes_of(problem)
     if not problem.has_usual_stages or max(sizes) > _SMALL:
         return None
@@ -73,7 +84,7 @@ def take_workspace(problem: Problem) -> Workspace:
 
 
 def return_workspace(workspace: Workspace) -> None:
-    """Once no thread uses it."""
+    """Keep a small workspace for a later fit. No thread may still be using it."""
     if shape := _shape_of(workspace.problem):
         workspace.problem = _NO_PROBLEM  # which lets go of the table
         if len(_SPARE) >= _MOST_SPARE:
@@ -84,6 +95,7 @@ def return_workspace(workspace: Workspace) -> None:
 def _make_workspace(
     problem: Problem, n_rows: int, n_entries: int, n_columns: int, n_slots: int, n_codes: int, depth: int, n_leaves: int
 ) -> Workspace:
+    """Allocate a workspace of these sizes, with scratch for only those optional stages that the problem uses."""
     capacity = n_entries + WIDE
     n_bins = min(MAX_BINS, 4 * capacity) + WIDE
     n_sums = min(MAX_CELLS, n_bins * n_slots) * LANES * (MOMENTS if problem.criterion == SQUARED_ERROR else 1)
@@ -144,6 +156,7 @@ def _make_workspace(
 
 
 def _uncleared(dtype: Any, length: int, *names: str) -> dict[str, NDArray[Any]]:
+    """Make an `uncleared` array for each of some fields of a struct."""
     return {name: uncleared(length, dtype) for name in names}
 
 

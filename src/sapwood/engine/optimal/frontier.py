@@ -1,4 +1,4 @@
-"""Branch and bound over a subset's first cut.
+"""Find a subset's best first cut, by branch and bound over intervals of cuts.
 
 More rows never cost less. So no cut between two that were tried can beat the left side of the lower one plus the right
 side of the higher one. The interval with the lowest such bound is cut next, until none can win.
@@ -15,11 +15,13 @@ from sapwood.engine.optimal.subsets import CUTS, Subset
 
 @inline
 def _bound(interval: Any) -> float:
+    """Return the least that any cut in an interval can cost."""
     return interval.left + interval.right
 
 
 @routine
 def _push(subset: Subset, ordering: int, start: int, stop: int, left: float, right: float) -> None:
+    """Add an interval to the heap, unless it holds no cut or cannot beat the best cost so far."""
     heap, items = subset.heap, tail(subset.items, ordering * subset.n_rows)
     if items[start] >> 32 == items[stop - 1] >> 32:
         return
@@ -36,6 +38,7 @@ def _push(subset: Subset, ordering: int, start: int, stop: int, left: float, rig
 
 @inline
 def _drop_first(subset: Subset) -> None:
+    """Remove the interval with the lowest bound from the heap."""
     heap, last, at = subset.heap, subset.heap[subset.n_open], 1
     subset.n_open -= 1
     while 2 * at <= subset.n_open:
@@ -49,7 +52,7 @@ def _drop_first(subset: Subset) -> None:
 
 @kernel
 def open_search(subset: Subset, cap: float) -> None:
-    """Look for a cut that beats both a leaf and `cap`."""
+    """Start to look for a cut that beats both a leaf and `cap`, with one interval for each ordering."""
     subset.bound = subset.loss + subset.goal.price
     subset.cost, subset.ordering, subset.n_open, subset.n_tried = min(subset.bound, cap), -1, 0, 0
     for ordering in range(subset.goal.n_orderings):
@@ -58,7 +61,7 @@ def open_search(subset: Subset, cap: float) -> None:
 
 @kernel
 def choose_trials(subset: Subset, most: int) -> int:
-    """Choose up to `most` cuts, spread evenly over the most hopeful intervals, and return how many."""
+    """Choose up to `most` cuts, spaced evenly in the most hopeful intervals, and return how many."""
     n_opened = subset.n_trials = 0
     while n_opened < most and subset.n_open and _bound(subset.heap[1]) < subset.cost - subset.goal.slack:
         subset.opened[n_opened] = subset.heap[1]
@@ -83,7 +86,10 @@ def choose_trials(subset: Subset, most: int) -> int:
 
 @kernel
 def record_trials(subset: Subset) -> int:
-    """Take in the costs and bounds of the trials' sides. Return the trial that is the new best cut, or −1."""
+    """Take in the costs and bounds of the trials' sides, and push the intervals between the trials.
+
+    Return the trial that is the new best cut, or −1.
+    """
     winner, start, left = -1, 0, 0.0
     for lane in range(subset.n_trials):
         trial, cost = subset.trials[lane], subset.costs[lane] + subset.costs[CUTS + lane]
@@ -106,7 +112,7 @@ def record_trials(subset: Subset) -> int:
 
 @kernel
 def close_search(subset: Subset) -> float:
-    """The least that any tree of these rows can cost, by what has been tried."""
+    """Return the least that any tree of these rows can cost, by what has been tried."""
     return min(subset.bound, _bound(subset.heap[1])) if subset.n_open else subset.bound
 
 

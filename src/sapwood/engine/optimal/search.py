@@ -1,4 +1,4 @@
-"""Dynamic programming over subsets of rows. The kernels solve depth two, and this recurses above it."""
+"""Find an optimal tree by dynamic programming over subsets of rows. Kernels solve depth two, and Python recurses."""
 
 import math
 import threading
@@ -19,14 +19,19 @@ from sapwood.engine.optimal.stumps import search_one_level
 from sapwood.engine.optimal.subsets import CUTS, ROW, Goal, Subset, enter, make_desk, make_subset
 from sapwood.engine.tree.thresholds import midway
 
-_ROUNDING = 1e-12  # of a subset's loss as one leaf
-_BATCH = 8  # first cuts that threads share. It is fixed, so that the tree found does not depend on their number
-_BYTES_AN_ENTRY = 700
-_EVERY_KEY = 2**31
+_ROUNDING = 1e-12  # of a subset's loss as one leaf: the least by which a leaf's price exceeds its penalty
+# Threads share this many first cuts at a time. More would keep more threads busy, but each cut would be tried with
+# older bounds. It is fixed, so that the tree found does not depend on the number of threads.
+_BATCH = 8
+_BYTES_AN_ENTRY = 700  # an estimate for Python's objects, which turns the cache's memory into a number of entries
+_EVERY_KEY = 2**31  # a cut that sends all rows left
 
 
 class Plan(NamedTuple):
-    """A tree. A child that is None is the best one of depth one. Only `_improve` counts `loss` and `leaves`."""
+    """A plan is a tree of cuts, in which a child that is None stands for the best one of depth one.
+
+    Only `Search._improve` counts `loss` and `leaves`.
+    """
 
     ordering: int = -1
     key: int = 0
@@ -46,9 +51,11 @@ class MergedRows(NamedTuple):
 
 
 class Solved(NamedTuple):
+    """This record holds what the search of one subset found, under the `cap` that it was given."""
+
     plan: Plan  # only if the cost is finite
     cost: float  # infinite if no tree beats `cap`
-    bound: float
+    bound: float  # no tree of the subset costs less
     cap: float
 
 
@@ -57,6 +64,7 @@ MapTasks = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
 
 def compile_search() -> None:
+    """Compile or load every kernel of the search. Call this in the main thread, where Ctrl-C can interrupt it."""
     steps = open_search, choose_trials, record_trials, close_search
     for kernel in enter, *steps, search_one_level, search_two_levels, midway:
         prepare(kernel)
@@ -66,6 +74,7 @@ class Search:
     """A search finds the tree of least loss plus `penalty` for each leaf. Another thread may watch or cancel it."""
 
     def __init__(self, table: MergedRows, min_rows_leaf: int, penalty: float, cache_bytes: float, map_tasks: MapTasks):
+        """Sort the rows in every ordering, to make the root's subset."""
         self._rows = rows = np.zeros(len(table.weights), ROW)
         rows["weight"], rows["count"] = table.weights, table.counts
         self._goal = goal = Goal(n_orderings=len(table.keys), keys=table.keys.ravel(), targets=table.targets)
@@ -88,7 +97,7 @@ class Search:
         self._goal.cancelled = True
 
     def _subset(self, level: int) -> Subset:
-        """This thread's room for the subsets so many tests below the root."""
+        """Return this thread's subset for the nodes that lie `level` tests below the root."""
         own = self._local
         if not hasattr(own, "subsets"):
             own.desk, own.subsets = make_desk(self._goal, self._rows), [self._root]
@@ -108,6 +117,7 @@ class Search:
         return plan
 
     def _is_better(self, plan: Plan, other: Plan) -> bool:
+        """Say whether a plan costs less than another, or as much with fewer leaves."""
         cost, other_cost = (each.loss + self._penalty * each.leaves for each in (plan, other))
         return cost < other_cost * (1 - TIE) or (cost <= other_cost * (1 + TIE) and plan.leaves < other.leaves)
 
@@ -144,12 +154,12 @@ class Search:
         return plan
 
     def _set_price(self, cost: float, leaf_loss: float) -> None:
-        """A leaf costs a trace more than its penalty, so that the smallest of equally good trees wins."""
+        """Price a leaf at a trace more than its penalty, so that the smallest of equally good trees wins."""
         nudge = max(TIE * cost, _ROUNDING * leaf_loss, 1e-300)
         self._goal.price, self._goal.slack = self._penalty + nudge, nudge / 4
 
     def _solve(self, level: int, depth: int, cap: float, cache: Cache, is_first: bool = False) -> Solved:
-        """The best tree for the subset at `level`, if it costs less than `cap`."""
+        """Find the best tree of at most this depth for the subset at `level`, if it costs less than `cap`."""
         subset, price = self._subset(level), self._goal.price
         name = depth, subset.first_hash, subset.second_hash
         as_leaf = subset.loss + price
@@ -180,7 +190,10 @@ class Search:
         return solved
 
     def _remember(self, cache: Any, entries: Cache) -> None:
-        """Half the memory is the shared cache's, and half its tasks'. When one is full, its older half goes."""
+        """Add entries to a cache, and drop its older half when it is full.
+
+        Half the memory is the shared cache's, and half its tasks'.
+        """
         own = cache.maps[0] if isinstance(cache, ChainMap) else cache
         own.update(entries)
         if len(own) > self._most_entries / (2 if own is cache else 4 * _BATCH):
@@ -188,6 +201,7 @@ class Search:
                 del own[name]
 
     def _solve_side(self, parent: Subset, level: int, depth: int, task: tuple[Any, ...]) -> Solved:
+        """Solve one side of a cut. A side with too few rows for a leaf costs infinity, but keeps its bound."""
         ordering, key, side, cap, cache = task
         subset = self._subset(level)
         enter(subset, parent, ordering, key, side)

@@ -30,11 +30,13 @@ def _mark_sides(subset: Subset) -> None:
 
 @inline
 def _add(total: Vector, row: Any, amount: float) -> Vector:
+    """Add an amount to the totals of the sides that a row is on."""
     return where(from_bits(row.sides, SIDES), total + amount, total)
 
 
 @inline
 def _is_allowed(subset: Subset, count: Vector, counts: Vector) -> Vector:
+    """Say for each side whether a cut after `count` of its `counts` rows leaves enough in both leaves."""
     return minimum(count, counts - count) >= subset.goal.min_count
 
 
@@ -42,7 +44,10 @@ def _is_allowed(subset: Subset, count: Vector, counts: Vector) -> Vector:
 def _scan_amounts(
     subset: Subset, amounts: Vector, weights: Vector, counts: Vector, for_numbers: bool, is_limited: bool
 ) -> tuple[Vector, Vector]:
-    """For a regression or two classes, the gain of each side's best split: within the limit on leaves, and without."""
+    """Return the gain of each side's best split, for a regression or two classes.
+
+    The first result keeps to the least size of a leaf, and the second ignores it.
+    """
     rows, n_rows, zeros = subset.desk.rows, subset.n_rows, full(0.0, SIDES)
     means, least = amounts / maximum(weights, 1e-300), maximum(_LEAST_SHARE * weights * weights, 1e-300)
     best = relaxed = zeros
@@ -72,10 +77,10 @@ def _scan_amounts(
 
 @inline
 def _scan_classes(subset: Subset, most: Vector, counts: Vector, is_limited: bool) -> tuple[Vector, Vector]:
-    """The same for any number of classes, at a cost that does not grow with them.
+    """Return what `_scan_amounts` does for any number of classes, at a cost for each row that does not grow with them.
 
-    The left leaf's majority only rises, so for a given class of the right leaf the best cut lies just before one of
-    its rows.
+    The left leaf's majority only rises, so for a given class of the right leaf the best cut lies just before one of its
+    rows.
     """
     rows, totals, remaining, n_rows = subset.desk.rows, subset.desk.totals, subset.desk.remaining, subset.n_rows
     best = relaxed = most
@@ -143,7 +148,7 @@ def price_sides(subset: Subset) -> None:
 
 @routine
 def _score_leaves(subset: Subset, items: Longs, step: int, scores: Floats) -> None:
-    """At each place, the heaviest class or the squares explained of a leaf that runs there from one end."""
+    """Score, at each index, the leaf that runs there from one end: by its heaviest class or the squares it explains."""
     totals, amount, weight, score = subset.desk.class_weights, 0.0, 0.0, 0.0
     for slot in range(subset.n_slots):
         totals[slot] = 0.0

@@ -1,4 +1,4 @@
-"""The rows that the search for an optimal tree has reached, in every order in which a test may cut them.
+"""A subset holds the rows that the search has reached, in every order in which a test may cut them.
 
 Each test is a cut in an *ordering*: rows whose keys are at or below the cut go left.
 """
@@ -13,18 +13,19 @@ from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, record,
 from sapwood.engine.inputs.random import derive
 from sapwood.engine.inputs.sorting import INDEX
 
-CUTS = 16  # tried at once
+CUTS = 16  # tried at once: more share a pass over the rows, but with older bounds. Their sides fill an int32's bits
 SIDES = 2 * CUTS  # their left sides, then their right sides
 
-# Stands for all training rows with the same keys and class. `amount` and `slot` suit the subset last entered.
+# A row stands for all training rows with the same keys and class. `amount` and `slot` suit the subset last entered.
 ROW = record(weight=np.float64, amount=np.float64, count=np.float64, sides=np.int32, slot=np.int32)
-# The cuts strictly between two places in an ordering, and the least that their two sides can cost.
+# An interval holds the cuts strictly between two positions in an ordering, and the least that their two sides can cost.
 INTERVAL = record(ordering=np.int64, start=np.int32, stop=np.int32, left=np.float64, right=np.float64)
+# A trial is a cut that is being tried. `position` rows go left, and `interval` is its index in `Subset.opened`.
 TRIAL = record(ordering=np.int64, position=np.int64, key=np.int64, interval=np.int64)
 
 
 class Goal(Struct):
-    """What all threads share. A tree's cost is its loss and the price of its leaves."""
+    """A goal holds what all threads share. A tree's cost is its loss plus the `price` of each of its leaves."""
 
     n_orderings: int
     keys: Ints  # orderings × rows
@@ -37,17 +38,17 @@ class Goal(Struct):
 
 
 class Desk(Struct):
-    """One thread's scratch space."""
+    """A desk is one thread's scratch space."""
 
     rows: Annotated[NDArray[Any], ROW]
     class_weights: Floats
-    totals: Floats  # slots × sides, like the next
-    remaining: Floats
+    totals: Floats  # slots × sides: each class's weight
+    remaining: Floats  # slots × sides: the part of that weight which a scan has yet to pass
     scores: Floats  # 2 × rows
 
 
 class Subset(Struct):
-    """Some rows, and the state of the search for their best first cut."""
+    """A subset holds some rows, and the state of the search for their best first cut."""
 
     goal: Goal
     desk: Desk
@@ -56,7 +57,7 @@ class Subset(Struct):
     count: float  # of the training rows that they stand for
     n_slots: int  # classes present
     loss: float  # as a leaf
-    first_hash: int
+    first_hash: int  # with `second_hash`, a 128-bit Zobrist hash of the rows, which names them in the cache
     second_hash: int
     heap: Annotated[NDArray[Any], INTERVAL]  # the lowest bound first, from index 1
     n_open: int
@@ -65,20 +66,23 @@ class Subset(Struct):
     n_trials: int
     n_tried: int
     costs: Floats  # by side: of its best tree
-    bounds: Floats  # the same, or less, with leaves of any size. Only this rises with every row that is added
+    # By side, a lower bound on the cost with leaves of any size. Unlike `costs`, it never falls as rows are added.
+    bounds: Floats
     cost: float  # to beat
-    bound: float
+    bound: float  # the least that the leaf, and the cuts that are no longer open, can cost
     ordering: int  # of the best cut, if one has beaten the first cost; else −1
     key: int
 
 
 def make_desk(goal: Goal, rows: NDArray[Any]) -> Desk:
+    """Allocate one thread's scratch space, with its own copy of the rows."""
     totals, remaining = (zeroed(max(goal.n_classes, 1) * SIDES, np.float64) for _ in range(2))
     scores, class_weights = zeroed(2 * len(rows), np.float64), np.zeros(goal.n_classes)
     return Desk(rows=rows.copy(), class_weights=class_weights, totals=totals, remaining=remaining, scores=scores)
 
 
 def make_subset(goal: Goal, desk: Desk) -> Subset:
+    """Allocate a subset with the capacity for all rows."""
     return Subset(
         goal=goal,
         desk=desk,
@@ -93,7 +97,10 @@ def make_subset(goal: Goal, desk: Desk) -> Subset:
 
 @routine
 def _describe_classes(subset: Subset) -> None:
-    """With two classes, the amount is the weight with a sign."""
+    """Write the subset's loss as a leaf, and give each row a slot among the classes that are present.
+
+    With two classes, a row's amount is its weight with a sign.
+    """
     rows, targets, weights = subset.desk.rows, subset.goal.targets, subset.desk.class_weights
     for label in range(size(weights)):
         weights[label] = 0.0
@@ -111,6 +118,7 @@ def _describe_classes(subset: Subset) -> None:
 
 @routine
 def _describe_numbers(subset: Subset) -> None:
+    """Write the subset's squared error as a leaf, and each row's amount: its weighted distance from the mean."""
     rows, targets = subset.desk.rows, subset.goal.targets
     origin, weight, offset, subset.loss = targets[subset.items[0] & INDEX], 0.0, 0.0, 0.0
     for i in range(subset.n_rows):
@@ -125,7 +133,10 @@ def _describe_numbers(subset: Subset) -> None:
 
 @kernel
 def enter(subset: Subset, parent: Subset, ordering: int, key: int, is_right: int) -> None:
-    """Take the rows on one side of a cut. The subset may be its own parent."""
+    """Fill a subset with its parent's rows on one side of a cut, and compute their hashes and statistics.
+
+    The rows stay sorted in every ordering. The subset may be its own parent.
+    """
     goal, items, source, count = subset.goal, subset.items, parent.items, 0
     keys = tail(goal.keys, ordering * size(goal.targets))
     for i in range(goal.n_orderings * parent.n_rows):

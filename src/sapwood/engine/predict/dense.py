@@ -1,4 +1,8 @@
-"""Send rows down trees. The *items* of a block are rows in one tree, or the trees of one row."""
+"""Send dense rows down trees. The *items* of a block are rows in one tree, or the trees of one row.
+
+One path is a chain of loads that each wait for the last. So all the items of a block step down one level together, with
+no branch on the data, and their cache misses overlap.
+"""
 
 from typing import Any
 
@@ -23,12 +27,14 @@ from sapwood.engine.tree.nodes import (
     tested_value,
 )
 
-_AT_ONCE, _NODE_WORDS = 8, 16  # items, and the float64 that their nodes take
-_STEPS = 2  # between looks at which items have arrived
+_AT_ONCE, _NODE_WORDS = 8, 16  # items in a vector, and the float64 that their nodes take
+# Items take this many steps between the passes that drop those in leaves. More save passes, but waste steps on those.
+_STEPS = 2
 
 
 @inline
 def _tree_of(block: Block, item: int, is_one_row: bool) -> TreeStruct:
+    """Return the tree that an item is in."""
     return block.traversal.forest.trees[block.tree + (block.positions[item] if is_one_row else 0)]
 
 
@@ -45,7 +51,10 @@ def _read_nodes(block: Block, values: Any, is_one_row: bool) -> None:
 
 @kernel
 def move_by_tables(block: Block) -> None:
-    """Move the items whose test has a list or a table, which `_move_items` leaves where they are."""
+    """Move the items whose test has a list or a table, which `_move_items` leaves where they are.
+
+    This stage reads the block's `nodes` and `values`, and the matrix for a weighted sum. It advances `current`.
+    """
     is_one_row = block.is_one_row
     for i in range(block.count):
         if reinterpret(block.nodes[2 * i + 1]) >> 32 & CATEGORY_LIST:
@@ -77,7 +86,7 @@ def _move_items(block: Block, is_one_row: bool) -> None:
 
 @inline
 def _descend(block: Block, is_one_row: bool) -> None:
-    """Take the items to their leaves, with no branch on the data."""
+    """Take the items to their leaves, with no branch on the data, and leave those in `reached`."""
     current, starts, indices, matrix = block.current, block.starts, block.positions, block.traversal.matrix
     n_items, nodes = block.count, _tree_of(block, 0, False).nodes
     for i in range(0 if is_one_row else n_items):
@@ -101,6 +110,7 @@ def _descend(block: Block, is_one_row: bool) -> None:
 
 @inline
 def _traverse_block(block: Block) -> None:
+    """Send the block's rows through one tree, and record their leaves or add their answers."""
     traversal, index = block.traversal, block.tree
     if traversal.cross_top:
         run(traversal.cross_top, block)
@@ -118,7 +128,7 @@ def _traverse_block(block: Block) -> None:
 
 @kernel
 def traverse_rows(block: Block, start: int, stop: int) -> None:
-    """Walk a stretch of rows through the trees. Each row's answers are added in the order of the trees."""
+    """Send a stretch of rows through the trees. Each row's answers are added in the order of the trees."""
     traversal = block.traversal
     for chunk_start in range(start, stop, traversal.chunk):
         chunk_stop = min(chunk_start + traversal.chunk, stop)
@@ -156,7 +166,7 @@ def _traverse_trees(block: Block, n_trees: int) -> None:
 
 @kernel
 def traverse_row(block: Block) -> bool:
-    """Fill the walk's `sums` with the mean answer for its one row of float64. Return whether that is finite."""
+    """Fill the traversal's `sums` with the mean answer for its one row of float64. Return whether that is finite."""
     traversal, sums, n_trees = block.traversal, block.traversal.sums, size(block.traversal.forest.trees)
     for slot in range(size(sums)):
         sums[slot] = 0.0
@@ -173,7 +183,7 @@ def traverse_row(block: Block) -> bool:
 
 
 class Fractions(Struct):
-    """The nodes that parts of one row have yet to visit."""
+    """This stack holds the nodes that fractions of one row have yet to visit, and the share that goes to each."""
 
     traversal: Traversal
     nodes: Longs
@@ -181,12 +191,13 @@ class Fractions(Struct):
 
 
 def make_fractions(traversal: Traversal, n_nodes: int) -> Fractions:
+    """Allocate one thread's stack, for a tree of so many nodes."""
     return Fractions(traversal=traversal, nodes=np.empty(n_nodes + 1, np.int64), shares=np.empty(n_nodes + 1))
 
 
 @kernel
 def traverse_divided(fractions: Fractions, start: int, stop: int) -> None:
-    """Add one tree's answers, sending a row that lacks a value down every branch by its share."""
+    """Add one tree's answers, sending a row that lacks a value down every branch by its share, as C4.5 does."""
     traversal = fractions.traversal
     tree, nodes, shares = traversal.forest.trees[0], fractions.nodes, fractions.shares
     for index in range(start, stop):

@@ -10,7 +10,7 @@ from sapwood.engine.compiler.structs import Floats, Longs, Struct, size
 
 
 class _Sizes(Struct):
-    """Sums the answers that a tree would give had it split no node with fewer rows than each of some sizes."""
+    """This struct holds one tree, the leaves that some rows reach in it, and the sums of their answers."""
 
     parents: Longs
     node_rows: Longs
@@ -18,12 +18,13 @@ class _Sizes(Struct):
     sizes: Longs  # ascending
     leaves: Longs  # of the rows at `indices`
     indices: Longs
-    sums: Floats  # places × sizes × slots
-    squares: Floats  # places × sizes
+    sums: Floats  # rows × sizes × slots
+    squares: Floats  # rows × sizes
 
 
 @kernel
 def _add_by_size(state: _Sizes) -> None:
+    """Add, for each row and size, the answer that the tree would give had it split no node with fewer rows."""
     n_sizes, n_slots = size(state.sizes), size(state.values) // size(state.parents)
     for i in range(size(state.indices)):
         node = state.leaves[i]
@@ -41,6 +42,7 @@ class AnswersBySize:
     """These sums run over trees, for each of some rows and each least size of a node that is split."""
 
     def __init__(self, n_rows: int, sizes: NDArray[np.int64], n_slots: int) -> None:
+        """Start the sums at zero. `sizes` must ascend."""
         self._sizes, self.counts = sizes, np.zeros(n_rows)
         self.sums, self.squares = np.zeros((n_rows, len(sizes), n_slots)), np.zeros((n_rows, len(sizes)))
 

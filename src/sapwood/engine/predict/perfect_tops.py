@@ -1,8 +1,10 @@
 """Cross the first levels of each tree in a few instructions a step.
 
-A *top* is those levels as a full binary heap, whose every test is `(key & mask) + wrap > limit` on unsigned integers.
-A number's key orders as it does, and a missing one's is the highest, which a `wrap` of 1 makes the lowest. A category's
-key is its bit. A leaf, or a test of another kind, is passed down unchanged, and the usual walk goes on from there.
+A *perfect top* is those levels as a perfect binary tree in heap order, so the children of node i are 2i and 2i + 1. Its
+every test is `(key & mask) + wrap > limit` on unsigned integers. A number's key orders as it does, and a missing one's
+is the highest, which a `wrap` of 1 makes the lowest. A category's key is its bit. A leaf, or a test of another kind, is
+passed down unchanged. Below the last level, an *exit* gives a leaf's answers, or the node from which `dense.py` goes
+on.
 """
 
 import numpy as np
@@ -17,23 +19,23 @@ from sapwood.engine.predict.state import Block, PerfectTops, Traversal, add_answ
 from sapwood.engine.tree.nodes import CATEGORY_MASK, COLUMN_SHIFT, KIND, MASK_CODES, THRESHOLD, TreeStruct, branch_of
 
 TILE = 8  # rows whose keys lie together; and how many rows, or trees, step together
-_LEVELS = 8
+_LEVELS = 8  # at most: each further level saves a slower step, but doubles every tree's table
 _WIDTH = 2**_LEVELS
-_PART = _WIDTH + 8  # not a power of two, or all trees' first levels would contend for one place in the cache
+_PART = _WIDTH + 8  # not a power of two, or all trees' first levels would contend for one cache set
 # The parts of a top's table. An exit is (where its answers start) << 32 | (the node to go on from, plus 1; or 0).
 _COLUMNS, _MASKS, _WRAPS, _LIMITS, _EXITS, _TABLE = range(0, 6 * _PART, _PART)
-_MOST_SLOTS = 64  # whose answers are written out in full
+_MOST_SLOTS = 64  # up to this many, an exit's answers are written out in full: quick to add, but larger with each slot
 _SIGN = -(2**63)
 _MISSING_BIT = MASK_CODES + 1
 
 
 def top_bytes(n_slots: int) -> int:
-    """At most, for one tree."""
+    """Return the most memory that one tree's perfect top can take."""
     return 8 * (_TABLE + _WIDTH * n_slots * (n_slots <= _MOST_SLOTS))
 
 
 def make_tops(traversal: Traversal) -> PerfectTops:
-    """For the forest of a walk, with its way of voting."""
+    """Build the perfect tops of a traversal's forest, with answers that suit its way of voting."""
     n_trees, n_slots = len(traversal.forest.trees), len(traversal.forest.outputs)
     traversal.tops = PerfectTops(
         tables=np.zeros((n_trees + TILE) * _TABLE, np.int64),
@@ -46,7 +48,7 @@ def make_tops(traversal: Traversal) -> PerfectTops:
 
 @inline
 def _fill_test(traversal: Traversal, tree: TreeStruct, at: int, table: Longs) -> bool:
-    """Write a node's test at the start of `table`, and say so; its zeros otherwise send all rows left."""
+    """Write a node's test at the start of `table`, and say whether it could. If not, the zeros send all rows left."""
     node = tree.nodes[at]
     column = node.test >> COLUMN_SHIFT
     if node.child <= 0 or node.test & KIND != (CATEGORY_MASK if traversal.forest.is_nominal[column] else THRESHOLD):
@@ -62,6 +64,7 @@ def _fill_test(traversal: Traversal, tree: TreeStruct, at: int, table: Longs) ->
 
 @kernel
 def _fill_tops(traversal: Traversal) -> None:
+    """Write every tree's tests level by level, and then its exits and the answers of those that are leaves."""
     tops, n_slots = traversal.tops, size(traversal.forest.outputs)
     n_answers = n_slots
     for index in range(size(traversal.forest.trees)):
@@ -85,6 +88,7 @@ def _fill_tops(traversal: Traversal) -> None:
 
 @inline
 def _copy_row(values: Floats, matrix: Matrix, row: int, keys: Longs) -> None:
+    """Copy a row's values, as the bits of float64, into its lane of a tile of keys."""
     values, step = tail(values, row * matrix.row_step), matrix.column_step
     for column in range(matrix.n_columns):
         keys[column * TILE] = reinterpret(np.float64(values[column * step]))
@@ -92,13 +96,18 @@ def _copy_row(values: Floats, matrix: Matrix, row: int, keys: Longs) -> None:
 
 @inline
 def _category_keys(codes: Vector) -> Vector:
+    """Return a key with one bit set for each code. Codes beyond a mask share one bit, and NaN has its own."""
     bit = where(codes == codes, minimum(maximum(codes, 0.0), MASK_CODES), _MISSING_BIT)
-    return 1 << (reinterpret(bit + 2.0**52) & 63)
+    return 1 << (reinterpret(bit + 2.0**52) & 63)  # adding 2**52 leaves a whole number in the low bits
 
 
 @kernel
 def make_keys(block: Block) -> None:
-    """Write a chunk's keys as tiles × columns × `TILE`. The last tile may end in stale keys."""
+    """Make the keys of a chunk of rows, once for all trees.
+
+    This stage reads the matrix from the block's `start` to its `stop`, and writes its `keys` as tiles × columns ×
+    `TILE`. The last tile may end in stale keys.
+    """
     traversal, matrix = block.traversal, block.traversal.matrix
     for first in range(block.start, block.stop, TILE):
         keys = tail(block.keys, (first - block.start) * matrix.n_columns)
@@ -118,6 +127,7 @@ def make_keys(block: Block) -> None:
 
 @inline
 def _step(tables: Longs, keys: Longs, lane: int, is_one_row: bool, at: int) -> int:
+    """Return the child that one lane's row goes to from the node `at` of a perfect top."""
     table, keys = tail(tables, lane * _TABLE if is_one_row else 0), tail(keys, 0 if is_one_row else lane)
     key = uint64(keys[table[_COLUMNS + at]] & table[_MASKS + at]) + uint64(table[_WRAPS + at])
     return 2 * at + (key > uint64(table[_LIMITS + at]))  # type: ignore[return-value]
@@ -125,7 +135,10 @@ def _step(tables: Longs, keys: Longs, lane: int, is_one_row: bool, at: int) -> i
 
 @inline
 def _step_tile(tables: Longs, depth: int, keys: Longs, is_one_row: bool, indices: Longs) -> None:
-    """Of eight rows in the first table, or one row in eight. Variables stay in registers, and their steps overlap."""
+    """Cross the first table with eight rows, or eight tables with one row, and leave the nodes reached in `indices`.
+
+    Eight separate variables stay in registers, and their steps overlap.
+    """
     a = b = c = d = e = f = g = h = 1
     for _ in range(depth):
         a, b = _step(tables, keys, 0, is_one_row, a), _step(tables, keys, 1, is_one_row, b)
@@ -170,7 +183,11 @@ def _leave(block: Block, exits: Longs, n_slots: int, n_added: int) -> None:
 
 @kernel
 def cross_top(block: Block) -> None:
-    """Send a block of a chunk through one tree's top."""
+    """Send a block of rows through one tree's perfect top.
+
+    This stage reads the block's `keys`, `tree`, `start` and `stop`. Rows whose exit has answers add them to the
+    traversal's `sums`. The others become the block's items, in `current`, `rows` and `count`.
+    """
     tops, n_columns, n_slots = (
         block.traversal.tops,
         block.traversal.matrix.n_columns,
@@ -191,7 +208,10 @@ def cross_top(block: Block) -> None:
 
 @kernel
 def cross_tops(block: Block) -> None:
-    """Send one row through the crowns of `count` trees, and leave each tree's exit in `rows`."""
+    """Send one row through the perfect tops of several trees.
+
+    This stage reads the block's `keys`, takes `count` trees from `tree` on, and writes each one's exit to `rows`.
+    """
     tables, depth = tail(block.traversal.tops.tables, block.tree * _TABLE), block.traversal.tops.depth
     for first in range(0, block.count, TILE):
         _step_tile(tail(tables, first * _TABLE), depth, block.keys, True, tail(block.rows, first))

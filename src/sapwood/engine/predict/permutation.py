@@ -1,4 +1,8 @@
-"""Measure how much a tree's loss on a row rises when one column takes the value of another row."""
+"""Measure how much a tree's loss on a row rises when one column takes the value of another row.
+
+This is permutation importance (Breiman, 2001), with the other row drawn with replacement. Only the columns on a row's
+path can change its leaf, so only those are tried, each from the first node that tests it.
+"""
 
 from typing import Any
 
@@ -23,11 +27,11 @@ from sapwood.engine.tree.nodes import (
     tested_value_with,
 )
 
-_RESULTS_A_CALL = 2**18
+_RESULTS_A_CALL = 2**18  # a larger buffer needs fewer calls, but more memory, and Ctrl-C waits longer
 
 
 class _Shuffle(Struct):
-    """Lists, for some rows, each column on their path with the loss that another row's value in it would add."""
+    """This struct holds one tree and some rows, and receives the changes in loss that `_shuffle_columns` finds."""
 
     tree: TreeStruct
     matrix: Matrix
@@ -45,7 +49,7 @@ class _Shuffle(Struct):
 
 @inline
 def _loss(shuffle: _Shuffle, leaf: int, row: int) -> float:
-    """The squared error or the Brier score, less a constant, summed over the outputs."""
+    """Return a leaf's squared error on a row, or its Brier score less a constant, summed over the outputs."""
     node, targets, loss = shuffle.tree.nodes[leaf], tail(shuffle.targets, row * shuffle.n_outputs), 0.0
     number, is_last, output = 0, False, 0
     while not is_last:
@@ -62,7 +66,7 @@ def _loss(shuffle: _Shuffle, leaf: int, row: int) -> float:
 
 @inline
 def _leaf(shuffle: _Shuffle, at: int, row: int, column: int, value: float) -> int:
-    """Where a row goes from a node, with `value` in `column`."""
+    """Return the leaf that a row reaches from the node `at`, with `value` in `column`."""
     tree = shuffle.tree
     while tree.nodes[at].child > 0:
         node = tree.nodes[at]
@@ -73,6 +77,10 @@ def _leaf(shuffle: _Shuffle, at: int, row: int, column: int, value: float) -> in
 
 @kernel
 def _shuffle_columns(shuffle: _Shuffle, start: int, stop: int) -> None:
+    """List, for a stretch of rows, each column on their path with the loss that another row's value in it would add.
+
+    Changes of zero are left out. The list is `indices` and `changes`, up to `count`.
+    """
     tree, matrix, rows, shuffle.count = shuffle.tree, shuffle.matrix, shuffle.rows, 0
     for index in range(start, stop):
         row, at = rows[index], 0
@@ -100,6 +108,7 @@ class Shuffler:
     """A shuffler serves the trees of a forest, on any threads. Numbers are divided by `unit`."""
 
     def __init__(self, matrix: Any, targets: NDArray[Any], unit: float, is_regression: bool) -> None:
+        """Compile or load the kernel, and wrap what all trees share."""
         prepare(_shuffle_columns)
         self._n_columns, targets = matrix.shape[1], np.ascontiguousarray(targets / unit)
         self._shared = {"matrix": matrix_struct(matrix), "targets": targets, "unit": unit}

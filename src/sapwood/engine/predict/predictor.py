@@ -1,4 +1,4 @@
-"""Set up the walks of rows through trees, and share them among threads."""
+"""Set up the traversal of trees by rows, and share it among threads. A *path* is one row in one tree."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -18,18 +18,18 @@ from sapwood.engine.predict.state import BLOCK, Block, Forest, PerfectTops, Trav
 from sapwood.engine.tree.arrays import TreeArrays
 from sapwood.runtime.threads import count_threads, map_in_order
 
-_MIN_PATHS_FOR_THREADS = 2**15  # rows × trees
-_PATHS_A_CALL = 2**22
-_CACHED_BYTES = 2**18  # of the matrix or its keys, on each thread
-_FEW_DIVIDED = 16  # such a row may visit every node
-_MIN_ROWS_FOR_TOPS, _MIN_PATHS_FOR_TOPS = 128, 2**15
-_MIN_TREES_FOR_TOPS = 16  # of one row
+_MIN_PATHS_FOR_THREADS = 2**15  # fewer would not repay the cost of handing them to threads
+_PATHS_A_CALL = 2**22  # at most: smaller tasks share out more evenly, but each allocates its own scratch
+_CACHED_BYTES = 2**18  # of a chunk's rows or keys: more reuse each tree for longer, but must stay in a core's cache
+_FEW_DIVIDED = 16  # rows that stay in the calling thread: few, since a divided row may visit every node
+_MIN_ROWS_FOR_TOPS, _MIN_PATHS_FOR_TOPS = 128, 2**15  # a smaller job would not repay building the perfect tops
+_MIN_TREES_FOR_TOPS = 16  # for one row: fewer would not repay making its keys
 _COLUMNS_A_TOP = 24  # making more keys than this for each tree costs more than its top saves
-_MOST_TOP_BYTES = 2**28
+_MOST_TOP_BYTES = 2**28  # the most memory that is spent on the speed of perfect tops
 
 
 class Predictor:
-    """Keeps what the kernels need of some trees. Any number of threads may use it at once."""
+    """A predictor keeps what the kernels need of some trees. Any number of threads may use it at once."""
 
     def __init__(
         self, trees: Sequence[TreeArrays], outputs: NDArray[Any], is_nominal: Sequence[bool], shares: Any = None
@@ -43,11 +43,14 @@ class Predictor:
             self._forest.move_by_tables = prepare(move_by_tables)
         if shares is not None:
             self._forest.trees[0].shares = shares
-        self._tops: dict[bool, PerfectTops] = {}  # by way of voting, like the next
-        self._idle: tuple[list[Any], list[Any]] = [], []
+        self._tops: dict[bool, PerfectTops] = {}  # by the value of `votes`
+        self._idle: tuple[list[Any], list[Any]] = [], []  # spare set-ups for one row, by the value of `votes`
 
     def mean_of_row(self, row: NDArray[Any], votes: bool) -> NDArray[np.float64] | None:
-        """None if it overflows. Setting a walk up takes longer than walking one row, so walks are kept."""
+        """Return the trees' mean answer for one row, or None if it overflows.
+
+        Setting up a traversal takes longer than running it for one row, so set-ups are kept and reused.
+        """
         idle = self._idle[votes]
         try:
             kernel, block, values, sums = ready = idle.pop()
@@ -59,6 +62,7 @@ class Predictor:
         return means
 
     def _set_up_row(self, votes: bool) -> tuple[Callable[[Block], bool], Block, NDArray[Any], NDArray[Any]]:
+        """Return a kernel and a block for one row, with the arrays that take the row and receive its answer."""
         values, sums = np.empty((1, len(self._is_nominal))), np.empty((1, self._n_slots))
         traversal = Traversal(forest=self._forest, matrix=matrix_struct(values), sums=sums, votes=votes)
         if len(self.trees) >= _MIN_TREES_FOR_TOPS and self._tops_pay(len(self.trees)):
@@ -94,7 +98,7 @@ class Predictor:
         return leaves
 
     def _traverse(self, matrix: Matrix, n_jobs: int | None, rows: Any, trees: range | None, **fields: Any) -> None:
-        """`fields` are those of a `Traversal`: what to fill, and perhaps for which rows."""
+        """Choose a kernel and run it, on threads if the job is large. `fields` tell the `Traversal` what to fill."""
         trees = range(len(self.trees)) if trees is None else trees
         n_rows, n_columns = matrix.shape
         if rows is not None:
@@ -117,7 +121,7 @@ class Predictor:
         _run_on_threads(traversal, kernel, make_scratch, n_rows, n_jobs)
 
     def add_divided(self, sums: Any, matrix: Matrix, n_jobs: int | None, rows: NDArray[np.int64], scale: float) -> None:
-        """For rows that lack values, through one tree that divides them."""
+        """Add the answers of one tree that divides rows among its branches, for some rows that lack values."""
         traversal = Traversal(
             forest=self._forest, matrix=matrix_struct(matrix), rows=rows, stop_tree=1, sums=sums, scale=scale
         )
@@ -127,12 +131,14 @@ class Predictor:
         _run_on_threads(traversal, traverse_divided, make_scratch, len(rows), n_jobs)
 
     def _tops_pay(self, n_trees: int) -> bool:
+        """Say whether perfect tops save time when each row crosses so many trees, and fit in their memory."""
         return (
             len(self._is_nominal) <= _COLUMNS_A_TOP * n_trees
             and len(self.trees) * top_bytes(self._n_slots) <= _MOST_TOP_BYTES
         )
 
     def _add_tops(self, traversal: Traversal, cross: Any) -> None:
+        """Give a traversal the perfect tops, which are built on first use, and the stages that cross them."""
         if traversal.votes not in self._tops:
             self._tops[traversal.votes] = make_tops(traversal)
         traversal.tops = self._tops[traversal.votes]
@@ -142,12 +148,14 @@ class Predictor:
 def _run_on_threads(
     traversal: Traversal, kernel: Any, make_scratch: Callable[[], Any], n_rows: int, n_jobs: int | None
 ) -> None:
+    """Run a kernel over equal stretches of the rows, and stop every thread if the caller is interrupted."""
     n_threads, n_paths = count_threads(n_jobs), n_rows * (traversal.stop_tree - traversal.first_tree)
     n_tasks = n_threads * -(-n_paths // (n_threads * _PATHS_A_CALL))
     step = -(-n_rows // n_tasks)
     prepare(kernel)
 
     def traverse_from(start: int) -> None:
+        """Traverse one stretch of rows, in scratch space of its own."""
         kernel(make_scratch(), start, min(start + step, n_rows))
 
     try:

@@ -5,7 +5,7 @@ from sapwood.engine.compiler.simd import first_bit, rarely
 from sapwood.engine.predict.state import Block, finish_rows, reach_leaf, row_at
 from sapwood.engine.tree.nodes import COLUMN_SHIFT, KIND, WEIGHTED_SUM, TreeStruct, branch_of, tested_value
 
-_SET = 64  # rows
+_SET = 64  # rows in a set: the bits of an int64
 
 
 @inline
@@ -37,7 +37,10 @@ def _part(block: Block, tree: TreeStruct, at: int, tested: int, usual: int) -> i
 
 @inline
 def _descend(block: Block, index: int, rows: int) -> None:
-    """The stack holds nodes, and the set of rows that waits at each."""
+    """Send a set of rows to their leaves in one tree. The *usual* branch is the one that a zero takes.
+
+    The block's `current` and `reached` serve as a stack of nodes, and of the set of rows that waits at each.
+    """
     tree, stored = block.traversal.forest.trees[index], block.keys
     block.current[0], block.reached[0], block.count = 0, rows, 1
     while block.count:
@@ -59,7 +62,7 @@ def _descend(block: Block, index: int, rows: int) -> None:
 
 @kernel
 def traverse_sparse_rows(block: Block, start: int, stop: int) -> None:
-    """Like `traverse_rows`. The block needs a key of 0 for each column."""
+    """Send a stretch of sparse rows through the trees. The block needs a key of 0 for each column."""
     traversal = block.traversal
     for first in range(start, stop, _SET):
         count = min(_SET, stop - first)

@@ -1,4 +1,4 @@
-"""What a prediction knows and where it works, and the answer that a leaf gives."""
+"""Define the structs that a prediction works in, and the answer that a leaf gives."""
 
 from typing import Annotated
 
@@ -9,10 +9,12 @@ from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, size, t
 from sapwood.engine.inputs.matrix import Matrix
 from sapwood.engine.tree.nodes import TreeStruct, read_cell
 
-BLOCK = 256  # rows on their way at once
+BLOCK = 256  # items on their way at once: enough to overlap their cache misses, few enough to stay in the cache
 
 
 class Forest(Struct):
+    """A forest holds the trees that predict, and what the kernels need to know of their slots and columns."""
+
     trees: Annotated[list[TreeStruct], TreeStruct]
     outputs: Ints  # of each slot
     is_nominal: Ints  # by column
@@ -20,15 +22,15 @@ class Forest(Struct):
 
 
 class PerfectTops(Struct):
-    """See `crowns.py`."""
+    """This struct holds the first levels of every tree, in the form that `perfect_tops.py` describes."""
 
-    tables: Longs
+    tables: Longs  # one for each tree
     depth: int
     answers: Floats  # leaves × slots; the first leaf's are zeros
 
 
 class Traversal(Struct):
-    """A prediction, which threads share. Give it `sums` or `leaves` to fill."""
+    """A traversal describes one prediction, which threads share. Give it `sums` or `leaves` to fill."""
 
     forest: Forest
     first_tree: int
@@ -41,33 +43,34 @@ class Traversal(Struct):
     votes: bool  # add 1 for each leaf's likeliest class, not its shares
     scale: float  # multiplies each answer
     averages: bool  # divide each row's sums by the number of trees, once they are all added
-    chunk: int  # these many rows go through every tree before the next ones start, and so stay in the cache
-    make_keys: int  # the addresses of two stages, if there are crowns
-    cross_top: int
+    chunk: int  # this many rows go through every tree before the next ones start, and so stay in the cache
+    make_keys: int  # the address of a stage, if there are perfect tops
+    cross_top: int  # the address of the stage `cross_top`, or for one row `cross_tops`
     cancelled: bool
 
 
 class Block(Struct):
-    """One thread's rows on their way."""
+    """A block holds one thread's *items* on their way down: rows in one tree, or the trees of one row."""
 
     traversal: Traversal
-    chunk_start: int  # from here, positions
-    start: int
+    chunk_start: int  # the position of the chunk's first row
+    start: int  # the position of the block's first row
     stop: int
     tree: int
     count: int  # of the items
     is_one_row: bool
-    current: Longs  # by item, like the next four: its node
-    starts: Longs  # of its row's values
-    positions: Longs  # that it had among the items at first
-    nodes: Floats  # a copy of its node, as two numbers
-    values: Floats  # in that node's column
-    reached: Longs  # by place, like the next
-    rows: Longs  # or for one row, each tree's exit from its top
-    keys: Longs  # of a chunk, for the crowns or for a sparse matrix
+    current: Longs  # by item: its node
+    starts: Longs  # by item: where its row's values start in the matrix
+    positions: Longs  # by item: its original index, from before any items reached their leaves and were dropped
+    nodes: Floats  # by item: a copy of its node, as two numbers
+    values: Floats  # by item: its row's value in that node's column
+    reached: Longs  # by original index: the leaf
+    rows: Longs  # by original index: the row; or for one row, each tree's exit from its perfect top
+    keys: Longs  # a chunk's keys for the perfect tops; or for a sparse matrix, a set of rows for each column
 
 
 def make_block(traversal: Traversal, n_keys: int = 0) -> Block:
+    """Allocate one thread's block, with a capacity of `n_keys` keys."""
     current, reached, rows, starts, indices = np.empty((5, BLOCK), np.int64)
     block = Block(traversal=traversal, current=current, reached=reached, rows=rows, starts=starts, positions=indices)
     block.nodes, block.values = np.empty(2 * BLOCK), np.empty(BLOCK)
@@ -78,6 +81,7 @@ def make_block(traversal: Traversal, n_keys: int = 0) -> Block:
 
 @inline
 def row_at(traversal: Traversal, position: int) -> int:
+    """Return the row of the matrix that is at a position in the traversal."""
     return traversal.rows[position] if size(traversal.rows) else position
 
 
@@ -120,6 +124,7 @@ def reach_leaf(traversal: Traversal, index: int, leaf: int, row: int) -> None:
 
 @inline
 def finish_rows(traversal: Traversal, start: int, stop: int) -> None:
+    """Turn the sums of a stretch of rows into means over the trees, if the traversal `averages`."""
     sums, n_slots, n_trees = traversal.sums, size(traversal.forest.outputs), size(traversal.forest.trees)
     if traversal.averages:
         for at in range(start * n_slots, stop * n_slots):

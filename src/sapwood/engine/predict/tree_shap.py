@@ -1,9 +1,10 @@
-"""Exact Shapley values of a tree, in time linear in its nodes.
+"""Compute a tree's exact Shapley values, those of path-dependent TreeSHAP (Lundberg et al., 2020).
 
 On the path to a leaf, let z be the share of the training weight that passes a column's tests, and o the share of
 the row that does. With f = z(1 − t) + o·t, the leaf's value v gives that column v (o − z) ∫ Π f dt over the other
 columns, from 0 to 1. The integrand is a polynomial, so Gauss–Legendre points integrate it exactly. All its factors are
-positive there, so no depth makes it unstable. Products are built on the way down, and their sums on the way up.
+positive there, so no depth makes it unstable. Products are built on the way down, and their sums on the way up,
+so a row takes time in proportion to nodes × points × slots.
 """
 
 from functools import cache
@@ -22,14 +23,14 @@ from sapwood.engine.tree.nodes import COLUMN_SHIFT, TreeStruct, branch_of, count
 from sapwood.engine.tree.passes import sum_paths
 from sapwood.runtime.threads import map_in_order
 
-# A node on the path. `earlier` is the depth of the last one that the same column led to, or 0.
+# A node on the path. `earlier` is the depth of the last one that the same column led to, or 0. `passing` is z.
 _STEP = record(node=np.int64, column=np.int64, next_branch=np.int64, earlier=np.int64, passing=np.float64)
-_TINY = 1e-300
-_BRIEF = 2**16  # nodes × rows: less is done in the calling thread
+_TINY = 1e-300  # keeps 1 / f finite where neither the row nor any training weight passes
+_BRIEF = 2**16  # nodes × rows: less would not repay threads, and is done in the calling one
 
 
 class ShapTree(Struct):
-    """One tree, which threads share."""
+    """This struct holds one tree, the rows to explain and their results, which threads share."""
 
     tree: TreeStruct  # with its shares
     values: Floats  # nodes × slots
@@ -44,18 +45,19 @@ class ShapTree(Struct):
 
 
 class Path(Struct):
-    """By depth, for `LANES` rows."""
+    """A path holds one thread's state at each depth from the root to the current node, for `LANES` rows at once."""
 
     steps: Annotated[NDArray[Any], _STEP]
     branches: Ints  # that the rows take, or −1 where they are divided
-    reaching: Floats  # o
+    reaching: Floats  # o, of the column that led to the node
     inverses: Floats  # × points: 1 / f
-    products: Floats  # × points
-    sums: Floats  # × slots × points
-    last_use: Ints  # by column
+    products: Floats  # × points: Π f over the columns on the path
+    sums: Floats  # × slots × points: Σ v Π f over the leaves below that have been visited
+    last_use: Ints  # by column: the depth of the last node that it led to, or 0
 
 
 def _make_path(shap: ShapTree, depth: int) -> Path:
+    """Allocate one thread's path, for a tree of this depth."""
     capacity = (depth + 1) * LANES
     return Path(
         steps=np.zeros(depth + 1, _STEP),
@@ -70,6 +72,7 @@ def _make_path(shap: ShapTree, depth: int) -> Path:
 
 @inline
 def _at(table: Floats, index: int) -> Vector:
+    """Load the vector with this index from a table of vectors."""
     return load(table, index * LANES, LANES)
 
 
@@ -187,6 +190,7 @@ def add_tree_shap(
     step = -(-n_rows // (LANES * n_threads)) * LANES
 
     def add_from(start: int) -> None:
+        """Add the values of one stretch of rows, with a path of its own."""
         entry_of(_add_rows)(shap, _make_path(shap, depth), start, min(start + step, n_rows))
 
     try:

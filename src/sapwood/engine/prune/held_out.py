@@ -9,7 +9,7 @@ from sapwood.engine.compiler.jit import entry_of, inline, kernel
 from sapwood.engine.compiler.structs import Floats, Longs, Struct, size
 from sapwood.engine.inputs.matrix import count_below
 
-_ROWS_A_CALL = 2**14  # Python sees Ctrl-C between calls
+_ROWS_A_CALL = 2**14  # Python sees Ctrl-C only between calls, but each call has a fixed cost
 
 
 class SortedShares(NamedTuple):
@@ -22,27 +22,28 @@ class SortedShares(NamedTuple):
 
 
 class _Trial(Struct):
-    """Held-out rows, and what each node would lose on them as a leaf."""
+    """This struct holds some held-out rows, and the sums of what each node would lose on them as a leaf."""
 
     parents: Longs
     values: Floats  # nodes × slots of means or shares; left empty where that would be too many
     choices: Longs  # to count errors: nodes × outputs of the slots predicted
     squares: Floats  # for the Brier score: each node's sum of squared shares
-    keys: Longs  # in place of `values`, the fields of `SortedShares`
+    keys: Longs  # `SortedShares.keys`; that record's fields stand in for `values` where it is empty
     running: Floats
     spans: Longs
     node_weights: Floats
-    leaves: Longs  # by row, like the weights and the batches
-    weights: Floats
-    batches: Longs
-    slots: Longs  # rows × outputs, −1 for an unknown class; or else
-    targets: Floats
+    leaves: Longs  # by row
+    weights: Floats  # by row
+    batches: Longs  # by row, if the losses are also summed by batch
+    slots: Longs  # for classes: rows × outputs, −1 for an unknown class
+    targets: Floats  # for a regression: rows × outputs
     sums: Floats  # nodes × (Σ w·loss, Σ w²·loss, Σ w²·loss², and then Σ w·loss of each batch)
     n_outputs: int
 
 
 @inline
 def _share(trial: _Trial, node: int, slot: int) -> float:
+    """Return a class's share of a node's weight, from `values` or else from the sorted cells of the node's leaves."""
     n_nodes, n_cells = size(trial.parents), size(trial.keys)
     if not n_cells:
         return trial.values[node * (size(trial.values) // n_nodes) + slot]

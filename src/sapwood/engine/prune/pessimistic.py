@@ -1,7 +1,8 @@
-"""C4.5's pessimistic pruning, with subtree raising, by sending the training rows down the tree.
+"""Prune as C4.5 does (Quinlan, 1993): by a pessimistic estimate of errors, with subtree raising.
 
-A visit to a node works out the errors of its subtree on a stretch of entries, which it may reorder. Entries that lack
-the node's value are scaled down for each child in turn and back up after it, so no entry is ever stored twice.
+The training rows are sent down the tree. A *visit* to a node works out the errors of its subtree on a stretch of
+entries, which it may reorder. *Shared* entries, which lack the node's value, are scaled down for each child in turn and
+back up after it, so no entry is ever stored twice.
 """
 
 import math
@@ -28,25 +29,29 @@ VISIT = record(
     branch=np.int64,  # the one being visited; after the last, the heaviest is visited with all the entries
     n_shared=np.int64,
     heaviest=np.int64,
-    as_leaf=np.float64,
-    as_tree=np.float64,
+    as_leaf=np.float64,  # the node's estimated errors as a leaf
+    as_tree=np.float64,  # the sum of the estimated errors of the branches visited so far
 )
-PRUNE_SLACK = 0.1 + SLACK
+PRUNE_SLACK = 0.1 + SLACK  # C4.5 takes the simpler tree if it is within 0.1 estimated errors
 
 
 class Bound(Struct):
+    """A bound holds the confidence at which errors are estimated."""
+
     confidence: float
     deviations: float  # the normal quantile of 1 − confidence
-    rows: Floats  # these two for `_estimate_all`
-    errors: Floats
+    rows: Floats  # by node, for `_estimate_all`
+    errors: Floats  # by node, for `_estimate_all`
 
 
 class Pruner(Struct):
-    workspace: Workspace  # with the rows planted
+    """A pruner holds a tree that is being pruned, and the stack of visits that stands in for recursion."""
+
+    workspace: Workspace  # whose root holds the training entries
     tree: TreeStruct  # edited in place: nodes that are cut off stay in the array
-    stops: Ints  # by node, like the shares: of its entries in its parent's visit
-    shares: Floats
-    visits: Annotated[NDArray[Any], VISIT]
+    stops: Ints  # by node: where its entries end, in its parent's visit
+    shares: Floats  # by node: its share of its parent's weight with a known value
+    visits: Annotated[NDArray[Any], VISIT]  # by depth
     sums: Floats  # by slot, 0 between uses
     bound: Bound
     raises: bool
@@ -73,7 +78,10 @@ def make_pruner(workspace: Workspace, tree: TreeStruct, confidence: float, raise
 
 
 def estimate_errors(rows: NDArray[np.float64], top_shares: NDArray[np.float64], confidence: float) -> NDArray[Any]:
-    """The upper bound on each node's errors as a leaf, as a mean over the outputs. The shares are nodes × outputs."""
+    """Return the upper bound on each node's errors as a leaf, as a mean over the outputs.
+
+    `top_shares` is nodes × outputs: the share of the heaviest class.
+    """
     bound, estimates = _make_bound(confidence), np.zeros(len(rows))
     bound.rows = rows
     for own in top_shares.T:
@@ -85,7 +93,7 @@ def estimate_errors(rows: NDArray[np.float64], top_shares: NDArray[np.float64], 
 
 @inline
 def _upper_bound(bound: Bound, rows: float, errors: float) -> float:
-    """The errors at the one-sided Wilson bound, with a correction for continuity."""
+    """Return the errors at the one-sided Wilson score bound, with a correction for continuity."""
     if errors + 0.5 >= rows:
         return rows
     rate, z = (errors + 0.5) / rows, bound.deviations
@@ -95,6 +103,7 @@ def _upper_bound(bound: Bound, rows: float, errors: float) -> float:
 
 @routine
 def _estimate(bound: Bound, rows: float, errors: float) -> float:
+    """Return a leaf's estimated errors. Below one error, interpolate from the exact binomial bound for none."""
     if rows < SLACK:
         return 0.0
     if errors >= 1:
@@ -112,6 +121,7 @@ def _estimate_all(bound: Bound) -> None:
 
 @routine
 def _errors_as_leaf(pruner: Pruner, visit: Any) -> float:
+    """Return the estimated errors of one leaf that holds all of a visit's entries."""
     workspace, sums, entries = pruner.workspace, pruner.sums, pruner.workspace.entries
     slot, run = 0, 0.0
     for i in range(visit.start, visit.stop):  # a class's entries lie mostly together
@@ -142,7 +152,7 @@ def _open(pruner: Pruner, visit: Any) -> None:
 
 @inline
 def _stretch_of_branch(pruner: Pruner, visit: Any) -> tuple[int, int, int]:
-    """The child being visited, and where its entries lie, after the shared ones."""
+    """Return the child being visited, and the start and stop of its entries, the shared ones included."""
     child = visit.node + pruner.tree.nodes[visit.node].child + visit.branch
     return child, pruner.stops[child - 1] - visit.n_shared if visit.branch else visit.start, pruner.stops[child]
 
@@ -181,7 +191,7 @@ def _decide(pruner: Pruner, visit: Any, as_branch: float) -> float:
 
 @kernel
 def visit_all(pruner: Pruner) -> None:
-    """Prune the whole tree, bottom up."""
+    """Prune the whole tree bottom up, in `pruner.tree.nodes`. The workspace's entries are left in another order."""
     visits, nodes, entries, depth = pruner.visits, pruner.tree.nodes, pruner.workspace.entries, 0
     visits[0].node, visits[0].prunes, visits[0].start, visits[0].stop = 0, True, 0, pruner.workspace.stack[0].stop
     errors = -1.0  # of the visit that has just ended; −1 when one is to begin
