@@ -30,7 +30,7 @@ def export_json(model: Estimator) -> str:
         | ({"levels": [_level(key) for key in Value(index, column).keys]} if column.is_categorical else {})
         for index, column in enumerate(portable.schema.columns)
     ]
-    task = [
+    outputs = [
         {"holds": _CLASS_TYPES.get(classes.dtype.kind, "text" if isinstance(labels[0], str) else "numbers")}
         | {"classes": list(map(plain, labels))}
         for classes, labels in zip(portable.task.classes or [], portable.labels, strict=True)
@@ -41,7 +41,7 @@ def export_json(model: Estimator) -> str:
         "estimator": portable.name,
         "named": portable.schema.named,
         "columns": columns,
-        "outputs": task or [{"holds": "numbers"}] * portable.task.count,
+        "outputs": outputs or [{"holds": "numbers"}] * portable.task.count,
         "divides_rows": portable.divides_rows,
     }
     head |= {"preparation": steps} if (steps := word_all_steps(portable.habits)) else {}

@@ -51,7 +51,7 @@ class Rows(NamedTuple):
 
 
 def _hash(columns: Iterable[pl.Series], seed: int) -> Any:
-    """Of each row. Pieces of one file may differ in whether a column's numbers are whole."""
+    """Hash each row. Chunks of one file may differ in whether a column's numbers are whole."""
     alike = (each.cast(pl.Float64) if each.dtype.is_numeric() else each.cast(pl.String) for each in columns)
     return pl.DataFrame({str(i): each for i, each in enumerate(alike)}).hash_rows(seed).to_numpy()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -163,11 +163,18 @@ def read_cases(path: str, target: str, columns: Mapping[str, Any], reading: Mapp
     return cases_of(read_whole(path, origin_for(path, target, columns, reading)), target, columns)
 
 
-def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
-    origin, n_rows = batch.origin, len(batch)
-    task, asked = columns.get("task"), _asked_for(target, columns)
-    if not n_rows:
-        raise ValueError(f"{origin.name} has column names but no rows.")
+class _Named(NamedTuple):
+    """These are the columns that the options name, as the file spells them."""
+
+    by_role: dict[str, str]
+    time: str
+    roles: dict[str, str]
+    dropped: set[str]
+    used: set[str]
+
+
+def _name_columns(batch: Batch, target: str, columns: Mapping[str, Any]) -> _Named:
+    origin, asked = batch.origin, _asked_for(target, columns)
     if batch.matrix is not None:
         asked["target"] = LABEL  # the file names nothing, so any name will do
     for name, role in origin.roles.items():
@@ -186,6 +193,27 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
     if time in dropped:
         roles[time], dropped = "time", dropped - {time}
 
+    return _Named(named, time, roles, dropped, used)
+
+
+def _find_groups(
+    values: dict[str, pl.Series], roles: dict[str, str], group: str, used: set[str]
+) -> tuple[list[str], Any]:
+    """Return the columns whose rows are held out together, and a code for each row or None."""
+    names = [name for name, role in roles.items() if role in ("group", SUBJECT)]
+    names.sort(key=lambda name: (name != group, values[name].n_unique()))
+    if names:
+        return names, join_groups([values[name] for name in names])
+    # With --use of a subject, each row is its own group, or the model would find the subjects again.
+    return names, np.arange(len(next(iter(values.values())))) if any(map(is_subject_name, used)) else None
+
+
+def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
+    origin, n_rows = batch.origin, len(batch)
+    task = columns.get("task")
+    if not n_rows:
+        raise ValueError(f"{origin.name} has column names but no rows.")
+    named, time, roles, dropped, used = _name_columns(batch, target, columns)
     target, weight, counts, group = (named.get(role, "") for role in ("target", "weight", "counts", "group"))
     spellings = learn_spellings(batch, (name for name in batch.columns if name not in dropped))
     spellings[target] = _spell_target(batch.cells(target), spellings[target], task)
@@ -220,11 +248,7 @@ def cases_of(batch: Batch, target: str, columns: Mapping[str, Any]) -> Cases:
         raise batch.cells(group).error(values[group].is_null(), "but every row needs a group. Fill it in.")
     if time and values[time].has_nulls():
         raise batch.cells(time).error(values[time].is_null(), "but every row needs a time. Fill it in.")
-    y, grouped_by = values[target], [name for name, role in roles.items() if role in ("group", SUBJECT)]
-    grouped_by.sort(key=lambda name: (name != group, values[name].n_unique()))
-    groups = join_groups([values[name] for name in grouped_by]) if grouped_by else None
-    if groups is None and any(map(is_subject_name, used)):  # or the model would find the subjects again
-        groups = np.arange(len(y))
+    y, (grouped_by, groups) = values[target], _find_groups(values, roles, group, used)
     is_classes = (task or guess_task(y)) == "classification"
     if not task and (y.dtype.is_temporal() or (is_classes and y.n_unique() > max(_MOST_CLASSES, len(y) / 2))):
         raise ValueError(

@@ -10,7 +10,7 @@ from sapwood.engine.grow.limits import Limits, Oblique
 from sapwood.engine.grow.root import init_root
 from sapwood.engine.inputs.ranking import Ranks
 from sapwood.engine.inputs.targets import Targets
-from sapwood.engine.node.criteria import BY_OWN_VALUES, DESCRIBED_BY, ENTROPY, SQUARED_ERROR
+from sapwood.engine.node.criteria import BY_OWN_VALUES, ENTROPY, SQUARED_ERROR, STATISTICS_BY
 from sapwood.engine.node.partition import divide_by_ranks
 from sapwood.engine.node.selection import BY_GAIN
 from sapwood.engine.node.state import Problem
@@ -50,7 +50,7 @@ def make_problem(ranks: Ranks, targets: Targets, limits: Limits, n_drawable: int
         n_categories=int(nominal["span"].max(initial=-1)) + 1,
         n_levels=ranks.n_levels,
         widest=max(max_branches, int(ranks.n_levels.max()) + 2) if limits.is_multiway else 2,
-        criterion=DESCRIBED_BY.get(limits.criterion, limits.criterion),
+        criterion=STATISTICS_BY.get(limits.criterion, limits.criterion),
         own_criterion=limits.criterion,
         is_random=limits.is_random,
         monotonic=np.array(limits.monotonic, np.int32),

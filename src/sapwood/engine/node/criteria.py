@@ -27,7 +27,7 @@ CRITERIA = {  # under the names that a model file uses
 }
 FOR_NUMBERS, BY_OWN_VALUES = (SQUARED_ERROR, ABSOLUTE_ERROR, POISSON), (ABSOLUTE_ERROR, POISSON)
 # The criterion of the node statistics, where it is not the one asked for.
-DESCRIBED_BY = {ERROR: GINI, ABSOLUTE_ERROR: SQUARED_ERROR, POISSON: SQUARED_ERROR}
+STATISTICS_BY = {ERROR: GINI, ABSOLUTE_ERROR: SQUARED_ERROR, POISSON: SQUARED_ERROR}
 TIE = 1e-9  # of the node's loss: gains this close are tied, or else rounding would pick the winner
 
 _LOG_2 = math.log(2)

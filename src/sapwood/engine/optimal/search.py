@@ -16,7 +16,7 @@ from sapwood.engine.node.criteria import TIE
 from sapwood.engine.optimal.frontier import choose_trials, close_search, open_search, record_trials, search_two_levels
 from sapwood.engine.optimal.pace import Pace
 from sapwood.engine.optimal.stumps import search_one_level
-from sapwood.engine.optimal.subsets import CUTS, ROW, Goal, Subset, enter, make_desk, make_subset
+from sapwood.engine.optimal.subsets import CUTS, ROW, Goal, Subset, enter, make_scratch, make_subset
 from sapwood.engine.tree.thresholds import midway
 
 _ROUNDING = 1e-12  # of a subset's loss as one leaf: the least by which a leaf's price exceeds its penalty
@@ -82,7 +82,7 @@ class Search:
         self._penalty, self._map_tasks = penalty, map_tasks
         self._most_entries = cache_bytes / _BYTES_AN_ENTRY
         self._local = threading.local()
-        self._root = make_subset(goal, make_desk(goal, rows))
+        self._root = make_subset(goal, make_scratch(goal, rows))
         keys, items = (each.reshape(goal.n_orderings, -1) for each in (goal.keys, self._root.items[:-1]))
         self._root.n_rows = len(rows)
         items[:] = keys
@@ -100,9 +100,9 @@ class Search:
         """Return this thread's subset for the nodes that lie `level` tests below the root."""
         own = self._local
         if not hasattr(own, "subsets"):
-            own.desk, own.subsets = make_desk(self._goal, self._rows), [self._root]
+            own.scratch, own.subsets = make_scratch(self._goal, self._rows), [self._root]
         while len(own.subsets) <= level:
-            own.subsets.append(make_subset(self._goal, own.desk))
+            own.subsets.append(make_subset(self._goal, own.scratch))
         return own.subsets[level]
 
     def run(self, greedy: Plan, depth: int) -> Plan:

@@ -16,7 +16,7 @@ _LEAST_SHARE = 1e-15  # rounding can leave a side with a trace of weight
 @inline
 def _mark_sides(subset: Subset) -> None:
     """Give each row a bit for each side that it is on, visiting only the smaller side of each cut."""
-    rows, count, usual = subset.desk.rows, subset.n_rows, 0
+    rows, count, usual = subset.scratch.rows, subset.n_rows, 0
     for lane in range(subset.n_trials):
         usual |= 1 << lane + CUTS * (2 * subset.trials[lane].position < count)
     for i in range(count):
@@ -48,7 +48,7 @@ def _scan_amounts(
 
     The first result keeps to the least size of a leaf, and the second ignores it.
     """
-    rows, n_rows, zeros = subset.desk.rows, subset.n_rows, full(0.0, SIDES)
+    rows, n_rows, zeros = subset.scratch.rows, subset.n_rows, full(0.0, SIDES)
     means, least = amounts / maximum(weights, 1e-300), maximum(_LEAST_SHARE * weights * weights, 1e-300)
     best = relaxed = zeros
     for ordering in range(subset.goal.n_orderings):
@@ -82,7 +82,12 @@ def _scan_classes(subset: Subset, most: Vector, counts: Vector, is_limited: bool
     The left leaf's majority only rises, so for a given class of the right leaf the best cut lies just before one of its
     rows.
     """
-    rows, totals, remaining, n_rows = subset.desk.rows, subset.desk.totals, subset.desk.remaining, subset.n_rows
+    rows, totals, remaining, n_rows = (
+        subset.scratch.rows,
+        subset.scratch.totals,
+        subset.scratch.remaining,
+        subset.n_rows,
+    )
     best = relaxed = most
     for ordering in range(subset.goal.n_orderings):
         items = tail(subset.items, ordering * n_rows)
@@ -108,7 +113,7 @@ def _scan_classes(subset: Subset, most: Vector, counts: Vector, is_limited: bool
 @routine
 def price_sides(subset: Subset) -> None:
     """Fill in the costs and bounds of the trials' sides, with at most one split each."""
-    goal, rows, totals, has_many = subset.goal, subset.desk.rows, subset.desk.totals, subset.n_slots > 2
+    goal, rows, totals, has_many = subset.goal, subset.scratch.rows, subset.scratch.totals, subset.n_slots > 2
     _mark_sides(subset)
     amounts = weights = counts = squares = most = gains = relaxed = full(0.0, SIDES)
     for slot in range(subset.n_slots):
@@ -149,12 +154,12 @@ def price_sides(subset: Subset) -> None:
 @routine
 def _score_leaves(subset: Subset, items: Longs, step: int, scores: Floats) -> None:
     """Score, at each index, the leaf that runs there from one end: by its heaviest class or the squares it explains."""
-    totals, amount, weight, score = subset.desk.class_weights, 0.0, 0.0, 0.0
+    totals, amount, weight, score = subset.scratch.class_weights, 0.0, 0.0, 0.0
     for slot in range(subset.n_slots):
         totals[slot] = 0.0
     for done in range(subset.n_rows):
         index = done if step > 0 else subset.n_rows - 1 - done
-        row = subset.desk.rows[items[index] & INDEX]
+        row = subset.scratch.rows[items[index] & INDEX]
         if subset.goal.n_classes:
             totals[row.slot] += row.weight
             score = max(score, totals[row.slot])
@@ -168,13 +173,13 @@ def _score_leaves(subset: Subset, items: Longs, step: int, scores: Floats) -> No
 def search_one_level(subset: Subset) -> None:
     """Run an opened search for a tree of depth one. It takes linear time, and is not cancelled."""
     goal, n_rows, subset.n_open = subset.goal, subset.n_rows, 0
-    lefts, rights = subset.desk.scores, tail(subset.desk.scores, n_rows)
+    lefts, rights = subset.scratch.scores, tail(subset.scratch.scores, n_rows)
     for ordering in range(goal.n_orderings if 2 * goal.price < subset.cost else 0):
         items, count = tail(subset.items, ordering * n_rows), 0.0
         _score_leaves(subset, items, 1, lefts)
         _score_leaves(subset, items, -1, rights)
         for i in range(n_rows - 1):
-            count += subset.desk.rows[items[i] & INDEX].count
+            count += subset.scratch.rows[items[i] & INDEX].count
             if items[i] >> 32 != items[i + 1] >> 32:
                 cost = max(subset.loss - (lefts[i] + rights[i + 1] - rights[0]), 0.0) + 2 * goal.price
                 subset.bound = min(subset.bound, cost)

@@ -37,8 +37,8 @@ class Goal(Struct):
     cancelled: bool
 
 
-class Desk(Struct):
-    """A desk is one thread's scratch space."""
+class Scratch(Struct):
+    """A scratch is one thread's scratch space."""
 
     rows: Annotated[NDArray[Any], ROW]
     class_weights: Floats
@@ -51,7 +51,7 @@ class Subset(Struct):
     """A subset holds some rows, and the state of the search for their best first cut."""
 
     goal: Goal
-    desk: Desk
+    scratch: Scratch
     n_rows: int
     items: Longs  # orderings × rows, sorted: key << 32 | row
     count: float  # of the training rows that they stand for
@@ -74,18 +74,18 @@ class Subset(Struct):
     key: int
 
 
-def make_desk(goal: Goal, rows: NDArray[Any]) -> Desk:
+def make_scratch(goal: Goal, rows: NDArray[Any]) -> Scratch:
     """Allocate one thread's scratch space, with its own copy of the rows."""
     totals, remaining = (zeroed(max(goal.n_classes, 1) * SIDES, np.float64) for _ in range(2))
     scores, class_weights = zeroed(2 * len(rows), np.float64), np.zeros(goal.n_classes)
-    return Desk(rows=rows.copy(), class_weights=class_weights, totals=totals, remaining=remaining, scores=scores)
+    return Scratch(rows=rows.copy(), class_weights=class_weights, totals=totals, remaining=remaining, scores=scores)
 
 
-def make_subset(goal: Goal, desk: Desk) -> Subset:
+def make_subset(goal: Goal, scratch: Scratch) -> Subset:
     """Allocate a subset with the capacity for all rows."""
     return Subset(
         goal=goal,
-        desk=desk,
+        scratch=scratch,
         items=zeroed(len(goal.keys) + 1, np.int64),
         heap=zeroed(len(goal.keys) // 2 + 2, INTERVAL),
         opened=np.empty(CUTS, INTERVAL),
@@ -96,12 +96,12 @@ def make_subset(goal: Goal, desk: Desk) -> Subset:
 
 
 @routine
-def _describe_classes(subset: Subset) -> None:
+def _sum_classes(subset: Subset) -> None:
     """Write the subset's loss as a leaf, and give each row a slot among the classes that are present.
 
     With two classes, a row's amount is its weight with a sign.
     """
-    rows, targets, weights = subset.desk.rows, subset.goal.targets, subset.desk.class_weights
+    rows, targets, weights = subset.scratch.rows, subset.goal.targets, subset.scratch.class_weights
     for label in range(size(weights)):
         weights[label] = 0.0
     for i in range(subset.n_rows):
@@ -117,9 +117,9 @@ def _describe_classes(subset: Subset) -> None:
 
 
 @routine
-def _describe_numbers(subset: Subset) -> None:
+def _sum_numbers(subset: Subset) -> None:
     """Write the subset's squared error as a leaf, and each row's amount: its weighted distance from the mean."""
-    rows, targets = subset.desk.rows, subset.goal.targets
+    rows, targets = subset.scratch.rows, subset.goal.targets
     origin, weight, offset, subset.loss = targets[subset.items[0] & INDEX], 0.0, 0.0, 0.0
     for i in range(subset.n_rows):
         row = subset.items[i] & INDEX
@@ -145,9 +145,9 @@ def enter(subset: Subset, parent: Subset, ordering: int, key: int, is_right: int
     subset.n_rows, first, second, n_counted = count // goal.n_orderings, 0, 0, 0.0
     for i in range(subset.n_rows):
         first, second = first ^ derive(0, items[i] & INDEX), second ^ derive(1, items[i] & INDEX)
-        n_counted += subset.desk.rows[items[i] & INDEX].count
+        n_counted += subset.scratch.rows[items[i] & INDEX].count
     subset.first_hash, subset.second_hash, subset.count = first, second, n_counted
     if goal.n_classes:
-        _describe_classes(subset)
+        _sum_classes(subset)
     else:
-        _describe_numbers(subset)
+        _sum_numbers(subset)

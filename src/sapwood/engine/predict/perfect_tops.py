@@ -207,7 +207,7 @@ def cross_top(block: Block) -> None:
 
 
 @kernel
-def cross_tops(block: Block) -> None:
+def cross_many_tops(block: Block) -> None:
     """Send one row through the perfect tops of several trees.
 
     This stage reads the block's `keys`, takes `count` trees from `tree` on, and writes each one's exit to `rows`.

@@ -12,7 +12,7 @@ from sapwood.data.sparse import SparseRows
 from sapwood.engine.compiler.jit import entry_of, prepare
 from sapwood.engine.inputs.matrix import matrix_struct
 from sapwood.engine.predict.dense import make_fractions, move_by_tables, traverse_divided, traverse_row, traverse_rows
-from sapwood.engine.predict.perfect_tops import TILE, cross_top, cross_tops, make_keys, make_tops, top_bytes
+from sapwood.engine.predict.perfect_tops import TILE, cross_many_tops, cross_top, make_keys, make_tops, top_bytes
 from sapwood.engine.predict.sparse import traverse_sparse_rows
 from sapwood.engine.predict.state import BLOCK, Block, Forest, PerfectTops, Traversal, make_block
 from sapwood.engine.tree.arrays import TreeArrays
@@ -66,7 +66,7 @@ class Predictor:
         values, sums = np.empty((1, len(self._is_nominal))), np.empty((1, self._n_slots))
         traversal = Traversal(forest=self._forest, matrix=matrix_struct(values), sums=sums, votes=votes)
         if len(self.trees) >= _MIN_TREES_FOR_TOPS and self._tops_pay(len(self.trees)):
-            self._add_tops(traversal, cross_tops)
+            self._add_tops(traversal, cross_many_tops)
         block = make_block(traversal, values.size * TILE if traversal.make_keys else 0)
         block.is_one_row, block.stop = True, 1
         return entry_of(traverse_row), block, values, sums

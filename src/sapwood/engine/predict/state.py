@@ -45,7 +45,7 @@ class Traversal(Struct):
     averages: bool  # divide each row's sums by the number of trees, once they are all added
     chunk: int  # this many rows go through every tree before the next ones start, and so stay in the cache
     make_keys: int  # the address of a stage, if there are perfect tops
-    cross_top: int  # the address of the stage `cross_top`, or for one row `cross_tops`
+    cross_top: int  # the address of the stage `cross_top`, or for one row `cross_many_tops`
     cancelled: bool
 
 

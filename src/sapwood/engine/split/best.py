@@ -65,7 +65,7 @@ from sapwood.engine.split.columns import (
     undo_draws,
 )
 from sapwood.engine.split.histogram import fill_histogram, score_histogram
-from sapwood.engine.split.pairwise import score_directly
+from sapwood.engine.split.pairwise import score_pairwise
 from sapwood.engine.split.sorted_scan import scan_lane
 from sapwood.engine.tree.nodes import COLUMN_SHIFT, MISSING_GOES_RIGHT, SAW_MISSING, THRESHOLD
 
@@ -75,7 +75,7 @@ MAX_CELLS = 2**16  # bins × segments, which limits a histogram's memory where c
 # What a histogram costs for each entry and for each node, in comparisons of one entry with one cut. The pairwise scan
 # is used where it costs less. These two, and the rule for the number of bins, were tuned for speed as run-time
 # parameters and then fixed; the timings were not kept.
-_DIRECT_WORK, _DIRECT_SETUP = 110, 10_000
+_HISTOGRAM_WORK, _HISTOGRAM_SETUP = 110, 10_000
 
 
 @kernel
@@ -95,13 +95,14 @@ def search_lanes(workspace: Workspace) -> None:
     n_cuts = 1 if problem.is_random else n_cuts
     # `score_columns` is slower than a histogram, so against it the pairwise scan pays for more cuts.
     is_few = (
-        n_cuts * (group.width + 1) <= _DIRECT_WORK * (4 if problem.score_columns else 1) + _DIRECT_SETUP / node.count
+        n_cuts * (group.width + 1)
+        <= _HISTOGRAM_WORK * (4 if problem.score_columns else 1) + _HISTOGRAM_SETUP / node.count
     )
     if problem.score_columns and not (is_few and problem.own_criterion == POISSON and not size(problem.monotonic)):
         run(problem.score_columns, workspace)
         return
     if is_few:
-        n_cuts = score_directly(workspace, n_cuts, n_rows < span)
+        n_cuts = score_pairwise(workspace, n_cuts, n_rows < span)
     else:
         # About √n bins balance scoring their edges against sorting the insides of a few.
         wanted = int(min(per_segment / 2, 4 * math.sqrt(n_rows)))

@@ -22,7 +22,7 @@ def _may_be_leaf(node: Node, count: float, weight: float) -> bool:
 
 
 @routine
-def place_categories(workspace: Workspace, index: int) -> int:
+def assign_branches(workspace: Workspace, index: int) -> int:
     """Set each counted category's position to its branch, missing values last. Return the number of branches.
 
     Categories too small for a leaf share one branch, or join the lightest if together they are still too small.
@@ -106,7 +106,7 @@ def lacks_levels(workspace: Workspace, index: int) -> bool:
 
 
 @routine
-def keep_places(workspace: Workspace, index: int) -> None:
+def keep_branches(workspace: Workspace, index: int) -> None:
     """Write each category's branch into a table, and point `pending`, whose test names the column, at it."""
     categories, pending, table = (
         categories_of(workspace),

@@ -37,7 +37,7 @@ def _sum_left(workspace: Workspace, start: int, stop: int, limits: Vector, width
 
 
 @routine
-def score_directly(workspace: Workspace, n_cuts: int, at_keys: bool) -> int:
+def score_pairwise(workspace: Workspace, n_cuts: int, at_keys: bool) -> int:
     """Score `n_cuts` cuts in each lane into `group.gains` and `group.cuts`, and return how many rows they fill.
 
     The cuts are the drawn one in a random tree, the keys of the first entries if `at_keys`, or else each key from the

@@ -23,7 +23,7 @@ from sapwood.engine.split.category_histogram import (
 from sapwood.engine.split.columns import next_group, undo_draws
 from sapwood.engine.split.discretisation import find_intervals, keep_intervals
 from sapwood.engine.split.intervals import sort_lane
-from sapwood.engine.split.multiway import keep_places, lacks_levels, measure_categories, place_categories
+from sapwood.engine.split.multiway import assign_branches, keep_branches, lacks_levels, measure_categories
 from sapwood.engine.split.per_column_scratch import per_column_of
 from sapwood.engine.tree.nodes import COLUMN_SHIFT
 
@@ -39,7 +39,7 @@ def _test_lane(workspace: Workspace, index: int) -> None:
         count, test.n_branches = count_categories(workspace, index), 0
         if is_penalised(workspace, index) and count > 2:
             group.penalty_factor[index] = penalty_factor_of(workspace.node, categories_of(workspace), index, count)
-        n_branches = place_categories(workspace, index)
+        n_branches = assign_branches(workspace, index)
         if group.penalty_factor[index] > 0 and 2 <= n_branches <= most - lacks_levels(workspace, index):
             measure_categories(workspace, index, n_branches)
         clear_counts(workspace, index)
@@ -65,7 +65,7 @@ def _keep_lane(workspace: Workspace, index: int) -> None:
     if not group.nominal >> index & 1:
         keep_intervals(workspace, group.columns[index])
     elif workspace.problem.is_multiway:
-        keep_places(workspace, index)
+        keep_branches(workspace, index)
     else:
         group.winner, pending.n_branches = index, 2
         group.best_cuts[index] = group.low[index] + (

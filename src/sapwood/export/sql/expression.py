@@ -53,11 +53,11 @@ def export_sql(
     if dialect not in DIALECTS:
         raise ValueError(f"dialect must be one of {', '.join(map(repr, DIALECTS))}. Got {dialect!r}.")
     portable = Portable(model, "export_sql")
-    task = range(portable.task.count)
-    if output is not None and output not in task:
+    outputs = range(portable.task.count)
+    if output is not None and output not in outputs:
         raise ValueError(f"output must be None or from 0 to {outputs[-1]}. Got {output!r}.")
     writer = _Writer(portable, DIALECTS[dialect], columns or {})
-    text = ",\n".join(writer.expression(each, probability_of) for each in task if output in (None, each))
+    text = ",\n".join(writer.expression(each, probability_of) for each in outputs if output in (None, each))
     if steps := word_steps(writer.conditions.steps_left):
         text = f"/* {steps} */\n{text}"
     return writer.dialect.advice + text if writer.n_tests > _LARGE else text

@@ -135,7 +135,7 @@ class Levels:
         return results
 
     def _split_level(self, nodes: list[PartialNode]) -> list[PartialNode]:
-        """Return the children, and the nodes that must be tallied again."""
+        """Return the children, and the nodes that must be summed again."""
         settings = self._plan.settings
         following, finders, searches = (
             list[PartialNode](),
@@ -203,5 +203,5 @@ class Levels:
 
 
 def growth_bytes(row_bytes: int) -> float:
-    """What a row costs where a tree is grown on it: as it arrives, joined, ranked, and in the grower."""
+    """What a row costs where a tree is grown on it: as it arrives, joined, ranked, and in the workspace."""
     return 2.5 * row_bytes + 200

@@ -32,7 +32,7 @@ class PartialNode:
     depth: int
     n_rows: float
     centre: float  # about the mean target of a regression
-    columns: list[int] = field(default_factory=list)  # to tally next
+    columns: list[int] = field(default_factory=list)  # to sum next
     shift: int = MOST_SHIFT  # of their bins
     is_extra: bool = False  # none of the drawn columns varied, so these are the rest
     totals: Sums | None = None
@@ -80,7 +80,7 @@ class PartialTree:
         return self.nodes[-2:]
 
     def arrays(self) -> TreeArrays:
-        """A leaf that has not been tallied only holds its place."""
+        """A leaf that has not been summed only holds its place."""
         builder = Builder(self._is_regression)
         for node in self.nodes:
             if node.test:

@@ -82,7 +82,7 @@ class Job(NamedTuple):
     centre: float  # about their mean target
     root_weight: float
     shift: int  # of its bins
-    columns: Sequence[int] = ()  # to tally
+    columns: Sequence[int] = ()  # to sum
     stretch: Stretch | None = None  # to search, given the node's `totals`
     totals: Sums = np.empty(0)
     seed: int = 0  # of the subtree to grow, at this `depth`
