@@ -39,7 +39,9 @@ def test_every_part_of_the_engine_opens_with_a_sentence():
         module = ast.parse(path.read_text("utf-8"))
         members = [each for node in module.body if isinstance(node, ast.ClassDef) for each in node.body]
         for node in module, *module.body, *members:
-            is_described = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
+            # An emitter is described where its intrinsic is declared.
+            is_emitter = any("emitter" in ast.unparse(each) for each in getattr(node, "decorator_list", ()))
+            is_described = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and not is_emitter
             if is_described and not re.match(r"[A-Z`](\S* ){2,}.*\.$", (ast.get_docstring(node) or "").split("\n")[0]):
                 lacking.append(f"{path.name}: {getattr(node, 'name', '')}")
     assert lacking == []

@@ -67,14 +67,23 @@ def test_imports_run_one_way(folder):
     assert homes <= set(FOLDERS[: FOLDERS.index(folder) + 1])
 
 
-def test_only_the_engine_imports_numba():
-    users = {folder for folder in FOLDERS for name in imports_of(folder) if name.startswith(("numba", "llvmlite"))}
-    assert users == {"engine"}
+def test_only_the_code_generator_imports_numba():
+    users = {path for path in PACKAGE.rglob("*.py") for name in imports_of(path) if name.startswith("numba")}
+    assert {path.parent for path in users} == {PACKAGE / "engine/compiler/codegen"}
+    script = "import sys, sapwood; sapwood.C45Classifier().fit([[0], [1]], [0, 1]); print('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False\n"
+
+
+def test_the_engine_loads_with_only_the_builds_requirements():
+    script = "import sys, sapwood.engine, sapwood.engine.binned; print(*{name.split('.')[0] for name in sys.modules})"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"narwhals", "scipy", "sklearn", "polars", "tqdm"} & set(loaded)
 
 
 def test_private_names_of_libraries_come_from_one_module_each():
     private = re.compile(
-        r"^\s*(from|import) (llvmlite|numba\.(?!extending)|sklearn[\w.]*(\._| import _))", re.MULTILINE
+        r"^\s*(from|import) (llvmlite\.(?!binding\b|ir\b)|numba\.(?!extending)|sklearn[\w.]*(\._| import _))",
+        re.MULTILINE,
     )
     assert [path.name for path in PACKAGE.rglob("*.py") if private.search(path.read_text("utf-8"))] == []
 
@@ -82,7 +91,7 @@ def test_private_names_of_libraries_come_from_one_module_each():
 @pytest.mark.parametrize(
     ("removal", "module"),
     [
-        ("import numba.core.imputils as m; del m.lower_getattr_generic", "engine.compiler.jit"),
+        ("import numba.core.imputils as m; del m.lower_getattr_generic", "engine.compiler.codegen.compat"),
         ("import sklearn.utils._param_validation as m; del m.RealNotInt", "estimators.base"),
     ],
 )

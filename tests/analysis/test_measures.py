@@ -110,7 +110,7 @@ def test_a_level_is_worded_as_in_a_tree():
 def test_a_large_sparse_table_gives_the_table_of_a_dense_one(monkeypatch):
     X, y = sparse.random(300, 40, 0.05, "csr", random_state=0), np.arange(300) % 2
     expected = sapwood.split_table(X.toarray(), y)
-    monkeypatch.setattr("sapwood.data.sparse._FEW_CELLS", 0)
+    monkeypatch.setattr("sapwood.data.matrix._FEW_CELLS", 0)
     monkeypatch.setattr("sapwood.analysis.measures.split_table._CELLS_AT_ONCE", 2000)
     assert sapwood.split_table(X, y) == expected
     assert sapwood.split_table(X, y, column=3) == sapwood.split_table(X.toarray(), y, column=3)

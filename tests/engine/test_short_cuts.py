@@ -133,7 +133,7 @@ def test_sparse_rows_get_the_bits_of_dense_ones(kind, settings, monkeypatch):
     random = np.random.default_rng(0)
     X = random.normal(size=(1001, 12)) * (random.random((1001, 12)) < 0.09)
     model = make(kind, **settings).fit(X[:600], np.sign(X[:600, :6].sum(axis=1)))
-    monkeypatch.setattr("sapwood.data.sparse._FEW_CELLS", 0)
+    monkeypatch.setattr("sapwood.data.matrix._FEW_CELLS", 0)
     assert_array_equal(answers(model, sparse.csr_array(X)), answers(model, X))
     assert_array_equal(model.apply(sparse.csr_array(X)), model.apply(X))
 

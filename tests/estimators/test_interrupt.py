@@ -18,7 +18,7 @@ def workers():
     return [thread for thread in threading.enumerate() if thread.name.startswith("sapwood")]
 
 def announce_growth():
-    while not any(frame.f_code.co_name == "grow_out" for frame in sys._current_frames().values()):
+    while not any(top.f_back and top.f_back.f_code.co_name == "grow_out" for top in sys._current_frames().values()):
         time.sleep(0.01)
     print("growing", flush=True)
 

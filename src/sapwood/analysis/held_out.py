@@ -11,7 +11,7 @@ from sapwood.analysis.evaluation import answer_rows, evaluation_of
 from sapwood.analysis.scores.base import Answered, Evaluation
 from sapwood.data.encode import has_all_columns
 from sapwood.data.recall import recall
-from sapwood.engine import compile_timer
+from sapwood.engine import load_engine
 from sapwood.estimators.base import BaseModel, read_unweighted
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.fingerprint import share_recognised
@@ -71,10 +71,10 @@ class Folding:
 
     def try_fold(self, model: BaseModel, fold: Fold, as_one_leaf: bool = False) -> Trial:
         """Rows with no weight are absent from a fit."""
-        fitted, start, compiling = clone(model), perf_counter(), list[float]()
-        with compile_timer(compiling):
-            fitted.fit(*self._data[:2], training_weights(self.training, fold), groups=self._groups)
-        seconds = max(perf_counter() - start - sum(compiling), 0.0)
+        load_engine()  # or the first fit's time might include compiling
+        fitted, start = clone(model), perf_counter()
+        fitted.fit(*self._data[:2], training_weights(self.training, fold), groups=self._groups)
+        seconds = perf_counter() - start
         fitted = fitted.prune("ccp_alpha", ccp_alpha=_NO_SPLIT) if as_one_leaf else fitted
         found = model_of(fitted)
         (answered,) = answer_rows(found, read_like(found, self._data, warns=False), fold[1])

@@ -9,14 +9,11 @@ import numpy as np
 
 from sapwood.data.cells import EXACT_INTEGERS, Array, Cells
 from sapwood.data.identifiers import FEW_CATEGORIES
+from sapwood.data.matrix import Matrix, SparseRows, read_sparse
 from sapwood.data.schema import Column, Holds, Kind, Schema
 from sapwood.data.series import read_column
 from sapwood.data.source import Source, open_table
-from sapwood.data.sparse import SparseRows, read_sparse
 from sapwood.data.unseen import Unseen, UnseenCategoriesWarning
-
-Matrix = Any
-"""`SparseRows`, or rows by columns of float32 or float64: aligned, native-endian, contiguous, NaN where missing."""
 
 Warn = Callable[[str, type[Warning]], None]
 

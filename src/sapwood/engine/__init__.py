@@ -16,7 +16,7 @@ The names here are the engine's whole interface, with `binned` for a cluster and
 take and return arrays and plain records. The structs that kernels work in never leave this folder.
 """
 
-from sapwood.engine.compiler.jit import compile_timer
+from sapwood.engine.compiler.loader import load_engine
 from sapwood.engine.grow.candidates import Candidates, Root, candidates
 from sapwood.engine.grow.interface import Job, OpenNode, SharedTree, Weights, grow
 from sapwood.engine.grow.limits import TO_AVERAGE, TO_READ, Limits
@@ -40,7 +40,7 @@ from sapwood.engine.node.criteria import (
 from sapwood.engine.node.impurity import impurities
 from sapwood.engine.node.selection import BY_ERROR, BY_GAIN, BY_LOG_BRANCHES, BY_RATIO
 from sapwood.engine.node.stopping import SLACK, Stop
-from sapwood.engine.optimal.search import MergedRows, Plan, Search, compile_search
+from sapwood.engine.optimal.search import MergedRows, Plan, Search
 from sapwood.engine.predict.node_sizes import AnswersBySize
 from sapwood.engine.predict.permutation import Shuffler
 from sapwood.engine.predict.predictor import Predictor
@@ -97,13 +97,12 @@ __all__ = [
     "Weights",
     "add_tree_shap",
     "candidates",
-    "compile_search",
-    "compile_timer",
     "draw_rows",
     "estimate_errors",
     "grow",
     "hash_matrix",
     "impurities",
+    "load_engine",
     "midway",
     "narrowed",
     "nearest_above",

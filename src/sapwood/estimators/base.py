@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sapwood.data.encode import Matrix, encode
+from sapwood.data.encode import encode
+from sapwood.data.matrix import Matrix
 from sapwood.data.source import is_dask
 from sapwood.estimators.sklearn_compat import validate_parameter_constraints
 from sapwood.explain.arguments import as_rows
@@ -76,17 +77,25 @@ class BaseModel(MultiOutputMixin, Estimator):
         validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
 
     def _model(self) -> FittedModel:
-        if "_fitted" not in self.__dict__:
+        if (model := self.__dict__.get("_fitted")) is None:
             check_is_fitted(self, "_fitted")
+        elif self.n_jobs is model.n_jobs and self._votes() is model.votes:
+            return model
+        if not (self.n_jobs is None or (isinstance(self.n_jobs, int | np.integer) and self.n_jobs)):
+            self._validate_params()  # it was set after the fit
         return self._as_set(self._fitted)
 
     def _as_set(self, model: FittedModel) -> FittedModel:
-        """Follow the parameters that may be set after a fit. A full check is too slow for every call."""
-        if self.n_jobs is model.n_jobs:
-            return model
-        if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
-            self._validate_params()
-        return replace(model, n_jobs=self.n_jobs)
+        """Give a model the parameters that act when it predicts."""
+        votes = self._votes()
+        return (
+            model
+            if self.n_jobs is model.n_jobs and votes is model.votes
+            else replace(model, n_jobs=self.n_jobs, votes=votes)
+        )
+
+    def _votes(self) -> bool:
+        return False
 
     def __sapwood_model__(self) -> FittedModel:
         return self._model()
@@ -115,8 +124,8 @@ class BaseModel(MultiOutputMixin, Estimator):
             from sapwood.learn.dask.answers import lazy_mean
 
             return lazy_mean(self._model(), X)
-        model, matrix = self._encode(X)
-        return model.mean(matrix)
+        ensemble = (model := self._model()).ensemble
+        return model.mean(encode(X, ensemble.schema, ensemble.tested, warn))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict each row's class or number.

@@ -219,7 +219,7 @@ class BaseForest(BaseModel):
         return tuple(sorted({*self._tree_class._get_param_names()} & {*self._get_param_names()} - {"class_weight"}))
 
     def _model(self) -> FittedModel:
-        model = super()._model()
+        model = BaseModel._model(self)
         ensemble = follow_edits(model.ensemble, self.__dict__.get("estimators_", []))
         return model if ensemble is model.ensemble else replace(model, ensemble=ensemble)
 

@@ -11,8 +11,8 @@ from sklearn import get_config
 from sklearn.utils import Bunch, check_random_state, column_or_1d
 from sklearn.utils.metadata_routing import UNUSED
 
-from sapwood.data.encode import Matrix
 from sapwood.data.identifiers import names_rows
+from sapwood.data.matrix import Matrix
 from sapwood.data.source import is_dask
 from sapwood.data.table import Table
 from sapwood.estimators import parameters

@@ -1,7 +1,6 @@
 """Random forests and extremely randomised trees."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from sapwood.estimators.tree import (
     ExtraTreeRegressor,
 )
 from sapwood.learn.forest.quantiles import predict_quantiles
-from sapwood.model.fitted import FittedModel
 
 
 @fill_docstring
@@ -96,11 +94,10 @@ class RandomForestClassifier(BaseClassifier, BaseForest):
     ) -> None:
         self._keep_arguments(locals())
 
-    def _as_set(self, model: FittedModel) -> FittedModel:
-        if self.voting != ("hard" if model.votes else "soft"):
-            self._validate_params()
-            model = replace(model, votes=not model.votes)
-        return super()._as_set(model)
+    def _votes(self) -> bool:
+        if self.voting not in ("soft", "hard"):
+            self._validate_params()  # it was set after the fit
+        return self.voting == "hard"
 
 
 @fill_docstring

@@ -1,7 +1,6 @@
 """People trim and merge forests by editing `estimators_`, so a forest's answers follow that list."""
 
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from sapwood.estimators.base_tree import BaseTree
 from sapwood.model.ensemble import Ensemble
@@ -17,9 +16,6 @@ class _Look(NamedTuple):
     estimators: list[BaseTree]
     last_change: object  # `BaseTree`'s at the time
     edited: Ensemble | None
-
-
-_LOOKS: WeakKeyDictionary[Ensemble, _Look] = WeakKeyDictionary()  # by the ensemble that was fitted
 
 
 def trees_of(members: list[BaseTree]) -> list[Tree]:
@@ -43,7 +39,7 @@ def _go_together(trees: list[Tree], fitted: Ensemble) -> bool:
 
 def follow_edits(fitted: Ensemble, estimators: list[BaseTree]) -> Ensemble:
     """The trees of `estimators`, which at first were those of `fitted`."""
-    look, last_change = _LOOKS.get(fitted), BaseTree._last_change
+    look, last_change = fitted.memo, BaseTree._last_change
     if look and look.last_change is last_change and type(estimators) is list and look.estimators == estimators:
         return look.edited or fitted
     try:
@@ -61,5 +57,5 @@ def follow_edits(fitted: Ensemble, estimators: list[BaseTree]) -> Ensemble:
             "estimators_ must hold one Sapwood tree or more, all fitted on the forest's columns and classes, "
             "and none by C4.5."
         )
-    _LOOKS[fitted] = _Look(list(estimators), last_change, edited)
+    fitted.memo = _Look(list(estimators), last_change, edited)
     return edited or fitted

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.identifiers import columns_to_ignore, names_rows
-from sapwood.data.sparse import SparseRows
-from sapwood.engine import compile_search
+from sapwood.data.matrix import SparseRows
 from sapwood.estimators import parameters
 from sapwood.estimators.base import BaseRegressor
 from sapwood.estimators.base_tree import BaseTree, BaseTreeClassifier, OneOutput
@@ -38,7 +37,6 @@ class _OptimalTrainer(Trainer):
         self, estimator: "BaseOptimalTree", training: Dataset, settings: Settings, notes: dict[str, Any]
     ) -> None:
         super().__init__(training, replace(settings, ccp_alpha=0.0), estimator.n_jobs)
-        compile_search()
         self._notes, self._ccp_alpha, self._n_trees_left = notes, settings.ccp_alpha, 1
         self._deadline = None if estimator.time_limit is None else time.monotonic() + float(estimator.time_limit)
         self._budget = Budget(

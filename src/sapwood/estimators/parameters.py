@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from sapwood.data.identifiers import FEW_CATEGORIES, columns_to_ignore, is_identifier, named_counters
+from sapwood.data.matrix import SparseRows
 from sapwood.data.schema import Kind
-from sapwood.data.sparse import SparseRows
 from sapwood.engine import (
     BY_ERROR,
     BY_GAIN,

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import Matrix, learn_schema
+from sapwood.data.encode import learn_schema
+from sapwood.data.matrix import Matrix
 from sapwood.data.schema import Schema
 from sapwood.data.targets import check_weights, encode_groups
 from sapwood.engine import MAX_COLUMNS, MAX_ENTRIES

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import Matrix
+from sapwood.data.matrix import Matrix
 from sapwood.data.scalars import plain_number
 from sapwood.data.schema import Schema
 from sapwood.engine import hash_matrix

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sapwood.data.encode import Matrix, encode
+from sapwood.data.encode import encode
+from sapwood.data.matrix import Matrix
 from sapwood.data.schema import Kind
 from sapwood.engine import Predictor
 from sapwood.model.statistics import Statistics
@@ -18,6 +19,8 @@ from sapwood.runtime.warning import warn
 
 class Ensemble:
     """These trees have the same columns and task. The tables that traverse them are built on first use."""
+
+    memo: Any = None  # for the trees' owner; like the tables, it is not pickled
 
     def __init__(self, trees: Sequence[Tree]) -> None:
         self.trees, self.schema, self.task = trees, trees[0].schema, trees[0].task

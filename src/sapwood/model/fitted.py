@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sapwood.data.encode import Matrix
+from sapwood.data.matrix import Matrix
 from sapwood.data.schema import Schema
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.provenance import Provenance

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import Matrix
+from sapwood.data.matrix import Matrix
 from sapwood.engine import add_tree_shap
 from sapwood.model.fitted import FittedModel
 from sapwood.model.statistics import Statistics

@@ -34,7 +34,7 @@ class Tree:
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in self.arrays)
+        return sum([array.nbytes for array in self.arrays])
 
     @cached_property
     def is_oblique(self) -> bool:

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sapwood.engine.compiler import simd as v
-from sapwood.engine.compiler.jit import inline, kernel
-from sapwood.engine.compiler.simd_bytes import can_pick, pick_bytes
+from sapwood.engine.compiler.kernels import inline, kernel
+from sapwood.engine.compiler.simd import can_pick, pick_bytes
 from sapwood.engine.compiler.structs import Bytes, Floats, Ints, Struct
 from sapwood.engine.node.criteria import log
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from sapwood.engine.compiler import structs
-from sapwood.engine.compiler.jit import kernel, prepare
+from sapwood.engine.compiler.kernels import address_of_stage, kernel, routine
 from sapwood.engine.compiler.structs import (
     Floats,
     Ints,
@@ -39,12 +39,6 @@ class Whole(Struct):
     pairs: Annotated[np.ndarray, PAIR]
 
 
-class Elsewhere:
-    class Part(Struct):
-        total: float
-        is_on: bool
-
-
 @kernel
 def add_up(part: Part) -> None:
     for i in range(size(part.values) * part.is_on):
@@ -64,7 +58,7 @@ def work(whole: Whole) -> None:
 def test_kernels_read_and_write_every_kind_of_field():
     parts = [Part(is_on=is_on, values=np.arange(5.0)) for is_on in (True, False)]
     pairs = np.array([(1, 2), (3, 4)], PAIR)
-    whole = Whole(stage=prepare(add_up), first=Part(), parts=parts, codes=np.zeros(4, np.int32), pairs=pairs)
+    whole = Whole(stage=address_of_stage(add_up), first=Part(), parts=parts, codes=np.zeros(4, np.int32), pairs=pairs)
     gc.collect()  # the struct alone keeps its arrays alive
     work(whole)
     assert [part.total for part in parts] == [10, 0]
@@ -84,15 +78,34 @@ def test_an_array_that_a_kernel_would_misread_is_refused(values):
         Part(values=values)
 
 
-@kernel
+First = Part
+
+
+class Part(Struct):
+    total: float
+    is_on: bool
+
+
+Second, Part = Part, First
+
+
+@routine
 def total_of(part):
     return part.total
 
 
+@kernel
+def subtract(first: First, second: Second) -> float:
+    return total_of(first) - total_of(second)
+
+
 def test_two_structs_of_one_name_keep_their_own_layouts():
-    assert (total_of(Part(total=1.0)), total_of(Elsewhere.Part(total=2.0))) == (1, 2)
-    with pytest.raises(TypeError, match="already"):
-        type("Part", (Struct,), {"__module__": __name__})
+    assert subtract(First(total=5.0), Second(total=2.0)) == 3
+
+
+def test_a_kernel_refuses_another_struct():
+    with pytest.raises(TypeError, match="takes a Part, not a Whole"):
+        kernel(add_up.function)(Whole())
 
 
 @pytest.mark.parametrize("length", [1, 1000, 2**20])

@@ -12,8 +12,8 @@ import sapwood
 
 @pytest.fixture(autouse=True)
 def never_dense(monkeypatch):
-    monkeypatch.setattr("sapwood.data.sparse._FEW_CELLS", 0)
-    monkeypatch.setattr("sapwood.data.sparse._DENSE_SHARE", 2)
+    monkeypatch.setattr("sapwood.data.matrix._FEW_CELLS", 0)
+    monkeypatch.setattr("sapwood.data.matrix._DENSE_SHARE", 2)
 
 
 def make_data(criterion, n_outputs=1, n_rows=400):

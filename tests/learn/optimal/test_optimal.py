@@ -265,7 +265,6 @@ def test_the_bound_of_an_unfinished_search_is_below_the_optimum(n_batches, monke
         return winner
 
     monkeypatch.setattr(search, "record_trials", record_and_stop)
-    monkeypatch.setattr(search, "prepare", lambda kernel: None)
     tree = OptimalTreeClassifier().fit(X, y)
     assert not tree.is_optimal_
     assert (n_batches > 1) * 1e-3 <= tree.lower_bound_ <= least <= tree.training_loss_ + 1e-12

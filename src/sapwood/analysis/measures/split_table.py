@@ -8,9 +8,9 @@ import numpy as np
 
 from sapwood.analysis.measures.gains import Measured, as_counts, measure_node
 from sapwood.analysis.measures.midpoints import midpoint_table
+from sapwood.data.matrix import SparseRows
 from sapwood.data.schema import Kind, Schema
 from sapwood.data.source import open_table
-from sapwood.data.sparse import SparseRows
 from sapwood.data.table import Table
 from sapwood.data.targets import guess_task
 from sapwood.estimators.base import check_parameters, read_unweighted

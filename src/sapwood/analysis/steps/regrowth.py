@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sapwood.analysis.steps.trials import class_counts
+from sapwood.data.matrix import SparseRows
 from sapwood.data.schema import Kind
-from sapwood.data.sparse import SparseRows
 from sapwood.engine import BY_RATIO, TIE
 from sapwood.estimators.base_tree import BaseTree, recipe_of, with_tree
 from sapwood.explain.routes import Values, branches

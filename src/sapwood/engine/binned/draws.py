@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import entry_of, kernel
+from sapwood.engine.compiler.kernels import kernel
 from sapwood.engine.compiler.simd import add_lanes, full, lane, lane_numbers, where
 from sapwood.engine.compiler.structs import Floats, Struct, size
 from sapwood.engine.grow.limits import Limits
@@ -29,7 +29,7 @@ def draw_columns(n_columns: int, limits: Limits, tree_seed: int, node_seed: int)
     """List all columns in the order in which a node of a local tree with the same seeds would draw them."""
     columns = ColumnDraw(n_columns=n_columns, max_columns=limits.max_columns, shuffles=limits.shuffle_columns)
     columns.order, columns.swaps = np.zeros((2, n_columns), np.int32)
-    entry_of(_list_columns)(columns, tree_seed, node_seed)
+    _list_columns(columns, tree_seed, node_seed)
     return columns.swaps.tolist()
 
 
@@ -73,5 +73,5 @@ def _draw_counts(draws: _Draws, seed: int, first_row: int) -> None:
 def draw_counts(rates: NDArray[np.float64], seed: int, first_row: int) -> NDArray[np.float64]:
     """Draw a Poisson count for each of the rows from `first_row` on, given how often each is expected."""
     draws = _Draws(counts=rates.copy())
-    entry_of(_draw_counts)(draws, seed, first_row)
+    _draw_counts(draws, seed, first_row)
     return draws.counts

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine.binned.sums import ABSOLUTE, AMOUNTS, COUNT, SQUARED_WEIGHTS, SQUARES, WEIGHT, Sums
-from sapwood.engine.compiler.jit import entry_of, kernel
+from sapwood.engine.compiler.kernels import kernel
 from sapwood.engine.compiler.simd import full, load, store
 from sapwood.engine.compiler.structs import Floats, Struct, size
 from sapwood.engine.grow.limits import Limits
@@ -72,7 +72,7 @@ class SummedNode:
         node.count, node.n_segments, node.slots["total"] = int(totals[COUNT]), len(self._slots), amounts
         node.segment_slots[: len(self._slots)] = self._slots
         node.min_weight = limits.min_weight_share_leaf * root_weight
-        entry_of(_score_node)(node, totals[WEIGHT], totals[SQUARES] if self._is_regression else 0.0)
+        _score_node(node, totals[WEIGHT], totals[SQUARES] if self._is_regression else 0.0)
         self.tolerance: float = node.tolerance  # gains this close are tied
 
     def score(self, bins: Sums, start: Sums) -> tuple[NDArray[np.float64], NDArray[np.float64], Sums]:
@@ -90,7 +90,7 @@ class SummedNode:
             sums = np.moveaxis(laid[:, :, AMOUNTS + self._slots], 2, 0)
         cuts = _Cuts(node=self._node, sums=np.ascontiguousarray(sums), counts=laid[:, :, COUNT].copy())
         cuts.gains, cuts.bounds = np.empty((2, _LEADING + length, LANES))
-        entry_of(_score_cuts)(cuts)
+        _score_cuts(cuts)
         gains, bounds = (each[_LEADING:].T.ravel()[:n_bins] for each in (cuts.gains, cuts.bounds))
         return gains, bounds, before[:n_bins]
 
@@ -104,4 +104,4 @@ class SummedNode:
         pairs["category"], pairs["segment"], pairs["amount"] = owners, segments, amounts[segments, owners]
         categories.in_node.reshape(-1, N_SUMS)[:, :-1] = bins[:, COUNT : SQUARED_WEIGHTS + 1]
         is_penalised = self._limits.category_penalty and n_levels > self._limits.most_exact
-        return present["position"], entry_of(_order_categories)(self._node, categories, count, int(is_penalised))
+        return present["position"], _order_categories(self._node, categories, count, int(is_penalised))

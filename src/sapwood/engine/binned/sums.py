@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import entry_of, inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import prefetch
 from sapwood.engine.compiler.structs import Floats, Longs, Shorts, Struct, size, tail
 from sapwood.engine.inputs.matrix import Matrix, count_below, dense_value_at, matrix_struct, prefetch_value
@@ -60,7 +60,7 @@ def _bin_rows(binning: _Binning) -> None:
 def bin_rows(matrix: NDArray[Any], edges: NDArray[np.float64]) -> NDArray[np.int16]:
     """Return the bin of every value, row by row, given columns × `N_EDGES` of ascending edges."""
     binning = _Binning(matrix=matrix_struct(matrix), edges=edges.copy(), bins=np.empty(matrix.size, np.int16))
-    entry_of(_bin_rows)(binning)
+    _bin_rows(binning)
     return binning.bins
 
 
@@ -139,4 +139,4 @@ class Adder:
         adding.sums, adding.width, adding.rows, adding.weights = sums, sums.shape[1], rows, weights
         adding.centre = centre
         adding.columns, adding.shifts, adding.starts = np.array(columns, np.int64).reshape(-1, 3).T.copy()
-        entry_of(_add_rows)(adding)
+        _add_rows(adding)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import entry_of, prepare
+from sapwood.engine.compiler.kernels import address_of_stage
 from sapwood.engine.grow.driver import grow_out, start_tree
 from sapwood.engine.grow.limits import Limits
 from sapwood.engine.node.state import Workspace
@@ -17,17 +17,11 @@ from sapwood.engine.tree.arrays import TreeArrays, copy_records
 _ROUNDING = 1e-6  # of a threshold's margin: a value this close to the midpoint is not above it
 
 
-def prepare_c45() -> None:
-    """Compile or load the kernels that are called here."""
-    for kernel in collapse, visit_all, follow_source:
-        prepare(kernel)
-
-
 def finish_c45(
     workspace: Workspace, grown: TreeArrays, matrix: Any, weights: NDArray[np.float64], limits: Limits
 ) -> TreeArrays:
     """Finish the tree that has just grown in the workspace. Each threshold is lowered to a training value."""
-    entry_of(collapse)(workspace)
+    collapse(workspace)
     nodes, chosen = copy_records(workspace.tree.nodes[: workspace.n_nodes]), np.flatnonzero(grown.has_threshold())
     slack = np.where(grown.margins > 0, np.ldexp(_ROUNDING, grown.margins.astype(np.int32) - 1023), 0)
     columns, highest = grown.columns()[chosen], nodes["threshold"][chosen] + slack
@@ -44,8 +38,8 @@ def prune_and_refill(
     source = tree._replace(nodes=copy_records(tree.nodes)).as_struct()
     if limits.confidence is not None:
         start_tree(workspace, weights, 0)
-        entry_of(visit_all)(make_pruner(workspace, source, limits.confidence, limits.raises_subtrees))
-    workspace.c45.source, workspace.search = source, prepare(follow_source)
+        visit_all(make_pruner(workspace, source, limits.confidence, limits.raises_subtrees))
+    workspace.c45.source, workspace.search = source, address_of_stage(follow_source)
     start_tree(workspace, weights, 0)
     refilled = grow_out(workspace)
     workspace.search = workspace.problem.search

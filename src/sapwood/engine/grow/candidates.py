@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import entry_of, kernel
+from sapwood.engine.compiler.kernels import kernel
 from sapwood.engine.compiler.structs import Struct, run, size
 from sapwood.engine.grow.driver import grow_out, start_tree
 from sapwood.engine.grow.limits import Limits
@@ -77,7 +77,7 @@ class _Search:
         self._workspace, self._weights, self._root = take_workspace(problem), weights, root
         self._start()
         self.found, self.least_gain = np.zeros(n_columns, CANDIDATE), -np.inf
-        entry_of(_search_columns)(_Listing(workspace=self._workspace, found=self.found))
+        _search_columns(_Listing(workspace=self._workspace, found=self.found))
         if limits.min_cases:
             self.found, self.least_gain = self._workspace.c45.candidates, self._workspace.c45.least_gain
             self.found["penalty_factor"] = 1.0

@@ -5,7 +5,6 @@ from concurrent.futures import CancelledError
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import entry_of
 from sapwood.engine.grow.loop import grow_nodes
 from sapwood.engine.grow.problem import loss_scale
 from sapwood.engine.grow.root import init_root
@@ -24,14 +23,14 @@ def start_tree(workspace: Workspace, weights: NDArray[np.float64], seed: int) ->
     scale = safe_scale(weights)
     workspace.row_weights = weights if scale == 1 else weights / scale
     workspace.weight_scale, workspace.seed, workspace.n_draws = scale, seed, 0
-    entry_of(init_root)(workspace)
+    init_root(workspace)
     workspace.row_weights = np.empty(0)  # the entries hold them now
 
 
 def grow_out(workspace: Workspace) -> TreeArrays:
     """Run `grow_nodes` to the end, enlarging the arrays that it asks for, and return a copy of the tree."""
     problem, tree = workspace.problem, workspace.tree
-    while lacking := entry_of(grow_nodes)(workspace):
+    while lacking := grow_nodes(workspace):
         enlarge(workspace, lacking)
     if problem.cancelled:
         raise CancelledError

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import where
 from sapwood.engine.compiler.structs import Floats
 from sapwood.engine.inputs.random import derive, draw_share

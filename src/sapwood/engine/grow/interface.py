@@ -6,11 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import entry_of, prepare
-from sapwood.engine.grow.c45 import finish_c45, prepare_c45, prune_and_refill
+from sapwood.engine.grow.c45 import finish_c45, prune_and_refill
 from sapwood.engine.grow.driver import grow_out, start_tree
 from sapwood.engine.grow.limits import Limits
-from sapwood.engine.grow.loop import grow_nodes
 from sapwood.engine.grow.problem import make_problem
 from sapwood.engine.grow.root import clear
 from sapwood.engine.grow.workspace import return_workspace, take_workspace
@@ -43,10 +41,7 @@ class Job:
     """
 
     def __init__(self, ranks: Ranks, targets: Targets, limits: Limits) -> None:
-        """Make the problem that the trees share, and compile or load its kernels."""
-        prepare(grow_nodes)
-        if limits.min_cases:
-            prepare_c45()
+        """Make the problem that the trees share."""
         self._matrix, self._limits = ranks.matrix, limits
         self._problem = make_problem(ranks, targets, limits, len(ranks.n_levels))
         self._workspaces: dict[int, Workspace] = {}
@@ -115,7 +110,6 @@ class SharedTree:
 
     def __init__(self, job: Job, weights: NDArray[np.float64], seed: int) -> None:
         """Start the tree in the calling thread's workspace, and leave its root open."""
-        prepare(clear)
         self._job, self._first, self._seed = job, job._workspace(), seed
         start_tree(self._first, weights, seed)
         self.root = OpenNode.of(self._first.stack[0])
@@ -126,7 +120,7 @@ class SharedTree:
         workspace.entries, workspace.values, workspace.unit = first.entries, first.values, first.unit
         workspace.min_gain, workspace.node.min_weight = first.min_gain, first.node.min_weight
         workspace.weight_scale, workspace.seed = first.weight_scale, self._seed
-        entry_of(clear)(workspace)
+        clear(workspace)
         workspace.stack[0], workspace.n_stacked = node.pending, 1
         workspace.stack["node"][0] = 0
         if only_split:

@@ -7,7 +7,7 @@ highest gain is divided whenever the stack is empty.
 
 from typing import Any
 
-from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.kernels import inline, kernel, routine
 from sapwood.engine.compiler.structs import run, size
 from sapwood.engine.node.state import Workspace, pending_of
 from sapwood.engine.node.statistics import close_leaf, close_lone_entry, compute_statistics

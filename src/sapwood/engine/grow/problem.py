@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import prepare
+from sapwood.engine.compiler.kernels import address_of_stage
 from sapwood.engine.grow.finishing import finish_tree
 from sapwood.engine.grow.limits import Limits, Oblique
 from sapwood.engine.grow.root import init_root
@@ -96,7 +96,7 @@ def _allow_sums(problem: Problem, oblique: Oblique) -> None:
     problem.longest_table = table_length(WEIGHTED_SUM, MAX_TERMS)
     problem.has_usual_stages = False
     problem.search_columns, problem.divide_columns = problem.search, problem.divide
-    problem.search, problem.divide = prepare(find_oblique_split), prepare(divide_oblique)
+    problem.search, problem.divide = address_of_stage(find_oblique_split), address_of_stage(divide_oblique)
 
 
 def _prepare_stages(problem: Problem, has_nominal: bool) -> None:
@@ -105,24 +105,27 @@ def _prepare_stages(problem: Problem, has_nominal: bool) -> None:
     Binary splits that are chosen by gain are searched and divided on ranks. All others get the per-column search, or
     C4.5's, and are divided by value.
     """
-    problem.init_root, problem.finish = prepare(init_root), prepare(finish_tree)
+    problem.init_root, problem.finish = address_of_stage(init_root), address_of_stage(finish_tree)
     if has_nominal and not problem.is_multiway:
-        problem.order_categories, problem.keep_categories = prepare(order_categories), prepare(keep_categories)
+        problem.order_categories, problem.keep_categories = (
+            address_of_stage(order_categories),
+            address_of_stage(keep_categories),
+        )
     problem.by_ranks = problem.selection == BY_GAIN and not (problem.is_multiway or problem.needs_gain)
     if problem.by_ranks:
         is_sparse = problem.ranks.matrix.is_sparse
         if problem.own_criterion in BY_OWN_VALUES or len(problem.monotonic):
-            problem.relabel, problem.score_columns = prepare(relabel), prepare(score_columns)
-            problem.gather_sparse = prepare(gather_sparse) if is_sparse else 0
+            problem.relabel, problem.score_columns = address_of_stage(relabel), address_of_stage(score_columns)
+            problem.gather_sparse = address_of_stage(gather_sparse) if is_sparse else 0
         if is_sparse and not problem.relabel:
-            problem.search = prepare(find_sparse_split)
+            problem.search = address_of_stage(find_sparse_split)
         else:
-            problem.search, problem.search_lanes = prepare(find_split), prepare(search_lanes)
-        problem.divide = prepare(divide_sparse if is_sparse else divide_by_ranks)
-        problem.draw_cuts = prepare(draw_cuts) if problem.is_random else 0
+            problem.search, problem.search_lanes = address_of_stage(find_split), address_of_stage(search_lanes)
+        problem.divide = address_of_stage(divide_sparse if is_sparse else divide_by_ranks)
+        problem.draw_cuts = address_of_stage(draw_cuts) if problem.is_random else 0
         problem.tries_both_routes = problem.ranks.has_missing
         problem.has_usual_stages = not (is_sparse or problem.relabel)
     else:
-        problem.search = prepare(choose_as_c45 if problem.min_cases else search_each_column)
-        problem.divide = prepare(divide_by_values)
-        problem.fetch_shared = prepare(fetch_shared) if problem.divides_rows else 0
+        problem.search = address_of_stage(choose_as_c45 if problem.min_cases else search_each_column)
+        problem.divide = address_of_stage(divide_by_values)
+        problem.fetch_shared = address_of_stage(fetch_shared) if problem.divides_rows else 0

@@ -1,6 +1,6 @@
 """Start a tree: its rows, their weights, and its order of columns."""
 
-from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.structs import size
 from sapwood.engine.inputs.random import draw_bootstrap
 from sapwood.engine.node.state import WIDE, Workspace, push

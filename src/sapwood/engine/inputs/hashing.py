@@ -6,7 +6,7 @@ import numpy as np
 from numpy import int64, uint64
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import entry_of, inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import reinterpret
 from sapwood.engine.compiler.structs import Ints, Longs, Struct, size
 from sapwood.engine.inputs.matrix import Matrix, dense_value_at, matrix_struct
@@ -79,7 +79,7 @@ def hash_matrix(matrix: Any, factors: NDArray[np.uint64], level_terms: list[NDAr
     if level_terms:
         state.starts = np.cumsum([0, *map(len, level_terms)])
         state.level_terms = np.concatenate(level_terms).view(np.int64)
-    entry_of(_hash_matrix)(state)
+    _hash_matrix(state)
     return hashes
 
 
@@ -111,4 +111,4 @@ def number_hashes(hashes: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArra
     """Return each row's number and each number's first row, where hashes are numbered in order of appearance."""
     state = _Numbering(hashes=hashes.view(np.int64), table=np.zeros(2 << len(hashes).bit_length(), np.int32))
     state.numbers, state.firsts = np.empty((2, len(hashes)), np.int64)
-    return state.numbers, state.firsts[: entry_of(_number)(state)]
+    return state.numbers, state.firsts[: _number(state)]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import prefetch, where
 from sapwood.engine.compiler.structs import Floats, Ints, Longs, Singles, Struct, tail
 

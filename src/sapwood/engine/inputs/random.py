@@ -4,7 +4,7 @@ import numpy as np
 from numpy import int64, uint64
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.structs import Ints, Struct, size
 
 # These are SplitMix64's published increment and multipliers.

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import Matrix
+from sapwood.data.matrix import Matrix
 from sapwood.data.schema import Holds, Kind, Schema
+from sapwood.engine.compiler.loader import load_engine
 from sapwood.engine.inputs.matrix import matrix_struct
 from sapwood.engine.inputs.ranks import RankStruct, list_distinct, rank_dense
 from sapwood.engine.inputs.sparse_ranks import rank_sparse
@@ -53,6 +54,7 @@ class Ranks:
 
 def rank_table(matrix: Matrix, schema: Schema, n_jobs: int | None) -> Ranks:
     """Rank every column of an encoded table, on threads if it is large."""
+    load_engine()
     is_nominal = [column.kind is Kind.NOMINAL for column in schema.columns]
     n_levels = [
         2 if column.kind is Kind.BOOLEAN else len(column.levels) * nominal

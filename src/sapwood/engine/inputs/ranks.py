@@ -14,9 +14,8 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import kernel, prepare, routine
-from sapwood.engine.compiler.simd import bit_length, prefetch, rarely, where
-from sapwood.engine.compiler.simd_bytes import WIDEST
+from sapwood.engine.compiler.kernels import kernel, routine
+from sapwood.engine.compiler.simd import WIDEST, bit_length, prefetch, rarely, where
 from sapwood.engine.compiler.structs import Bytes, Floats, Ints, Longs, Struct, record, size, tail
 from sapwood.engine.inputs.matrix import Matrix, dense_value_at, prefetch_value
 from sapwood.engine.inputs.sorting import INDEX, Sorter, make_sorter, sort_by_keys, sortable
@@ -82,8 +81,6 @@ def rank_dense(
     columns = np.zeros(n_columns, COLUMN)
     columns["is_nominal"] = is_nominal
     ranks, step = RankStruct(matrix=matrix, columns=columns, n_columns=n_columns), max(1, _VALUES_A_TASK // n_rows)
-    for stage in _measure, _lay_out, _count_block, _make_items, _rank_items:
-        prepare(stage)
     list(run_all(lambda block: _measure(ranks, block[0], block[-1] + 1), _blocks(np.arange(n_columns), max(step, 8))))
     spans = columns["span"]
     _lay_out(ranks)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import Vector, bit_length, load, reinterpret, store, where
 from sapwood.engine.compiler.structs import Ints, Longs, Struct, tail
 

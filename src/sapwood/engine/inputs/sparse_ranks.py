@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.structs import Longs, Struct, tail, zeroed
 from sapwood.engine.inputs.matrix import Matrix
 from sapwood.engine.inputs.ranks import COLUMN, RankStruct

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import entry_of, inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, size
 from sapwood.engine.node.criteria import ENTROPY, GINI, impurity_of, one_term
 
@@ -46,7 +46,7 @@ class ClassFigures(NamedTuple):
     def impurities(self, criterion: int) -> NDArray[np.float64]:
         """Return each node's impurity, as a mean over the outputs."""
         terms = self.terms[:, :, int(criterion == ENTROPY)]
-        return np.maximum(impurity_of.py_func(criterion, terms, self.top_shares), 0.0).mean(axis=1)  # type: ignore[attr-defined]
+        return np.maximum(impurity_of.function(criterion, terms, self.top_shares), 0.0).mean(axis=1)  # type: ignore[attr-defined]
 
 
 class _Sweep(Struct):
@@ -131,5 +131,5 @@ def sum_classes(
     sweep.lifts, sweep.sums, sweep.shares = np.zeros((3, n_nodes))
     sweep.n_present, sweep.stamps, sweep.order = np.zeros((3, n_nodes), np.int64)
     for start in range(0, n_slots, _SLOTS_A_CALL):
-        entry_of(_sweep_classes)(sweep, start, min(start + _SLOTS_A_CALL, n_slots))
+        _sweep_classes(sweep, start, min(start + _SLOTS_A_CALL, n_slots))
     return ClassFigures(sweep.terms, sweep.choices, sweep.n_present, sweep.lifts)

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline
+from sapwood.engine.compiler.kernels import inline
 from sapwood.engine.compiler.simd import Vector, full, lane, maximum, minimum, reinterpret, where
 from sapwood.engine.node.state import Node
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import kernel
+from sapwood.engine.compiler.kernels import kernel
 from sapwood.engine.compiler.structs import Floats, Struct, size
 from sapwood.engine.node.criteria import impurity_of, one_term
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy import int64, uint64
 
-from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import first_bit, int32_at, prefetch, where
 from sapwood.engine.compiler.structs import Ints, size, tail
 from sapwood.engine.inputs.random import derive

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import full, highest, load, maximum, store, where
 from sapwood.engine.compiler.structs import Floats, Struct, record
 from sapwood.engine.node.criteria import ENTROPY, TIE, term

@@ -17,7 +17,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import inline
+from sapwood.engine.compiler.kernels import inline
 from sapwood.engine.compiler.structs import Floats, Ints, Longs, Opaque, Struct, record, tail, zeroed_fields
 from sapwood.engine.inputs.ranks import RankStruct
 from sapwood.engine.inputs.sorting import Sorter

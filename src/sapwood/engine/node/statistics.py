@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import Vector, absolute, add_lanes, every, full, lane, load
 from sapwood.engine.compiler.structs import doubles_of
 from sapwood.engine.node.criteria import SQUARED_ERROR, TIE, one_term, set_scores

@@ -2,7 +2,7 @@
 
 from enum import IntFlag
 
-from sapwood.engine.compiler.jit import inline
+from sapwood.engine.compiler.kernels import inline
 from sapwood.engine.node.state import Workspace
 
 SLACK = 1e-6  # to C4.5, numbers this close are equal

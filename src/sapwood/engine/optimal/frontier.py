@@ -6,7 +6,7 @@ side of the higher one. The interval with the lowest such bound is cut next, unt
 
 from typing import Any
 
-from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.kernels import inline, kernel, routine
 from sapwood.engine.compiler.structs import tail
 from sapwood.engine.inputs.matrix import count_below
 from sapwood.engine.optimal.stumps import price_sides

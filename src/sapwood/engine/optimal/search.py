@@ -11,13 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import prepare
 from sapwood.engine.node.criteria import TIE
 from sapwood.engine.optimal.frontier import choose_trials, close_search, open_search, record_trials, search_two_levels
 from sapwood.engine.optimal.pace import Pace
 from sapwood.engine.optimal.stumps import search_one_level
 from sapwood.engine.optimal.subsets import CUTS, ROW, Goal, Subset, enter, make_scratch, make_subset
-from sapwood.engine.tree.thresholds import midway
 
 _ROUNDING = 1e-12  # of a subset's loss as one leaf: the least by which a leaf's price exceeds its penalty
 # Threads share this many first cuts at a time. More would keep more threads busy, but each cut would be tried with
@@ -61,13 +59,6 @@ class Solved(NamedTuple):
 
 Cache = MutableMapping[tuple[int, int, int], Solved]
 MapTasks = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
-
-
-def compile_search() -> None:
-    """Compile or load every kernel of the search. Call this in the main thread, where Ctrl-C can interrupt it."""
-    steps = open_search, choose_trials, record_trials, close_search
-    for kernel in enter, *steps, search_one_level, search_two_levels, midway:
-        prepare(kernel)
 
 
 class Search:

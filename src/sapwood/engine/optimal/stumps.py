@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.kernels import inline, kernel, routine
 from sapwood.engine.compiler.simd import Vector, absolute, from_bits, full, load, maximum, minimum, store, where
 from sapwood.engine.compiler.structs import Floats, Longs, tail
 from sapwood.engine.inputs.sorting import INDEX

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import kernel, routine
+from sapwood.engine.compiler.kernels import kernel, routine
 from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, record, size, tail, zeroed
 from sapwood.engine.inputs.random import derive
 from sapwood.engine.inputs.sorting import INDEX

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import bits, every, load, prefetch, reinterpret, store, where
 from sapwood.engine.compiler.structs import Floats, Longs, Struct, doubles_of, run, size, tail
 from sapwood.engine.inputs.matrix import value_at
@@ -165,8 +165,8 @@ def _traverse_trees(block: Block, n_trees: int) -> None:
 
 
 @kernel
-def traverse_row(block: Block) -> bool:
-    """Fill the traversal's `sums` with the mean answer for its one row of float64. Return whether that is finite."""
+def traverse_row(block: Block) -> None:
+    """Fill the traversal's `sums` with the mean answer for its one row of float64. Set `block.is_finite`."""
     traversal, sums, n_trees = block.traversal, block.traversal.sums, size(block.traversal.forest.trees)
     for slot in range(size(sums)):
         sums[slot] = 0.0
@@ -179,7 +179,7 @@ def traverse_row(block: Block) -> bool:
     for slot in range(size(sums)):
         sums[slot] /= n_trees
         is_finite &= abs(sums[slot]) < np.inf
-    return is_finite
+    block.is_finite = is_finite
 
 
 class Fractions(Struct):

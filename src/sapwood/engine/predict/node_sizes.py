@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import entry_of, kernel
+from sapwood.engine.compiler.kernels import kernel
 from sapwood.engine.compiler.structs import Floats, Longs, Struct, size
 
 
@@ -50,5 +50,5 @@ class AnswersBySize:
         """Add one tree, given its nodes' parents, rows and values, for the rows at `indices`, which reach `leaves`."""
         state = _Sizes(parents=parents, node_rows=node_rows, values=values, leaves=leaves, indices=indices)
         state.sizes, state.sums, state.squares = self._sizes, self.sums, self.squares
-        entry_of(_add_by_size)(state)
+        _add_by_size(state)
         self.counts[indices] += 1

@@ -10,7 +10,7 @@ on.
 import numpy as np
 from numpy import uint64
 
-from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import Vector, load, maximum, minimum, reinterpret, store, where
 from sapwood.engine.compiler.structs import Floats, Longs, size, tail, zeroed
 from sapwood.engine.inputs.matrix import Matrix

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import entry_of, inline, kernel, prepare
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.structs import Floats, Longs, Struct, size, tail
 from sapwood.engine.inputs.matrix import Matrix, matrix_struct, value_at
 from sapwood.engine.inputs.random import derive, draw
@@ -109,7 +109,6 @@ class Shuffler:
 
     def __init__(self, matrix: Any, targets: NDArray[Any], unit: float, is_regression: bool) -> None:
         """Compile or load the kernel, and wrap what all trees share."""
-        prepare(_shuffle_columns)
         self._n_columns, targets = matrix.shape[1], np.ascontiguousarray(targets / unit)
         self._shared = {"matrix": matrix_struct(matrix), "targets": targets, "unit": unit}
         self._shared |= {"n_outputs": targets.shape[1], "is_regression": is_regression}
@@ -123,7 +122,7 @@ class Shuffler:
         step, state.seen = _RESULTS_A_CALL // longest + 1, np.zeros(self._n_columns, np.int64)
         state.indices, state.changes = np.empty(step * longest, np.int64), np.empty(step * longest)
         for start in range(0, len(rows) or 1, step):
-            entry_of(_shuffle_columns)(state, start, min(start + step, len(rows)))
+            _shuffle_columns(state, start, min(start + step, len(rows)))
             found.append((state.indices[: state.count].copy(), state.changes[: state.count].copy()))
         indices, changes = map(np.concatenate, zip(*found, strict=True))
         return indices, changes

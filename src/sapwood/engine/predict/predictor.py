@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import Matrix
-from sapwood.data.sparse import SparseRows
-from sapwood.engine.compiler.jit import entry_of, prepare
+from sapwood.data.matrix import Matrix, SparseRows
+from sapwood.engine.compiler.kernels import address_of_stage
+from sapwood.engine.compiler.loader import load_engine
 from sapwood.engine.inputs.matrix import matrix_struct
 from sapwood.engine.predict.dense import make_fractions, move_by_tables, traverse_divided, traverse_row, traverse_rows
 from sapwood.engine.predict.perfect_tops import TILE, cross_many_tops, cross_top, make_keys, make_tops, top_bytes
@@ -35,12 +35,13 @@ class Predictor:
         self, trees: Sequence[TreeArrays], outputs: NDArray[Any], is_nominal: Sequence[bool], shares: Any = None
     ) -> None:
         """Take each slot's output; and for one tree that divides rows, each node's share of its parent's weight."""
+        load_engine()
         self.trees, self._n_slots, self._is_nominal = trees, len(outputs), np.array(is_nominal, np.int32)
         self._forest = Forest(
             trees=[tree.as_struct() for tree in trees], outputs=np.array(outputs), is_nominal=self._is_nominal
         )
         if any(len(tree.tables) or len(tree.categories) for tree in trees):
-            self._forest.move_by_tables = prepare(move_by_tables)
+            self._forest.move_by_tables = address_of_stage(move_by_tables)
         if shares is not None:
             self._forest.trees[0].shares = shares
         self._tops: dict[bool, PerfectTops] = {}  # by the value of `votes`
@@ -53,23 +54,24 @@ class Predictor:
         """
         idle = self._idle[votes]
         try:
-            kernel, block, values, sums = ready = idle.pop()
+            block, values, sums = ready = idle.pop()
         except IndexError:
-            kernel, block, values, sums = ready = self._set_up_row(votes)
+            block, values, sums = ready = self._set_up_row(votes)
         values[...] = row
-        means = sums.copy() if kernel(block) else None
+        traverse_row(block)
+        means = sums.copy() if block.is_finite else None
         idle.append(ready)
         return means
 
-    def _set_up_row(self, votes: bool) -> tuple[Callable[[Block], bool], Block, NDArray[Any], NDArray[Any]]:
-        """Return a kernel and a block for one row, with the arrays that take the row and receive its answer."""
+    def _set_up_row(self, votes: bool) -> tuple[Block, NDArray[Any], NDArray[Any]]:
+        """Return a block for one row, with the arrays that take the row and receive its answer."""
         values, sums = np.empty((1, len(self._is_nominal))), np.empty((1, self._n_slots))
         traversal = Traversal(forest=self._forest, matrix=matrix_struct(values), sums=sums, votes=votes)
         if len(self.trees) >= _MIN_TREES_FOR_TOPS and self._tops_pay(len(self.trees)):
             self._add_tops(traversal, cross_many_tops)
         block = make_block(traversal, values.size * TILE if traversal.make_keys else 0)
         block.is_one_row, block.stop = True, 1
-        return entry_of(traverse_row), block, values, sums
+        return block, values, sums
 
     def add_answers(
         self,
@@ -117,7 +119,7 @@ class Predictor:
             traversal.chunk = max(_CACHED_BYTES // (n_columns * matrix.itemsize), BLOCK)
         make_scratch = partial(make_block, traversal, n_keys)
         if n_rows * len(trees) < _MIN_PATHS_FOR_THREADS:
-            return entry_of(kernel)(make_scratch(), 0, n_rows)
+            return kernel(make_scratch(), 0, n_rows)
         _run_on_threads(traversal, kernel, make_scratch, n_rows, n_jobs)
 
     def add_divided(self, sums: Any, matrix: Matrix, n_jobs: int | None, rows: NDArray[np.int64], scale: float) -> None:
@@ -142,7 +144,7 @@ class Predictor:
         if traversal.votes not in self._tops:
             self._tops[traversal.votes] = make_tops(traversal)
         traversal.tops = self._tops[traversal.votes]
-        traversal.make_keys, traversal.cross_top = prepare(make_keys), prepare(cross)
+        traversal.make_keys, traversal.cross_top = address_of_stage(make_keys), address_of_stage(cross)
 
 
 def _run_on_threads(
@@ -152,7 +154,6 @@ def _run_on_threads(
     n_threads, n_paths = count_threads(n_jobs), n_rows * (traversal.stop_tree - traversal.first_tree)
     n_tasks = n_threads * -(-n_paths // (n_threads * _PATHS_A_CALL))
     step = -(-n_rows // n_tasks)
-    prepare(kernel)
 
     def traverse_from(start: int) -> None:
         """Traverse one stretch of rows, in scratch space of its own."""

@@ -1,6 +1,6 @@
 """Send the rows of a sparse matrix down trees, as sets of bits. All that are zero in a column step together."""
 
-from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import first_bit, rarely
 from sapwood.engine.predict.state import Block, finish_rows, reach_leaf, row_at
 from sapwood.engine.tree.nodes import COLUMN_SHIFT, KIND, WEIGHTED_SUM, TreeStruct, branch_of, tested_value

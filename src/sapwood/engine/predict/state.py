@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline
+from sapwood.engine.compiler.kernels import inline
 from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, size, tail, zeroed
 from sapwood.engine.inputs.matrix import Matrix
 from sapwood.engine.tree.nodes import TreeStruct, read_cell
@@ -59,6 +59,7 @@ class Block(Struct):
     tree: int
     count: int  # of the items
     is_one_row: bool
+    is_finite: bool  # whether the answer for one row is
     current: Longs  # by item: its node
     starts: Longs  # by item: where its row's values start in the matrix
     positions: Longs  # by item: its original index, from before any items reached their leaves and were dropped

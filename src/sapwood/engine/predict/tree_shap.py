@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import entry_of, inline, kernel, prepare
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import Vector, full, lane, load, maximum, store, where
 from sapwood.engine.compiler.structs import Floats, Ints, Struct, record, zeroed
 from sapwood.engine.inputs.matrix import Matrix, matrix_struct, value_at
@@ -177,7 +177,6 @@ def add_tree_shap(
     n_threads: int,
 ) -> None:
     """Add one tree's Shapley values to rows × columns × slots, given each node's share of its parent and its values."""
-    prepare(_add_rows)
     (n_rows, n_columns), depth = matrix.shape, int(sum_paths(tree.parents(), np.ones(len(shares))).max())
     shap = ShapTree(tree=tree.as_struct(), values=values, n_slots=values.shape[1], divides_rows=divides_rows)
     shap.points, shap.point_weights = _quadrature(min(depth, n_columns) // 2 + 1)
@@ -191,7 +190,7 @@ def add_tree_shap(
 
     def add_from(start: int) -> None:
         """Add the values of one stretch of rows, with a path of its own."""
-        entry_of(_add_rows)(shap, _make_path(shap, depth), start, min(start + step, n_rows))
+        _add_rows(shap, _make_path(shap, depth), start, min(start + step, n_rows))
 
     try:
         list(map_in_order(add_from, range(0, n_rows, step), n_threads if len(shares) * n_rows > _BRIEF else 0))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import entry_of, inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.structs import Floats, Longs, Struct, size
 from sapwood.engine.inputs.matrix import count_below
 
@@ -105,5 +105,5 @@ def sum_losses(
         if array is not None:
             setattr(trial, name, array)
     for start in range(0, len(weights), _ROWS_A_CALL):
-        entry_of(_sum_losses)(trial, start, min(start + _ROWS_A_CALL, len(weights)))
+        _sum_losses(trial, start, min(start + _ROWS_A_CALL, len(weights)))
     return trial.sums

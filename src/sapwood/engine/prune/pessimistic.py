@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import entry_of, inline, kernel, routine
+from sapwood.engine.compiler.kernels import inline, kernel, routine
 from sapwood.engine.compiler.simd import where
 from sapwood.engine.compiler.structs import Floats, Ints, Struct, record, size, tail, zeroed
 from sapwood.engine.inputs.matrix import value_at
@@ -86,7 +86,7 @@ def estimate_errors(rows: NDArray[np.float64], top_shares: NDArray[np.float64], 
     bound.rows = rows
     for own in top_shares.T:
         bound.errors = rows * np.maximum(1 - own, 0)
-        entry_of(_estimate_all)(bound)
+        _estimate_all(bound)
         estimates += bound.errors / top_shares.shape[1]
     return estimates
 

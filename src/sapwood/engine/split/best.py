@@ -36,7 +36,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import (
     bits,
     first_bit,

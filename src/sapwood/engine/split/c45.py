@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.kernels import inline, kernel, routine
 from sapwood.engine.compiler.simd import first_bit
 from sapwood.engine.compiler.structs import Struct, own_field, size, tail
 from sapwood.engine.node.criteria import ENTROPY

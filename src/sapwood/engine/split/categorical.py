@@ -7,7 +7,7 @@ which is a heuristic (Coppersmith, Hong and Hosking, 1999). The category penalty
 subset. A missing value is one more category, with code 0.
 """
 
-from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.kernels import inline, kernel, routine
 from sapwood.engine.compiler.simd import (
     bits,
     first_bit,

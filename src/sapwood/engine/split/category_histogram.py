@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import bit_length, full, lane, load, store, vector_of, where
 from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, own_field, record, tail, zeroed
 from sapwood.engine.inputs.sorting import Sorter, sort_items

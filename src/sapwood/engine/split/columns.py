@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import (
     Vector,
     bits,
+    can_pick,
     first_bit,
     full,
     head,
@@ -15,12 +16,12 @@ from sapwood.engine.compiler.simd import (
     load,
     maximum,
     minimum,
+    pick_bytes,
     prefetch,
     store,
     swap,
     where,
 )
-from sapwood.engine.compiler.simd_bytes import can_pick, pick_bytes
 from sapwood.engine.compiler.structs import run, tail
 from sapwood.engine.inputs.random import derive, draw
 from sapwood.engine.node.state import AHEAD, LANES, WIDE, ColumnDraw, Workspace, entries_of

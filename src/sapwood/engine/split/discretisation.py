@@ -7,7 +7,7 @@ information criterion (BIC; Schwarz, 1978).
 import math
 from typing import Any
 
-from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.structs import tail
 from sapwood.engine.node.criteria import ENTROPY, SQUARED_ERROR
 from sapwood.engine.node.selection import BY_GAIN

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.kernels import inline, kernel, routine
 from sapwood.engine.compiler.simd import where
 from sapwood.engine.compiler.structs import Floats, Ints, Struct, own_field, tail, zeroed
 from sapwood.engine.inputs.matrix import prefetch_value, value_at

@@ -6,7 +6,7 @@ could still win.
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import (
     Vector,
     bit_length,

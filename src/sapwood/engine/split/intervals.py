@@ -7,7 +7,7 @@ side they take.
 
 from typing import Any
 
-from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import bit_length
 from sapwood.engine.compiler.structs import Longs, tail
 from sapwood.engine.inputs.sorting import INDEX, sort_items

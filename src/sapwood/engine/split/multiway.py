@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.structs import tail
 from sapwood.engine.node.criteria import one_score, one_term
 from sapwood.engine.node.selection import BY_ERROR, information_of

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.kernels import inline, kernel, routine
 from sapwood.engine.compiler.simd import (
     absolute,
     as_floats,

@@ -5,7 +5,7 @@ A vector holds `WIDE` cuts: two for each lane of a full group, and more for each
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import Vector, as_floats, first_bit, full, lane_numbers, load, store, where
 from sapwood.engine.node.criteria import POISSON, SQUARED_ERROR, gain_if_allowed, poisson_score, side_scores, term
 from sapwood.engine.node.state import LANES, WIDE, Workspace, entries_of, values_of

@@ -7,7 +7,7 @@ algorithms that stop at a gain of zero. It sorts each column in full or sums it 
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import first_bit
 from sapwood.engine.compiler.structs import run
 from sapwood.engine.node.selection import BY_ERROR, BY_RATIO, is_better

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import add_lanes, full, lane_numbers, load, maximum, store, where
 from sapwood.engine.compiler.structs import Floats, Ints, Struct, own_field, record, tail, zeroed, zeroed_fields
 from sapwood.engine.inputs.matrix import dense_value_at

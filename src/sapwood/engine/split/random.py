@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.kernels import inline, kernel, routine
 from sapwood.engine.compiler.simd import full, highest, load, maximum, minimum, store, where
 from sapwood.engine.compiler.structs import tail
 from sapwood.engine.inputs.matrix import count_below, dense_value_at

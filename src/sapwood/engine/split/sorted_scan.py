@@ -6,7 +6,7 @@ An *item* packs a key and an entry's index as key << 32 | index, so sorting item
 import numpy as np
 from numpy import uint64
 
-from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import bit_length, full, highest, lane_numbers, load, maximum, store
 from sapwood.engine.compiler.structs import Longs, tail
 from sapwood.engine.inputs.sorting import INDEX, sort_items

@@ -7,7 +7,7 @@ the node's totals less its right side's.
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, kernel, routine
+from sapwood.engine.compiler.kernels import inline, kernel, routine
 from sapwood.engine.compiler.simd import bit_length
 from sapwood.engine.compiler.structs import (
     Ints,

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import routine
+from sapwood.engine.compiler.kernels import routine
 from sapwood.engine.compiler.simd import where
 from sapwood.engine.compiler.structs import (
     Floats,

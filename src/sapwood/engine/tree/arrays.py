@@ -1,6 +1,5 @@
 """Hold a grown tree as NumPy arrays, and read facts from them for all nodes at once."""
 
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,15 +123,9 @@ def stretches(starts: NDArray[Any], counts: NDArray[Any]) -> Indices:
     return np.arange(counts.sum()) + (starts - (np.cumsum(counts) - counts)).repeat(counts)
 
 
-@cache
-def _opaque(n_bytes: int) -> np.dtype[Any]:
-    """Return a type of so many bytes with no fields."""
-    return np.dtype(f"V{n_bytes}")
-
-
 def copy_records(records: NDArray[Any]) -> NDArray[Any]:
-    """Copy an array of records whole, where NumPy would copy field by field."""
-    return records.view(_opaque(records.itemsize)).copy().view(records.dtype)
+    """Copy contiguous records as bytes. NumPy would copy field by field, and `view` would check them in Python."""
+    return np.ndarray(len(records), records.dtype, np.ndarray(records.nbytes, np.uint8, records).copy())
 
 
 def type_for_counts(most: float) -> Any:

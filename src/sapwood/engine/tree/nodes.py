@@ -30,7 +30,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import inline, routine
+from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import Vector, as_longs, rarely, where
 from sapwood.engine.compiler.structs import Floats, Ints, Struct, record, tail
 from sapwood.engine.inputs.matrix import Matrix, count_below, value_at

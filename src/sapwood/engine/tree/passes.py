@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.jit import kernel
+from sapwood.engine.compiler.kernels import kernel
 from sapwood.engine.compiler.structs import Floats, Longs, Struct, size
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from sapwood.engine.compiler.jit import inline, kernel
+from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import reinterpret, where
+from sapwood.engine.compiler.structs import Struct
 from sapwood.engine.inputs.matrix import Matrix, value_at
 
 
@@ -18,11 +19,24 @@ def threshold_of(low: float, high: float, share: float) -> tuple[float, float]:
     return middle, where(middle > low, min(middle - low, high - middle), 0.0)
 
 
+class _Threshold(Struct):
+    """This struct takes back the result of `_halve`."""
+
+    value: float
+    exponent: int
+
+
 @kernel
+def _halve(found: _Threshold, low: float, high: float) -> None:
+    """Write the threshold halfway between two values."""
+    found.value, margin = threshold_of(low, high, 0.5)
+    found.exponent = reinterpret(margin) >> 52
+
+
 def midway(low: float, high: float) -> tuple[float, int]:
     """Return the threshold halfway between two values, and the biased exponent of its margin."""
-    middle, margin = threshold_of(low, high, 0.5)
-    return middle, reinterpret(margin) >> 52
+    _halve(found := _Threshold(), low, high)
+    return found.value, found.exponent
 
 
 @inline

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import Matrix
+from sapwood.data.matrix import Matrix, SparseRows
 from sapwood.data.schema import Kind
-from sapwood.data.sparse import SparseRows
 from sapwood.explain.routes import send_down, values_of
 from sapwood.explain.text.answers import Answers
 from sapwood.explain.text.numerals import word_share

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import Matrix
+from sapwood.data.matrix import Matrix
 from sapwood.explain.text.numerals import word_count, word_mean, word_share
 from sapwood.explain.text.reasons import Explanations, dense_blocks
 from sapwood.explain.text.wording import word_cell, word_value

@@ -14,7 +14,8 @@ import distributed
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import Matrix, encode
+from sapwood.data.encode import encode
+from sapwood.data.matrix import Matrix
 from sapwood.learn.dask.cluster import name_partition, open_cluster
 from sapwood.learn.dask.partitions import Data, check_rows_and_columns, count_rows, with_whole_rows, work_on_partitions
 from sapwood.model.fitted import FittedModel

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.encode import learn_schema
+from sapwood.data.matrix import SparseRows
 from sapwood.data.schema import Schema
-from sapwood.data.sparse import SparseRows
 from sapwood.data.targets import encode_classes, encode_numbers, read_weights
 from sapwood.engine.binned import MOST_SHIFT, N_EDGES, bin_rows
 from sapwood.learn.dask.cluster import Cluster, Future

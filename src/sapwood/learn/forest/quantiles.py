@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import Matrix
+from sapwood.data.matrix import Matrix
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.forest.draws import LeftOut, left_out_rows
 from sapwood.model.codec import read_cells

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import Matrix
+from sapwood.data.matrix import Matrix
 from sapwood.engine import ENTROPY, ERROR, GINI, SQUARED_ERROR, SortedShares, sum_losses
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.encode import Matrix
+from sapwood.data.matrix import Matrix
 from sapwood.data.schema import Kind
 from sapwood.data.table import Table
 from sapwood.engine import ERROR, GINI, SQUARED_ERROR, TIE, no_worse_as_leaves

@@ -1,4 +1,4 @@
-"""Every name of Numba and llvmlite that is outside their public interfaces is taken from here.
+"""Every name of Numba that is outside its public interface is taken from here.
 
 Such a name can go in any release. Each is checked on import, so that its loss is one clear error and never a wrong
 result. `pyproject.toml` caps Numba at the latest minor version that has passed the tests.
@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numba
+from llvmlite import ir
 
 
 def _private(name: str) -> Any:
@@ -28,45 +29,71 @@ def _require(owner: Any, *names: str) -> None:
         _private(f"{type(owner).__module__}:{type(owner).__qualname__}.{absent[0]}")
 
 
-ir = _private("llvmlite.ir")
 types = _private("numba.core.types")
 cgutils = _private("numba.core.cgutils")
-config = _private("numba.core.config")
 CPointer = _private("numba.core.types.misc:CPointer")
 unliteral = _private("numba.core.types.misc:unliteral")
-install_timer = _private("numba.core.event:install_timer")
 lower_getattr_generic = _private("numba.core.imputils:lower_getattr_generic")
 lower_setattr_generic = _private("numba.core.imputils:lower_setattr_generic")
 AttributeTemplate = _private("numba.core.typing.templates:AttributeTemplate")
 infer_getattr = _private("numba.core.typing.templates:infer_getattr")
-FunctionCache = _private("numba.core.caching:FunctionCache")
-_CacheFile = _private("numba.core.caching:IndexDataCacheFile")
-WITHOUT_RUNTIME = {"_nrt": False, "no_cfunc_wrapper": True}  # Numba itself refuses an option that it does not know
+_Codegen = _private("numba.core.codegen:JITCPUCodegen")
+_target = _private("numba.core.registry:cpu_target")
+# Kernels allocate nothing, and Python calls them by address. Numba itself refuses an option that it does not know.
+BARE = {"_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
 
 for _name in (
-    "numba.core.caching:FunctionCache.load_overload",
-    "numba.core.caching:FunctionCache.save_overload",
-    "numba.core.config:BOUNDSCHECK",
     "numba.core.cgutils:do_boundscheck",
-    "numba.core.codegen:JITCPUCodegen.magic_tuple",
     "numba.core.callconv:CPUCallConv.call_function",
     "numba.core.callconv:CPUCallConv.return_status_propagate",
 ):
     _private(_name)
 
 
-def rename_cache_files(cache: Any, suffix: str) -> None:
-    """Add a suffix to the names of a `FunctionCache`'s files."""
-    _require(cache, "_impl", "_cache_file")
-    cache._cache_file = _CacheFile(
-        cache.cache_path, cache._impl.filename_base + suffix, cache._impl.locator.get_source_stamp()
+def _replace(owner: type, **methods: Callable[..., Any]) -> None:
+    """Replace some methods of one of Numba's classes."""
+    for name, method in methods.items():
+        _private(f"{owner.__module__}:{owner.__qualname__}.{name}")
+        setattr(owner, name, method)
+
+
+def stop_at_ir() -> None:
+    """Have Numba neither optimise a function nor make its machine code, which it would do again for each caller.
+
+    Nothing that it compiles in this process can then be run.
+    """
+    _target.target_context.refresh()  # Numba's own runtime is still made in full
+    _replace(_Codegen, set_env=lambda *_: None)
+    _replace(
+        _Codegen._library_class,
+        _optimize_functions=lambda library, module: setattr(module, "data_layout", str(library.codegen.target_data)),
+        _optimize_final_module=lambda _: None,
+        _finalize_final_module=lambda library: setattr(library, "_finalized", True),
+        get_pointer_to_function=lambda library, _: library._ensure_finalized() or 0,
     )
 
 
-def install_cache(dispatcher: Any, cache: Any) -> None:
-    """Make a compiled function load and save its machine code through this cache."""
-    _require(dispatcher, "_cache")
-    dispatcher._cache = cache
+def remember_signatures() -> None:
+    """Have Numba type a call once for each set of argument types, not on every pass at every site."""
+    typed, known = types.Function.get_call_type, dict[Any, Any]()
+
+    def get_call_type(function: Any, context: Any, args: Any, keywords: Any) -> Any:
+        if (key := (function, *args, *keywords.items())) not in known:
+            known[key] = typed(function, context, args, keywords)
+        return known[key]
+
+    _replace(types.Function, get_call_type=get_call_type)
+
+
+def type_of_global(value: Any) -> Any:
+    """Return the type of something that has just been registered with Numba."""
+    _target.typing_context.refresh()
+    return _target.typing_context.resolve_value_type(value)
+
+
+def module_of(compiled: Any) -> tuple[Any, str]:
+    """Return a copy of the IR of one signature, with all that it calls, and the name of its function."""
+    return compiled.library._final_module.clone(), compiled.fndesc.llvm_func_name
 
 
 def map_argument_types(dispatcher: Any, change: Callable[[Any], Any]) -> None:
@@ -74,16 +101,6 @@ def map_argument_types(dispatcher: Any, change: Callable[[Any], Any]) -> None:
     _require(dispatcher, "get_call_template")
     template = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, keywords: template(tuple(map(change, args)), keywords)
-
-
-def address_of_code(compiled: Any) -> int:
-    """Return the address of one signature's machine code."""
-    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-
-
-def has_feature(context: Any, feature: str) -> bool:
-    """Say whether the processor that is being compiled for has a feature, by LLVM's name for it."""
-    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
 
 
 def emit_call(context: Any, builder: Any, address: Any, kind: Any, argument: Any) -> Any:

@@ -1,9 +1,12 @@
-"""SciPy's sparse matrices."""
+"""The matrix that the engine reads is an array, or the rows of a large sparse matrix."""
 
 import sys
 from typing import Any
 
 import numpy as np
+
+Matrix = Any
+"""`SparseRows`, or rows by columns of float32 or float64: aligned, native-endian, contiguous, NaN where missing."""
 
 _FEW_CELLS = 2**22
 _DENSE_SHARE = 0.1  # from here on an array takes about as much memory, and is faster
