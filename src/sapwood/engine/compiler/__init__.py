@@ -1,7 +1,8 @@
-"""Compile and cache kernels, and give them structs and SIMD vectors to work with.
+"""Turn kernels into machine code and call it, and give them structs and SIMD vectors to work with.
 
-`jit.py` has the decorators and the disk cache, `structs.py` the state that Python and kernels share, and `simd.py` and
-`simd_bytes.py` the vectors. `compat.py` holds every private name of Numba and llvmlite that they need.
+Kernels are written with `kernels.py` (the decorators), `structs.py` (the state that they share with Python) and
+`simd.py` (the vectors). None of those imports Numba. `codegen/` does, in processes of its own, and makes object code
+for the processors of `levels.py`. `archives.py` runs it and stores the result, and `loader.py` finds and links that.
 
 These habits recur throughout the engine, and exist for the compiler's sake:
 
@@ -11,7 +12,7 @@ These habits recur throughout the engine, and exist for the compiler's sake:
 - An array field is a *span*, with no slices and no negative indices, so indexing is one address calculation.
   `size(span)` stands for `len(span)`, and `tail(span, i)` for `span[i:]`.
 - A *stage* is a kernel that takes one struct and is called by its address, with `run`. Numba compiles an ordinary
-  callee into its caller, whereas a stage is compiled once, and only if a fit needs it. Address 0 means no stage.
+  callee into its caller, whereas a stage is compiled once, and a fit can choose among stages. Address 0 means no stage.
 - `@inline` forces inlining. A constant argument then folds away, so one function called with `True` and with `False`
   yields two specialised loops.
 - Vectors are explicit. Without fast maths LLVM may not reorder a sum of floats to vectorise it, and fast maths would

@@ -37,7 +37,7 @@ def grow(
 class Job:
     """A job grows many trees that differ only in their weights and seeds, on any threads.
 
-    Each thread keeps its workspace from one tree to the next. Make the job in the main thread, which compiles.
+    Each thread keeps its workspace from one tree to the next.
     """
 
     def __init__(self, ranks: Ranks, targets: Targets, limits: Limits) -> None:

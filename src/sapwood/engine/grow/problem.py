@@ -35,7 +35,7 @@ def loss_scale(problem: Problem) -> float:
 
 
 def make_problem(ranks: Ranks, targets: Targets, limits: Limits, n_drawable: int) -> Problem:
-    """Put a fit into the kernels' terms, and compile or load the stages that it needs."""
+    """Put a fit into the kernels' terms, and choose the stages that it needs."""
     n_rows, table = len(ranks.matrix), ranks.struct_with_values if limits.is_random else ranks.struct
     max_branches, nominal = min(limits.max_branches, n_rows + 1), table.columns[table.columns["is_nominal"]]
     problem = Problem(
@@ -100,7 +100,7 @@ def _allow_sums(problem: Problem, oblique: Oblique) -> None:
 
 
 def _prepare_stages(problem: Problem, has_nominal: bool) -> None:
-    """Choose the stages that the problem needs, compile or load them, and store their addresses in it.
+    """Choose the stages that the problem needs, and store their addresses in it.
 
     Binary splits that are chosen by gain are searched and divided on ranks. All others get the per-column search, or
     C4.5's, and are divided by value.

@@ -7,8 +7,8 @@ of its output. A row has an entry for each output, so to a scan several outputs 
 A node's entries are a stretch of `workspace.entries`, in which each slot's lie together as a *segment*. A second
 stretch of the same length is free. A split moves the entries there, and the two change roles for the children.
 
-A *stage* is a kernel that takes the workspace and is called by an address in `Problem`, so that a fit compiles only the
-stages that it uses. Stages pass their results through the workspace. The record of the node being searched, which they
+A *stage* is a kernel that takes the workspace and is called by an address in `Problem`, so that each fit can
+choose its own. Stages pass their results through the workspace. The record of the node being searched, which they
 call `pending`, receives its best split.
 """
 

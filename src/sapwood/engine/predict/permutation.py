@@ -108,7 +108,7 @@ class Shuffler:
     """A shuffler serves the trees of a forest, on any threads. Numbers are divided by `unit`."""
 
     def __init__(self, matrix: Any, targets: NDArray[Any], unit: float, is_regression: bool) -> None:
-        """Compile or load the kernel, and wrap what all trees share."""
+        """Wrap what all trees share."""
         self._n_columns, targets = matrix.shape[1], np.ascontiguousarray(targets / unit)
         self._shared = {"matrix": matrix_struct(matrix), "targets": targets, "unit": unit}
         self._shared |= {"n_outputs": targets.shape[1], "is_regression": is_regression}
