@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sapwood.data.cells import EXACT_INTEGERS, Array, Cells
+from sapwood.data.few_rows import FEW_ROWS, encode_few_rows
 from sapwood.data.identifiers import FEW_CATEGORIES
 from sapwood.data.matrix import Matrix, SparseRows, read_sparse
 from sapwood.data.schema import Column, Holds, Kind, Schema
@@ -18,6 +19,7 @@ from sapwood.data.unseen import Unseen, UnseenCategoriesWarning
 Warn = Callable[[str, type[Warning]], None]
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_NOT_SPARSE = np.ndarray, list
 _ROWS_COUNTED = 2**12
 _KINDS = {Holds.BOOLEANS: Kind.BOOLEAN, Holds.DATES: Kind.DATE, Holds.ZONED_DATES: Kind.DATE}
 
@@ -101,20 +103,23 @@ def encode(X: Any, schema: Schema, tested: Callable[[], Array] | None = None, wa
     is_one_row = type(X) is np.ndarray and X.shape == (1, len(schema.columns)) and X.dtype in _FLOATS
     if is_one_row and schema.numeric and not schema.named:  # the checks below would be most of the time
         return X if X.flags.c_contiguous and X.flags.aligned else X.copy()
-    if not isinstance(X, np.ndarray) and isinstance(X := read_sparse(X), SparseRows) and schema.numeric:
+    if not isinstance(X, _NOT_SPARSE) and isinstance(X := read_sparse(X), SparseRows) and schema.numeric:
         _match_columns(Source(X.shape, X.__getitem__), schema, tested, warn)
         return X
     source = _open(_dense(X))
     order = _match_columns(source, schema, tested, warn)
     if source.block is not None and schema.numeric and None not in (order or ()):
         return _as_matrix(source.block if order is None else source.block[:, np.array(order)])
-    encoded = []
-    for i, column in zip(order or range(source.shape[1]), schema.columns, strict=True):
-        if i is None or column.holds is Holds.NOTHING:  # no tree uses it, whatever it holds
-            encoded.append(np.full(source.shape[0], np.nan, np.float32))
-        else:
-            encoded.append(_encode_column(read_column(source.column(i), f"Column {column.name!r}"), column, warn))
-    return _stack(encoded)
+    positions = order or range(source.shape[1])
+
+    def encode_column(index: int) -> Array:
+        if (i := positions[index]) is None or (column := schema.columns[index]).holds is Holds.NOTHING:
+            return np.full(source.shape[0], np.nan, np.float32)  # no tree uses it, whatever it holds
+        return _encode_column(read_column(source.column(i), f"Column {column.name!r}"), column, warn)
+
+    if source.rows and source.shape[0] <= FEW_ROWS:
+        return encode_few_rows(source.rows(), order, schema, encode_column)
+    return _stack(list(map(encode_column, range(len(positions)))))
 
 
 def _dense(X: Any) -> Any:

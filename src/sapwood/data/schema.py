@@ -66,7 +66,7 @@ class Column:
     level_rows: tuple[int, ...] = field(default=(), compare=False, repr=False)  # in training, if that is known
     years: tuple[int, int] | None = field(default=None, compare=False, repr=False)  # its dates' first and last
 
-    @property
+    @cached_property
     def is_categorical(self) -> bool:
         return self.kind in (Kind.NOMINAL, Kind.ORDINAL)
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ class Source(NamedTuple):
     column: Callable[[int], Any]
     names: list[Any] | None = None
     block: Array | None = None  # the whole table, if it is one array of numbers or booleans
+    rows: Callable[[], Iterable[Sequence[Any]]] | None = None  # as Python values, where a row is cheap to fetch
 
     def names_as_text(self) -> list[str]:
         names = list(map(str, self.names or ()))
@@ -50,6 +51,10 @@ def open_table(data: Any, what: str = "X", *, allow_1d: bool = False) -> Source:
     """Open the argument called `what`; with `allow_1d`, a lone column counts as a table."""
     if isinstance(data, np.ndarray):
         return _from_array(data, what, allow_1d)
+    if type(data) is list and len(data) == 1 and type(data[0]) is dict:  # the checks below would be most of the time
+        return _from_mappings(data)
+    if (pandas := nw.dependencies.get_pandas()) and isinstance(data, pandas.DataFrame):
+        return _from_pandas(data, what)
     if is_dask(data):
         raise TypeError(
             f"{what} is a Dask collection. Only fit, predict, predict_proba, score and "
@@ -70,7 +75,7 @@ def open_table(data: Any, what: str = "X", *, allow_1d: bool = False) -> Source:
         names = data.column_names if arrow and isinstance(data, arrow.Table) else data.columns
         raise _duplicates(names, what) from None
     if isinstance(frame, nw.DataFrame):
-        return _from_frame(frame, what)
+        return _from_frame(frame)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{what} is a lazy table. Load it first, for example with {what}.collect().")
     if isinstance(frame, nw.Series) or (arrow and isinstance(data, arrow.Array)):
@@ -78,13 +83,26 @@ def open_table(data: Any, what: str = "X", *, allow_1d: bool = False) -> Source:
     return _from_array(np.asarray(data), what, allow_1d)
 
 
-def _from_frame(frame: nw.DataFrame[Any], what: str) -> Source:
-    native, names, block = frame.to_native(), frame.columns, None
-    if frame.implementation.is_pandas():
-        dtypes = set(native.dtypes)
-        if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "biuf":
-            block = native.to_numpy()  # usually a view
-    return Source(frame.shape, lambda i: native[names[i]], names, block)
+def _from_frame(frame: nw.DataFrame[Any]) -> Source:
+    native, names = frame.to_native(), frame.columns
+    return Source(frame.shape, lambda i: native[names[i]], names, None, frame.iter_rows)
+
+
+def _from_pandas(frame: Any, what: str) -> Source:
+    """Open a pandas table directly, since Narwhals takes longer to wrap it than one row takes to predict."""
+    names, n_rows, block = frame.columns.tolist(), len(frame), None
+    if len(set(names)) < len(names):
+        raise _duplicates(names, what)
+    dtypes = set(frame.dtypes) if n_rows > 1 else set()
+    if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "biuf":
+        block = frame.to_numpy()  # usually a view
+    return Source(
+        (n_rows, len(names)),
+        lambda i: frame[names[i]],
+        names,
+        block,
+        lambda: (frame.iloc[row].tolist() for row in range(n_rows)),
+    )
 
 
 def _from_array(array: Array, what: str, allow_1d: bool) -> Source:
@@ -121,15 +139,16 @@ def _from_columns(columns: Mapping[Any, Any], what: str) -> Source:
                 f"Column {name!r} of {what} has {len(columns[name])} rows, but {names[0]!r} has "
                 f"{len(columns[names[0]])}. Give every column one value a row, with None where it is missing."
             )
-    return Source((len(columns[names[0]]) if names else 0, len(names)), lambda i: columns[names[i]], names)
+    are_lists = set(map(type, columns.values())) == {list} if type(columns) is dict else False
+    rows = (lambda: zip(*columns.values(), strict=True)) if are_lists else None
+    return Source((len(columns[names[0]]) if names else 0, len(names)), lambda i: columns[names[i]], names, None, rows)
 
 
 def _from_rows(rows: Sequence[Any], what: str, allow_1d: bool) -> Source:
     if rows and _as_mapping(rows[0]) is not rows[0]:
         rows = [_as_mapping(row) for row in rows]
     if rows and all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
-        names = list(dict.fromkeys(chain.from_iterable(rows)))
-        return Source((len(rows), len(names)), lambda i: [row.get(names[i]) for row in rows], names)
+        return _from_mappings(rows)
     if not rows or not _is_sequence(rows[0]):
         return _from_one_column(rows, what, allow_1d)
     width = len(rows[0])
@@ -143,7 +162,17 @@ def _from_rows(rows: Sequence[Any], what: str, allow_1d: bool) -> Source:
         array = np.array(rows)
         if array.dtype != object and not (np.abs(array) >= EXACT_INTEGERS).any():  # so nothing was rounded
             return _from_array(array, what, allow_1d)
-    return Source((len(rows), width), list(zip(*rows, strict=True)).__getitem__)
+    return Source((len(rows), width), list(zip(*rows, strict=True)).__getitem__, rows=lambda: rows)
+
+
+def _from_mappings(rows: Sequence[Mapping[Any, Any]]) -> Source:
+    names = list(rows[0] if len(rows) == 1 else dict.fromkeys(chain.from_iterable(rows)))
+    return Source(
+        (len(rows), len(names)),
+        lambda i: [row.get(names[i]) for row in rows],
+        names,
+        rows=lambda: [list(map(row.get, names)) for row in rows],
+    )
 
 
 def _as_mapping(row: Any) -> Any:
