@@ -128,7 +128,7 @@ def test_only_estimators_use_their_private_members():
     kinds = [getattr(sapwood, name) for name in sapwood.__all__]
     fitted = [kind().fit(X, y) for kind in kinds if isinstance(kind, type) and issubclass(kind, Estimator)]
     private = {name for each in [*fitted, fitted[0].tree_] for name in dir(each) if re.match("_[a-z]", name)}
-    assert {"_fitted", "_settings", "_tree"} <= private
+    assert {"_fitted_model", "_settings", "_tree"} <= private
     for path in set(PACKAGE.rglob("*.py")) - {*PACKAGE.glob("estimators/*.py"), PACKAGE / "model/view.py"}:
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "cls", "super()"):

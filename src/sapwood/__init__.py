@@ -90,7 +90,7 @@ __all__ = [
     "worked_steps",
 ]
 
-# A name loads its module, and so NumPy, Numba and scikit-learn, when it is first used.
+# A name loads its module, and so NumPy and scikit-learn, when it is first used.
 _MODULES = {
     "data.table": "Table",
     "explain.draw.boundary": "plot_boundary",

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -6,6 +8,7 @@ from sklearn.exceptions import NotFittedError
 
 import sapwood
 from sapwood import evaluate
+from sapwood.estimators.tree import DecisionTreeClassifier
 
 MODELS = [
     sapwood.DecisionTreeClassifier(min_samples_leaf=5),
@@ -80,3 +83,9 @@ def test_an_unknown_class_is_a_wrong_answer():
 def test_it_needs_a_fitted_model():
     with pytest.raises(NotFittedError, match="before evaluate"):
         evaluate(sapwood.RandomForestClassifier(), [[0]], [0])
+
+
+def test_an_evaluation_can_be_pickled_before_it_is_read():
+    X, y = np.arange(300.0)[:, None], np.arange(300) % 3
+    scored = evaluate(DecisionTreeClassifier(max_depth=3).fit(X, y), X, y)
+    assert pickle.loads(pickle.dumps(scored, protocol=4)).scores == scored.scores

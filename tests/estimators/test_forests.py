@@ -1,5 +1,8 @@
 """A forest is its trees: what each drew, how they vote, and what they say of the rows that they did not draw."""
 
+import multiprocessing
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +13,9 @@ from sklearn.base import clone
 from sklearn.metrics import r2_score
 from support.models import answers, assert_same_trees, each_forest, make, make_data, trees_of
 
+import sapwood
 from sapwood import DecisionTreeClassifier, RandomForestClassifier, RandomForestRegressor
+from sapwood.engine import Predictor
 
 pytestmark = pytest.mark.filterwarnings("error")
 WEIGHTS = np.arange(300) % 4 * 1.5
@@ -231,3 +236,35 @@ def test_a_tuned_forest_keeps_a_later_limit_on_leaves(kind):
     forest.best_params_["min_samples_split"] = 2
     forest.set_params(n_estimators=20, min_samples_leaf=2).fit(X, y)
     assert min(tree.tree_.n_node_samples.min() for tree in forest[10:]) == 2
+
+
+def test_a_swapped_tree_is_saved_with_its_own_draws(tmp_path):
+    X, y = np.arange(60.0).reshape(-1, 2), np.arange(30) % 3
+    forest, other = (RandomForestClassifier(3, random_state=seed).fit(X, y) for seed in (0, 1))
+    forest[0].tree_ = other[0].tree_
+    forest.save(tmp_path / "forest")
+    assert sapwood.load(tmp_path / "forest").estimators_samples_[0].tolist() == other.estimators_samples_[0].tolist()
+    forest[1].set_params(max_depth=0)
+    with pytest.raises(ValueError, match="max_depth"):
+        forest.save(tmp_path / "forest")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_does_not_wait_for_another_threads_first_prediction(monkeypatch):
+    busy, idle = (RandomForestClassifier(2).fit([[0], [1]], [0, 1]) for _ in range(2))
+    entered, done, build = threading.Event(), threading.Event(), Predictor.__init__
+
+    def build_slowly(self, *arguments):
+        if threading.current_thread().name == "busy":
+            entered.set()
+            done.wait()
+        build(self, *arguments)
+
+    monkeypatch.setattr(Predictor, "__init__", build_slowly)
+    (thread := threading.Thread(target=busy.predict, args=([[0]],), name="busy")).start()
+    entered.wait()
+    (child := multiprocessing.get_context("fork").Process(target=idle.predict, args=([[0]],), daemon=True)).start()
+    done.set()
+    thread.join()
+    child.join(30)
+    assert child.exitcode == 0

@@ -180,8 +180,8 @@ def test_the_training_rows_may_come_in_any_order(tmp_path):
     assert model.oob_importances(X[within], y) == model.oob_importances(X, y)
     page = sapwood.report(model, X[within], y, tmp_path / "a.html", sample_weight=1 + within % 3).read_text("utf-8")
     assert f'"number">{model.oob_score_:.1%}<' in page
-    model._fitted = replace(
-        model._fitted, provenance=model._fitted.provenance._replace(order=None)
+    model._fitted_model = replace(
+        model._fitted_model, provenance=model._fitted_model.provenance._replace(order=None)
     )  # as in a small forest of a large table
     for other in X[within], X + 1:
         with pytest.raises(ValueError, match="same rows"):

@@ -4,8 +4,9 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property
 from typing import Any
+
+from sapwood.runtime.caching import cached_property
 
 _UNTOLD_RATE = 0.25  # of unseen categories, for a model that did not count its categories' rows
 

@@ -50,7 +50,8 @@ class BaseModel(MultiOutputMixin, Estimator):
     n_jobs: int | None
     _task: ClassVar[type[Task]]
     _fits_on_cluster: ClassVar[bool] = False
-    _fitted: FittedModel
+    _fitted_model: FittedModel
+    _last_change: ClassVar[object] = None  # a new object whenever any fitted estimator gets another `tree_`
 
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()`, unchanged, as scikit-learn requires."""
@@ -77,13 +78,13 @@ class BaseModel(MultiOutputMixin, Estimator):
         validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
 
     def _model(self) -> FittedModel:
-        if (model := self.__dict__.get("_fitted")) is None:
-            check_is_fitted(self, "_fitted")
+        if (model := self.__dict__.get("_fitted_model")) is None:
+            check_is_fitted(self, "_fitted_model")
         elif self.n_jobs is model.n_jobs and self._votes() is model.votes:
             return model
         if not (self.n_jobs is None or (isinstance(self.n_jobs, int | np.integer) and self.n_jobs)):
             self._validate_params()  # it was set after the fit
-        return self._as_set(self._fitted)
+        return self._as_set(self._fitted_model)
 
     def _as_set(self, model: FittedModel) -> FittedModel:
         """Give a model the parameters that act when it predicts."""
@@ -238,7 +239,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         ndarray of shape (rows, classes), or a list of them for several outputs
         """
         means = self._mean(X)
-        task = self._fitted.ensemble.task
+        task = self._fitted_model.ensemble.task
         return means if task.count == 1 else task.split(means)
 
     def predict_log_proba(self, X: Any) -> Any:
@@ -274,9 +275,12 @@ def install(estimator: Fitted, model: FittedModel, **attributes: Any) -> Fitted:
     Nothing else changes an estimator's model, so a fit that fails leaves the earlier one whole.
     """
     own, shown = estimator.__dict__, estimator._show(model)
+    had_tree = "tree_" in own
     for name in own.keys() & _SET_BY_SOME_FITS:
         del own[name]
-    own.update(shown, _fitted=estimator._as_set(model), **attributes)
+    own.update(shown, _fitted_model=estimator._as_set(model), **attributes)
+    if had_tree:  # only now, or a forest that is predicting might keep the old tree as the latest
+        BaseModel._last_change = object()
     return estimator
 
 

@@ -45,14 +45,13 @@ class BaseTree(BaseModel, TreeEstimator):
     _divides_rows: ClassVar[bool] = False  # as C4.5 does, which also keeps declared categories that no row has
     _shuns_identifiers = True  # unless it follows a textbook
     pruning_table_: Table
-    _last_change: ClassVar[object] = None  # a new object whenever any fitted estimator gets another `tree_`
 
     if not TYPE_CHECKING:  # so that mypy reports a misspelt attribute
 
         def __setattr__(self, name, value):
             super().__setattr__(name, value)
             if name == "tree_":
-                BaseTree._last_change = object()
+                BaseModel._last_change = object()
 
     def fit(
         self,
@@ -94,7 +93,7 @@ class BaseTree(BaseModel, TreeEstimator):
         settings = self._settings(training)
         validation = X_val, y_val, sample_weight_val
         notes: dict[str, Any] = {"max_features_": settings.max_columns}
-        if any(part is not None for part in validation) and not Pruning.of(vars(self)).needs_validation:
+        if any(part is not None for part in validation) and not Pruning.of(self).needs_validation:
             raise ValueError('X_val and y_val would go unused. Set pruning="reduced_error" or early_stopping=True.')
         if self.pruning or self.early_stopping:
             tree, notes["pruning_table_"] = fit_pruned(recipe_of(self, notes), training, settings, validation)
@@ -113,7 +112,7 @@ class BaseTree(BaseModel, TreeEstimator):
         (tree,), settings = grown.trees, grown.settings
         notes: dict[str, Any] = {"max_features_": settings.max_columns}
         if self.pruning:
-            asked = Pruning.of(vars(self))
+            asked = Pruning.of(self)
             whole, tree = tree, prune_by_counts(asked, tree, grown.design_effect)
             notes["pruning_table_"] = describe_pruning(whole, tree, scored_loss(asked, whole), None, self.n_jobs)
         return install(self, model_of_tree(tree, Provenance(is_float32(grown.outline), grown.fingerprint)), **notes)
@@ -138,8 +137,6 @@ class BaseTree(BaseModel, TreeEstimator):
         return Trainer(training, settings, self.n_jobs)
 
     def _show(self, model: FittedModel) -> dict[str, Any]:
-        if "tree_" in vars(self):
-            BaseTree._last_change = object()
         return super()._show(model) | {"tree_": TreeView(model.trees[0])}
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
@@ -293,15 +290,15 @@ def model_of_tree(tree: Tree, provenance: Provenance) -> FittedModel:
 def with_tree(estimator: Single, tree: Tree, **changed: Any) -> Single:
     """Return a copy of a fitted estimator with another tree of the same columns and task."""
     twin = object.__new__(type(estimator))  # `copy` and `install` take longer than growing a small tree
-    model = FittedModel(Ensemble([tree]), estimator._fitted.provenance, n_jobs=estimator._fitted.n_jobs)
-    twin.__dict__.update(vars(estimator), _fitted=model, tree_=TreeView(tree), **changed)
+    model = FittedModel(Ensemble([tree]), estimator._fitted_model.provenance, n_jobs=estimator._fitted_model.n_jobs)
+    twin.__dict__.update(vars(estimator), _fitted_model=model, tree_=TreeView(tree), **changed)
     return twin
 
 
 def recipe_of(estimator: BaseTree, notes: dict[str, Any] | None = None) -> Recipe:
     """Return how an estimator grows and prunes a tree. Its trainer may add fitted attributes to `notes`."""
     trainer = partial(estimator._trainer, notes={} if notes is None else notes)
-    return Recipe(Pruning.of(vars(estimator)), estimator._settings, trainer, estimator._seed)
+    return Recipe(Pruning.of(estimator), estimator._settings, trainer, estimator._seed)
 
 
 def _warn_of_identifiers(tree: Tree) -> None:

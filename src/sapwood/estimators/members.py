@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from sapwood.estimators.base import BaseModel
 from sapwood.estimators.base_tree import BaseTree
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.fitted import Calibration, FittedModel
@@ -14,7 +15,7 @@ class _Look(NamedTuple):
     """Reading every estimator's tree takes as long as predicting a row, so the last look is kept."""
 
     estimators: list[BaseTree]
-    last_change: object  # `BaseTree`'s at the time
+    last_change: object  # `BaseModel`'s at the time
     edited: Ensemble | None
 
 
@@ -39,7 +40,7 @@ def _go_together(trees: list[Tree], fitted: Ensemble) -> bool:
 
 def follow_edits(fitted: Ensemble, estimators: list[BaseTree]) -> Ensemble:
     """The trees of `estimators`, which at first were those of `fitted`."""
-    look, last_change = fitted.memo, BaseTree._last_change
+    look, last_change = fitted.memo, BaseModel._last_change
     if look and look.last_change is last_change and type(estimators) is list and look.estimators == estimators:
         return look.edited or fitted
     try:

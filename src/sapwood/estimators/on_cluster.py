@@ -43,5 +43,5 @@ def grow(estimator: BaseModel, data: tuple[Any, Any, Any], settle: Callable[...,
     if np.prod(getattr(data[1], "shape", ())[1:]) > 1:
         raise ValueError(ONE_OUTPUT)
     sampling = (bool(getattr(estimator, "bootstrap", False)), getattr(estimator, "max_samples", None))
-    request = Request(estimator._reading(), settle, *sampling, estimator.n_jobs, Pruning.of(vars(estimator)).adjusts_p)
+    request = Request(estimator._reading(), settle, *sampling, estimator.n_jobs, Pruning.of(estimator).adjusts_p)
     return grow_on_cluster(data, request)

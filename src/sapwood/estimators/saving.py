@@ -39,6 +39,7 @@ def _entry_of(estimator: BaseModel) -> Entry:
     name, own = type(estimator).__name__, vars(estimator)
     if _estimator_class(name) is not type(estimator):
         raise TypeError(f"{name} is not one of Sapwood's own classes, and a model file holds no code. Use pickle.")
+    estimator._validate_params()
     parameters = {parameter: own[parameter] for parameter in estimator._get_param_names()}
     attributes = {key: own[attribute] for key, (attribute, _) in _ATTRIBUTES.items() if attribute in own}
     return Entry(name, parameters, attributes, estimator._model())
@@ -46,10 +47,8 @@ def _entry_of(estimator: BaseModel) -> Entry:
 
 def save(estimator: BaseModel, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to a file."""
-    is_forest = estimator._model().is_forest
-    estimator._validate_params()
-    members = list(map(_entry_of, estimator.estimators_)) if is_forest else []
-    write_model(Path(path).expanduser(), _entry_of(estimator), members)
+    members = estimator.estimators_ if estimator._model().is_forest else []
+    write_model(Path(path).expanduser(), _entry_of(estimator), list(map(_entry_of, members)))
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -1,6 +1,6 @@
 """A recipe is a single tree's parameters, typed, for the code that grows, prunes or retraces the tree."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from sapwood.learn.dataset import Dataset
 from sapwood.learn.pruning.losses import has_rare_class
 from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer
+from sapwood.model.estimator import Estimator
 from sapwood.model.tasks.base import Task
 from sapwood.model.tree import Tree
 
@@ -33,9 +34,9 @@ class Pruning(NamedTuple):
     n_jobs: int | None = None
 
     @classmethod
-    def of(cls, parameters: Mapping[str, Any]) -> "Pruning":
+    def of(cls, estimator: Estimator) -> "Pruning":
         """Take the fields from an estimator's parameters."""
-        return cls(**{name: parameters[name] for name in cls._fields if name in parameters})
+        return cls._make(getattr(estimator, name, default) for name, default in cls._field_defaults.items())
 
     @property
     def needs_validation(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain, islice, repeat, takewhile
 from typing import Any, Self
 
@@ -31,6 +31,7 @@ from sapwood.learn.settings import Settings
 from sapwood.learn.subtrees import count_subtrees, grow_in_subtrees
 from sapwood.model.draws import Draws
 from sapwood.model.tree import Tree
+from sapwood.runtime.caching import cached_property
 from sapwood.runtime.memory import free_if_short
 from sapwood.runtime.progress import Progress
 from sapwood.runtime.threads import Input, Output, count_threads, map_in_order

@@ -1,12 +1,12 @@
 """A forest's tree can tell again which rows it drew, from its seed and the bootstrap that it keeps."""
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine import Weights, draw_rows
+from sapwood.runtime.caching import cached_property
 from sapwood.runtime.numerics import safe_scale
 
 

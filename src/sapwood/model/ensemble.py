@@ -1,7 +1,6 @@
 """Send rows down one tree or many."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from sapwood.data.schema import Kind
 from sapwood.engine import Predictor
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
+from sapwood.runtime.caching import cached_property
 from sapwood.runtime.warning import warn
 
 

@@ -49,5 +49,5 @@ def _check_is_ours(estimator: object, caller: str, wanted: str) -> None:
             f"{caller} takes a fitted Sapwood {wanted}, such as sapwood.DecisionTreeClassifier().fit(X, y), not a "
             f"{kind.__module__}.{kind.__qualname__}."
             + " Convert a scikit-learn model with from_sklearn first."
-            * isinstance(estimator, BaseEstimator)
+            * hasattr(estimator, "decision_path")
         )

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator, Set
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics, as_observed, as_shares
 from sapwood.model.tasks.classification import Classification
 from sapwood.model.tree import Tree
+from sapwood.runtime.caching import cached_property
 
 LEAF = -1
 UNDEFINED = -2

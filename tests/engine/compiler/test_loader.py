@@ -106,9 +106,11 @@ def test_editing_a_callee_in_a_subfolder_compiles_its_caller_again(install):
 
 def test_shipped_code_of_a_lower_level_runs_but_not_once_the_source_differs(install):
     install.ship("baseline")
+    (install.engine / "inner/caller-checkpoint.py").write_text("an editor's copy")
     assert install.run(WITHOUT_NUMBA + SCRIPT) == "1"
+    assert "Unset SAPWOOD_LEVEL" in install.run(WITHOUT_NUMBA + SCRIPT, SAPWOOD_LEVEL="native")
     install.set_step(22)
-    assert "that takes Numba" in install.run(WITHOUT_NUMBA + SCRIPT)
+    assert "takes Numba" in install.run(WITHOUT_NUMBA + SCRIPT)
     assert install.run() == "22"
 
 
@@ -117,7 +119,7 @@ def test_shipped_code_that_the_processor_lacks_is_not_run(install):
         pytest.skip("this processor has only the baseline")
     install.ship(usable_levels()[0].name)
     plain = "import llvmlite.binding as llvm; llvm.get_host_cpu_features = dict; "
-    assert "that takes Numba" in install.run(WITHOUT_NUMBA + plain + SCRIPT)
+    assert "takes Numba" in install.run(WITHOUT_NUMBA + plain + SCRIPT)
     assert install.run(plain + SCRIPT) == "1"
     assert portable_levels()[-1].name in install.archives()[0].name
 

@@ -102,7 +102,7 @@ def describe_pruning_curve(model: Estimator, tree: Tree, rows: Dataset, held_out
     was_pruned = table is not None
     name = "Cross-validation" if model.pruning == "cv" else "Validation"
     if table is None:
-        name, loss = "Held-out", scored_loss(Pruning.of(vars(model)), tree, rows.targets)
+        name, loss = "Held-out", scored_loss(Pruning.of(model), tree, rows.targets)
         scored = HeldOut(rows.matrix, rows.targets, in_range(rows.row_weights)) if held_out else None
         table = describe_pruning(tree, tree, loss, scored, model.n_jobs)
     if len(table) < 2:

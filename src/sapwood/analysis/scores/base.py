@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from sapwood.data.table import Table
 from sapwood.explain.text.numerals import word_rows
 from sapwood.model.tasks.base import Numbers
+from sapwood.runtime.caching import cached_property
 from sapwood.runtime.numerics import safe_scale
 
 _BINS = 10
@@ -25,7 +25,7 @@ class Answered(NamedTuple):
 
     def shares_of(self, codes: NDArray[Any]) -> Numbers:
         """The probability that each row gives to its one of `codes`."""
-        table, indices = self.answers
+        table, indices = self.answers.table, self.answers.indices.copy()  # SciPy cannot index by an unpickled array
         return np.where(codes >= 0, table[indices, np.maximum(codes, 0)], 0.0)
 
 

@@ -1,7 +1,6 @@
 """A classification is scored by accuracy, AUC and log loss, and class by class."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from sapwood.data.table import Table
 from sapwood.explain.text.wording import word_value
 from sapwood.model.tasks.base import Numbers
 from sapwood.model.tasks.classification import SparseMeans
+from sapwood.runtime.caching import cached_property
 
 
 class ClassEvaluation(Evaluation):

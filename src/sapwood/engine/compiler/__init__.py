@@ -17,6 +17,7 @@ These habits recur throughout the engine, and exist for the compiler's sake:
   yields two specialised loops.
 - Vectors are explicit. Without fast maths LLVM may not reorder a sum of floats to vectorise it, and fast maths would
   make results depend on the processor.
+- Bit operators go without brackets: in Python, `+` binds tighter than `>>`, that than `&`, and that than `==`.
 - Hot loops avoid branches on the data, which the processor would mispredict. They use `where`, `&` and `|` for `if`,
   `and` and `or`, and filter a list by writing every item and adding the test to the count.
 """

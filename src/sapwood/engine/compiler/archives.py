@@ -27,11 +27,15 @@ main(*sys.argv[2:])
 """
 
 
+def engine_modules() -> dict[str, Path]:
+    """Find the engine's files in every subfolder, by their modules' names. An editor's stray copies are no modules."""
+    found = ((path.relative_to(ENGINE_FOLDER).with_suffix("").parts, path) for path in ENGINE_FOLDER.rglob("*.py"))
+    return {".".join([ENGINE, *parts]): path for parts, path in sorted(found) if all(map(str.isidentifier, parts))}
+
+
 def digest_of(*more: Path) -> str:
-    """Hash every source file of the engine, in every subfolder, and any others."""
-    return hashlib.sha256(
-        b"".join(path.read_bytes() for path in [*sorted(ENGINE_FOLDER.rglob("*.py")), *more])
-    ).hexdigest()[:16]
+    """Hash every source file of the engine, and any others."""
+    return hashlib.sha256(b"".join(path.read_bytes() for path in [*engine_modules().values(), *more])).hexdigest()[:16]
 
 
 class Source(NamedTuple):

@@ -56,12 +56,13 @@ def _caches() -> list[Path]:
 def _compile(source: Source) -> dict[str, bytes]:
     """Compile for the best level that may run here, and keep the result if some folder will take it."""
     if find_spec("numba") is None:
-        why = (
-            "NUMBA_BOUNDSCHECK is set" if source.checks_bounds else "none was built for this source and this processor"
-        )
+        settings = [
+            name for name in ("NUMBA_BOUNDSCHECK", "SAPWOOD_LEVEL") if os.environ.get(name, "0") not in ("", "0")
+        ]
+        remedy = f"Unset {' and '.join(settings)}" if settings else "Install Sapwood again on this machine"
         raise RuntimeError(
-            f"Sapwood has to compile its engine, since {why}, and that takes Numba. Install Sapwood again, with its "
-            "extra `compile` if it is to compile here."
+            "Sapwood has no machine code for this source, processor and settings, and to compile it takes Numba. "
+            f"{remedy}, or add the extra `compile`."
         )
     if is_watched():
         print("Sapwood is compiling for this machine. That takes some seconds, and is kept.", file=sys.stderr)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from sapwood.engine.compiler.loader import load_engine
 from sapwood.engine.inputs.matrix import matrix_struct
 from sapwood.engine.inputs.ranks import RankStruct, list_distinct, rank_dense
 from sapwood.engine.inputs.sparse_ranks import rank_sparse
+from sapwood.runtime.caching import cached_property
 from sapwood.runtime.threads import count_threads, map_in_order
 
 _BRIEF = 2**17  # values: fewer are ranked in about a millisecond, which threads would not shorten

@@ -93,7 +93,8 @@ def search_lanes(workspace: Workspace) -> None:
     per_segment = node.count / node.n_segments
     problem = workspace.problem
     n_cuts = 1 if problem.is_random else n_cuts
-    # `score_columns` is slower than a histogram, so against it the pairwise scan pays for more cuts.
+    # The pairwise scan costs an entry about `width + 1` for each cut. `score_columns` is slower than a histogram, so
+    # against it four times as many cuts pay.
     is_few = (
         n_cuts * (group.width + 1)
         <= _HISTOGRAM_WORK * (4 if problem.score_columns else 1) + _HISTOGRAM_SETUP / node.count
@@ -106,9 +107,10 @@ def search_lanes(workspace: Workspace) -> None:
     else:
         # About √n bins balance scoring their edges against sorting the insides of a few.
         wanted = int(min(per_segment / 2, 4 * math.sqrt(n_rows)))
-        if span < max(2 * wanted, 2 * per_segment if span < 128 else 0.0):  # a bin for each key needs no sort
+        # A bin for each key needs no sort. That is worth twice the bins, or more while they are under 128.
+        if span < max(2 * wanted, 2 * per_segment if span < 128 else 0.0):
             wanted = span + 1
-        wanted = min(wanted, MAX_BINS, MAX_CELLS // node.n_segments - 3)
+        wanted = min(wanted, MAX_BINS, MAX_CELLS // node.n_segments - 3)  # up to three bins come on top of `wanted`
         is_binned = wanted > min(span, 4)
         if is_binned:
             fill_histogram(workspace, wanted)

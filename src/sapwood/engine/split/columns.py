@@ -59,7 +59,7 @@ def order_columns(columns: ColumnDraw, seed: int) -> None:
 
 @inline
 def turn_of(columns: ColumnDraw, seed: int) -> int:
-    """Return where a node enters the tree's order. Where every column is searched, the order decides only ties."""
+    """Return how far a node rotates the tree's order. Where every column is searched, the order decides only ties."""
     return draw(seed, 2, columns.n_columns) if columns.shuffles else 0
 
 
@@ -67,7 +67,7 @@ def turn_of(columns: ColumnDraw, seed: int) -> int:
 def draw_column(columns: ColumnDraw, seed: int, drawn: int, turn: int) -> int:
     """Return a node's next column, after it has `drawn` so many.
 
-    If all columns are searched, go round the tree's order from `turn`. Otherwise take one step of a Fisher–Yates
+    If all columns are searched, go round the tree's order, rotated by `turn`. Otherwise take one step of a Fisher–Yates
     shuffle, and note the swap for `undo_draws`.
     """
     order, n_columns = columns.order, columns.n_columns
@@ -233,7 +233,7 @@ def next_group(workspace: Workspace, seed: int, has_test: bool) -> bool:
     """Draw the node's next columns into the lanes and fetch their keys, or return False if none is left to search.
 
     The searches loop on this, from a `group.n_drawn` of 0. As in scikit-learn, constant columns count towards
-    `max_columns`, and the draw goes on beyond that until the search `has_test`.
+    `max_columns`, and the draw goes on beyond that until the search `has_test`, or has a column that varies.
     """
     group, columns = workspace.group, workspace.draw
     while group.n_drawn < (columns.max_columns if has_test else columns.n_columns) and not workspace.problem.cancelled:

@@ -11,6 +11,7 @@ from sapwood.model.file.blocks import write_blocks
 from sapwood.model.file.container import Writer
 from sapwood.model.file.entries import Entry
 from sapwood.model.file.values import Unsaved, ValueWriter
+from sapwood.model.fitted import FittedModel
 from sapwood.model.tree import needed_schema
 
 _CRITERION_NAMES = {code: name for name, code in CRITERIA.items()}
@@ -28,7 +29,7 @@ def write_model(path: Path, whole: Entry, members: Sequence[Entry]) -> None:
         "classes": _store_data(store, "classes_", model.task.classes),
         "divides_rows": model.trees[0].divides_rows,
         "forest": _describe(whole, store) if model.is_forest else None,
-        "trees": _describe_trees(members if model.is_forest else [whole], store, model.is_forest),
+        "trees": _describe_trees(model, members if model.is_forest else [whole], store),
         "blocks": write_blocks(writer, [tree.arrays for tree in model.trees], model.n_jobs),
     }
     writer.write(path, description)
@@ -59,12 +60,12 @@ def _describe(entry: Entry, store: ValueWriter, **facts: Any) -> dict[str, Any]:
     return {"class": entry.kind, "parameters": parameters, "attributes": stored}
 
 
-def _describe_trees(entries: Sequence[Entry], store: ValueWriter, are_members: bool) -> list[dict[str, Any]]:
+def _describe_trees(model: FittedModel, entries: Sequence[Entry], store: ValueWriter) -> list[dict[str, Any]]:
     """Describe each tree. Neighbours that differ only in their seeds share a description."""
     runs = list[tuple[dict[str, Any], list[Any]]]()
-    for entry in entries:
-        (tree,), draws = entry.model.trees, None
-        if are_members and (own := tree.draws):  # a tree alone has no use for its rows' weights
+    for entry, tree in zip(entries, model.trees, strict=True):
+        draws = None
+        if model.is_forest and (own := tree.draws):  # a tree alone has no use for its rows' weights
             draws = own.n_rows, own.bootstrap and own.bootstrap.design, own.digest
         described = _describe(entry, store, class_factors=tree.class_factors, draws=draws)
         described |= {"criterion": _CRITERION_NAMES[tree.criterion], "distinct_values": store(tree.n_values)}

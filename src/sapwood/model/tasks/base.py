@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from sapwood.data.targets import output_names
 from sapwood.engine import Targets
+from sapwood.runtime.caching import cached_property
 
 Numbers = NDArray[np.float64]
 _MOST_MEANS = 2**23

@@ -1,7 +1,6 @@
 """Classification gives each class a slot. A target is its class's slot, and a mean is a probability."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from sapwood.data.targets import encode_classes, output_names
 from sapwood.engine import ERROR, GINI, Targets
 from sapwood.model.tasks.base import Numbers, Task
+from sapwood.runtime.caching import cached_property
 from sapwood.runtime.numerics import safe_scale
 
 _FEW_CLASSES = 32

@@ -7,7 +7,7 @@ from importlib import import_module
 from itertools import product
 from pathlib import Path
 
-from sapwood.engine.compiler.archives import ENGINE, ENGINE_FOLDER
+from sapwood.engine.compiler.archives import ENGINE, engine_modules
 from sapwood.engine.compiler.codegen import compat
 from sapwood.engine.compiler.codegen.functions import lower
 from sapwood.engine.compiler.codegen.objects import emit_object, isolate
@@ -18,12 +18,7 @@ from sapwood.engine.compiler.loader import source_of
 
 def kernels_of(module: str) -> list[Kernel]:
     """Import a module, or every module of the engine, and list the kernels that it defines."""
-    names = [module]
-    if module == ENGINE:
-        paths = (
-            path.relative_to(ENGINE_FOLDER).with_suffix("") for path in sorted(ENGINE_FOLDER.glob("*/**/[!_]*.py"))
-        )
-        names = [".".join([ENGINE, *path.parts]) for path in paths if path.parts[0] != "compiler"]
+    names = [name for name in engine_modules() if not name.endswith("__init__")] if module == ENGINE else [module]
     found = ((name, value) for name in names for value in vars(import_module(name)).values())
     return [value for name, value in found if isinstance(value, Kernel) and value.function.__module__ == name]
 
