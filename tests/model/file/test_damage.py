@@ -10,7 +10,7 @@ import pytest
 from support.saved_models import NAMES, answers, fit, rows_for, table
 
 import sapwood
-from sapwood.model.file.container import FORMAT_VERSION, MAX_UNPACKED_BYTES, Reader, Writer
+from sapwood.model.file.container import FORMAT_VERSION, MAX_UNPACKED_BYTES, Reader, Writer, compress
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 fitted = cache(fit)
@@ -48,6 +48,20 @@ def test_the_error_names_the_cause(path, change, words):
     path.write_bytes(change(path.read_bytes()))
     with pytest.raises(ValueError, match=words):
         sapwood.load(path)
+
+
+@pytest.mark.parametrize("count", [100, 2**18])
+def test_an_array_is_one_whole_frame(path, count):
+    array, writer = np.arange(count), Writer()
+    frame = compress(array)
+    frames = frame + frame, frame[:-1], frame[: len(frame) // 2], compress(array[1:])
+    writer.write(path, [writer.add(array, each) for each in frames])
+    reader = Reader(path)
+    followed, *damaged = reader.description
+    np.testing.assert_array_equal(reader.array(followed), array)
+    for reference in damaged:
+        with pytest.raises(ValueError, match="wrong size"):
+            reader.array(reference)
 
 
 def rewrite(path, change):

@@ -4,17 +4,22 @@ import json
 import math
 import os
 import struct
+import sys
 import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zstandard
 from numpy.typing import NDArray
 
 from sapwood.runtime.files import replace_file
 from sapwood.runtime.kinds import MODEL
 from sapwood.runtime.memory import free_if_short
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 2**38
@@ -27,6 +32,8 @@ _LIMITS = (
 _MAGIC = b"SAPWOOD\n"
 _START = struct.Struct("<8sII")  # the magic, the version, and the checksum of all that follows
 _SIZES = struct.Struct("<QQQ")  # of the arrays and of the description as stored, and of both unpacked
+
+ZstdError = zstd.ZstdError
 
 
 class DamagedError(ValueError):
@@ -41,9 +48,10 @@ def require(holds: Any, fault: str) -> None:
 def compress(array: NDArray[Any]) -> bytes:
     """All first bytes, then all second bytes, and so on: each such plane is far more regular than the whole."""
     little = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1)
-    stream, parts = zstandard.ZstdCompressor(level=1).compressobj(little.nbytes), []
+    stream, parts = zstd.ZstdCompressor(level=1), []
+    stream.set_pledged_input_size(little.nbytes)  # so that the frame states its size
     for plane in little.view(np.uint8).reshape(-1, little.itemsize).T:
-        parts += [stream.compress(plane.copy().data), stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)]
+        parts.append(stream.compress(plane.copy().data, stream.FLUSH_BLOCK))
     return b"".join([*parts, stream.flush()])
 
 
@@ -64,7 +72,7 @@ class Writer:
         text = json.dumps(description, allow_nan=False, separators=(",", ":")).encode()
         if len(text) > MAX_DESCRIPTION_BYTES or self._unpacked + len(text) > MAX_UNPACKED_BYTES:
             raise ValueError(f"The model is too large to save. {_LIMITS}. Fit fewer or smaller trees.")
-        packed, checksum = zstandard.compress(text), 0
+        packed, checksum = zstd.compress(text), 0
         parts = [_SIZES.pack(self._stored, len(packed), self._unpacked + len(text)), *self._frames, packed]
         for part in parts:
             checksum = zlib.crc32(part, checksum)
@@ -99,15 +107,18 @@ class Reader:
             content = memoryview(file.read(n_arrays + n_text))
         require(zlib.crc32(content, zlib.crc32(sizes)) == checksum, "its checksum does not match")
         self._frames, packed = content[:n_arrays], content[n_arrays:]
-        size = zstandard.frame_content_size(packed)
+        size = zstd.get_frame_info(packed).decompressed_size or 0
         require(size <= MAX_DESCRIPTION_BYTES, "its description is too large")
         self.description = json.loads(self._unpack(packed, size))
 
     def _unpack(self, frame: memoryview, size: int) -> bytes:
         self._allowed -= size
         require(size >= 0 and self._allowed >= 0, "it unpacks to more than it declares")
-        require(zstandard.frame_content_size(frame) == size, "an array has the wrong size")
-        return zstandard.decompress(frame)
+        require(zstd.get_frame_info(frame).decompressed_size == size, "an array has the wrong size")
+        stream = zstd.ZstdDecompressor()  # `zstd.decompress` would go on to further frames, of any size
+        content = stream.decompress(frame, size + 1)  # with room to reach the end of the frame
+        require(stream.eof and len(content) == size, "an array has the wrong size")
+        return content
 
     def array(self, reference: dict[str, Any]) -> NDArray[Any]:
         kind, shape = np.dtype(str(reference["type"])), tuple(map(int, reference["shape"]))

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import zstandard
 
 from sapwood.data.schema import Column, Holds, Kind, Schema
 from sapwood.engine import CRITERIA, FOR_NUMBERS
@@ -15,7 +14,7 @@ from sapwood.model.draws import Bootstrap, Design, Draws
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.file.blocks import read_blocks
 from sapwood.model.file.checks import Frame
-from sapwood.model.file.container import DamagedError, Reader, require
+from sapwood.model.file.container import DamagedError, Reader, ZstdError, require
 from sapwood.model.file.entries import Entry
 from sapwood.model.file.migration import migrate
 from sapwood.model.file.values import ValueReader
@@ -47,7 +46,7 @@ _FAULTS = (
     TypeError,
     ValueError,
     decimal.DecimalException,
-    zstandard.ZstdError,
+    ZstdError,
 )
 
 
