@@ -6,6 +6,7 @@ import sys
 from importlib.metadata import entry_points, version
 from pathlib import Path
 
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
@@ -111,3 +112,14 @@ def test_output_suits_the_encoding(monkeypatch, encoding, written):
     monkeypatch.setattr(sys, "stdout", stream := io.TextIOWrapper(io.BytesIO(), encoding))
     say("└─ é ≤ 1 → 東")
     assert stream.buffer.getvalue().decode(encoding).rstrip() == written
+
+
+def test_parquet_needs_no_pandas(tmp_path):
+    rows, model, out = tmp_path / "rows.parquet", tmp_path / "model", tmp_path / "out.parquet"
+    table = pl.DataFrame({"x": range(40), "y": ["low"] * 20 + ["high"] * 20})
+    table.write_parquet(rows)
+    predict = "predict", model, rows, "-o", out
+    for command in ("fit", rows, "-t", "y", "--use", "x", "-o", model), predict, predict:  # the last replaces a file
+        result = run_without("pandas", *command)
+        assert result.returncode == 0, result.stderr
+    assert pl.read_parquet(out)["prediction"].to_list() == table["y"].to_list()

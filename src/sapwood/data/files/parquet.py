@@ -1,4 +1,8 @@
-"""Parquet."""
+"""Parquet is read by PyArrow.
+
+Polars' own reader loses the order of categories, refuses decimals of over 38 digits, and panics at a time zone such as
++05:30 and at some damaged files.
+"""
 
 from collections.abc import Iterator
 from itertools import accumulate
