@@ -1,15 +1,15 @@
 """This section times small jobs, in microseconds.
 
 One row goes through 100 trees by `predict_proba`, and through the same trees as ONNX Runtime's
-`TreeEnsembleClassifier`, on one thread or several, whichever is faster. Each call takes another row. About two
-microseconds of Sapwood's are Python's. The fits are of iris's 150 rows, beside scikit-learn's. The libraries take
-turns, and each figure is the best of 15 rounds.
+`TreeEnsembleClassifier`, on one thread or several, whichever is faster. Each call takes another row.
+The fits are of iris's 150 rows, beside scikit-learn's. The libraries take turns, and each figure is the best of 15 rounds.
 """
 
 from functools import partial
 from timeit import timeit
 
 import numpy as np
+import pandas as pd
 from sklearn import ensemble, tree
 from sklearn.datasets import load_iris
 
@@ -18,7 +18,7 @@ from benchmarks import workloads
 from benchmarks.report import column, mean_ratio, table, target
 
 ROW_TABLES = "caravan", "clusters-2", "rodents", "loans"
-WORKLOADS = dict.fromkeys([*ROW_TABLES, "iris"])
+WORKLOADS = dict.fromkeys([*ROW_TABLES, "iris", "text"])
 ROWS, MOST_TRAINING_ROWS, ROUNDS = 1000, 20_000, 15
 
 
@@ -82,6 +82,24 @@ def one_row(data, depth, options):
     return contest((forest.predict_proba, rows), peers, options)
 
 
+def one_row_of_text(options):
+    """Beside the same forest on the same rows as an array of codes."""
+    random = np.random.default_rng(0)
+    codes = np.c_[random.integers(8, size=(5000 + ROWS, 14)), random.normal(size=(5000 + ROWS, 5))]
+    y = codes[:, :3].sum(axis=1) + 3 * codes[:, -1] + random.normal(size=len(codes)) > 10
+    frame = pd.DataFrame(
+        {f"c{i}": column if i >= 14 else [f"kind {code:.0f}" for code in column] for i, column in enumerate(codes.T)}
+    )
+    forest, of_array = (sapwood.RandomForestClassifier(random_state=0).fit(X[:5000], y[:5000]) for X in (frame, codes))
+    forms = {
+        "a dict": [[row] for row in frame[5000:].to_dict("records")],
+        "a pandas frame": [frame[row : row + 1] for row in range(5000, len(frame))],
+    }
+    for name, rows in forms.items():
+        found = contest((forest.predict_proba, rows), [(of_array.predict_proba, list(codes[5000:, None]))], options)
+        yield name, {"sapwood": found["sapwood"], "as an array": found["peer"], "Ratio": 1 / found["Speed-up"]}
+
+
 def fit_to_depth(kind, X, y, depth):
     return kind(max_depth=depth).fit(X, y)
 
@@ -112,3 +130,7 @@ def run(options):
             yield table(title, found)
             yield target("speed-up", {"geometric mean": mean_ratio(column(found, "Speed-up").values())}, at_least=2)
             yield target("speed-up on every workload", column(found, "Speed-up"), at_least=1)
+    if "text" in chosen:
+        yield table("One row of 19 columns, 14 of them text", rows := dict(one_row_of_text(options)))
+        for name, bound in ("a dict", 4), ("a pandas frame", 25):
+            yield target("ratio to an array's time", {name: rows[name]["Ratio"]}, at_most=bound)

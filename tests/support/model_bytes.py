@@ -32,6 +32,7 @@ def tables():
         "small": (numbers * 3).round().astype(np.float32),
         "mixed": mixed,
         "sparse": zeros,
+        "zeros": np.where(abs(numbers) > 1.7, numbers, 0),
     }, signal
 
 
@@ -41,7 +42,7 @@ def models(kind):
     yield from (sapwood.DecisionTreeRegressor(), sapwood.DecisionTreeRegressor(pruning="cv", cv=3))
     yield from (sapwood.RandomForestClassifier(**forest), sapwood.RandomForestRegressor(**forest))
     yield sapwood.ExtraTreesRegressor(**forest)
-    if kind != "sparse":
+    if kind not in ("sparse", "zeros"):
         yield from (
             sapwood.DecisionTreeRegressor(criterion=each, max_depth=6) for each in ("absolute_error", "poisson")
         )

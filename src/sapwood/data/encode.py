@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -305,8 +306,8 @@ def _encode_column(cells: Cells, column: Column, warn: Warn | None = None) -> Ar
         return np.full(len(cells), np.nan, np.float32) if column.is_forgotten else cells.expand(cells.numbers())
     cells, known = cells.distinct(), column.codes
     levels, exact = cells.levels(), np.float32 if len(known) <= 2**24 else np.float64
-    codes = np.array([known.get(level, np.nan) for level in levels], dtype=exact)
-    if warn and not all(map(known.__contains__, levels)):
+    codes = np.fromiter(map(known.get, levels, repeat(np.nan)), exact, len(levels))
+    if warn and np.isnan(codes).any():
         _warn_of_unseen(column, cells, levels, codes, warn)
     return cells.expand(codes)
 

@@ -32,8 +32,10 @@ def make_data(criterion, n_outputs=1, n_rows=400):
 def test_a_sparse_matrix_gives_the_tree_of_its_array(criterion, n_outputs, limits):
     (X, y), weights = make_data(criterion, n_outputs), np.random.default_rng(1).integers(0, 4, 400)
     dense, model = (make_tree(criterion, **limits).fit(each, y, weights) for each in (X, sparse.csc_array(X)))
-    for name in "feature", "threshold", "value":
+    for name in "feature", "threshold":
         assert_array_equal(getattr(model.tree_, name), getattr(dense.tree_, name))
+    assert_array_equal(model.predict(X), dense.predict(X))
+    assert_allclose(model.tree_.value, dense.tree_.value, rtol=1e-13)  # inner nodes add up in the order of memory
     assert_array_equal(model.apply(sparse.coo_matrix(X)), dense.apply(X))
 
 

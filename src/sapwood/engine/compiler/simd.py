@@ -134,6 +134,11 @@ def first_bit(number: Vector) -> Any:
 
 
 @intrinsic
+def count_bits(number: int) -> Any:
+    """Return how many bits of a number are set."""
+
+
+@intrinsic
 def bit_length(number: Vector) -> Any:
     """Return `int.bit_length` of a number, or of each lane. A negative number has the full width of its type."""
 

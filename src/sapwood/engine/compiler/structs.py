@@ -147,7 +147,7 @@ def tail(span: Any, start: int) -> Any:
 
 @intrinsic
 def doubles_of(span: Any) -> Any:
-    """View a span of records as float64, so that vectors can load them."""
+    """View a span of records or int64 as float64, so that vectors can load them."""
 
 
 @intrinsic

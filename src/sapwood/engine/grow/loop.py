@@ -110,6 +110,11 @@ def grow_nodes(workspace: Workspace) -> int:
         # A split that has waited may no longer fit among the leaves that are left.
         is_new = pending.gain != pending.gain or workspace.n_leaves + pending.n_branches - 1 > problem.max_leaves
         may_split = may_search(workspace, pending.depth) & (workspace.n_leaves != problem.max_leaves)
+        if may_split and problem.grow_chain and node.count >= problem.fewest_by_columns:
+            n_stacked = workspace.n_stacked
+            run(problem.grow_chain, workspace)
+            if workspace.n_stacked > n_stacked:
+                continue
         if may_split & is_new:
             run(workspace.search, workspace)
             may_split = pending.gain + node.tolerance >= workspace.min_gain

@@ -17,14 +17,21 @@ from sapwood.engine.node.state import Problem
 from sapwood.engine.split.best import find_split, search_lanes
 from sapwood.engine.split.c45 import choose_as_c45
 from sapwood.engine.split.categorical import keep_categories, order_categories
+from sapwood.engine.split.chains import grow_chain
 from sapwood.engine.split.dividing import divide_by_values, fetch_shared
 from sapwood.engine.split.oblique import divide_oblique, find_oblique_split
 from sapwood.engine.split.per_column import search_each_column
 from sapwood.engine.split.projections import MAX_TERMS
 from sapwood.engine.split.random import draw_cuts
-from sapwood.engine.split.sparse import divide_sparse, find_sparse_split, gather_sparse
+from sapwood.engine.split.sparse import divide_sparse, fewest_by_columns, find_sparse_split, gather_sparse
 from sapwood.engine.tasks.own_values import relabel, score_columns
 from sapwood.engine.tree.nodes import CATEGORIES, WEIGHTED_SUM, table_length
+
+# A dense table grows chains if so few of its values differ from their columns' commonest. Those of columns with few
+# values count double, since their chains are short. On made-up tables, chains gained 1.3 to 3.2 times below this share,
+# and within a tenth either way above it.
+_MOST_SHARE_FOR_CHAINS, _FEW_VALUES = 0.15, 16
+_FEWEST_ROWS_FOR_CHAINS, _FEWEST_LEVELS_FOR_CHAINS = 2**10, 3  # or making the lists would not pay
 
 
 def loss_scale(problem: Problem) -> float:
@@ -80,7 +87,28 @@ def make_problem(ranks: Ranks, targets: Targets, limits: Limits, n_drawable: int
     _prepare_stages(problem, has_nominal=len(nominal) > 0)
     if limits.oblique:
         _allow_sums(problem, limits.oblique)
+    if table.matrix.is_sparse:
+        problem.fewest_by_columns = fewest_by_columns(problem)
+    if n_drawable == table.n_columns:
+        _allow_chains(problem, ranks)
     return problem
+
+
+def _allow_chains(problem: Problem, ranks: Ranks) -> None:
+    """Let large nodes grow as chains, if the table is mostly zeros and nothing needs each node's entries apart."""
+    table = problem.ranks
+    if problem.max_leaves or problem.relabel or problem.search_columns or not problem.by_ranks:
+        return
+    if not table.matrix.is_sparse:
+        is_small = table.matrix.n_rows < _FEWEST_ROWS_FOR_CHAINS or problem.max_depth < _FEWEST_LEVELS_FOR_CHAINS
+        if is_small or table.has_missing or problem.n_categories or problem.is_random:
+            return
+        if (ranks.shares_of_others * np.where(ranks.n_values > _FEW_VALUES, 1, 2)).mean() > _MOST_SHARE_FOR_CHAINS:
+            return
+        ranks.add_lists()
+        # A column's first use reads its whole list, which should be no longer than the node.
+        problem.fewest_by_columns = len(table.by_column) * problem.n_outputs // table.n_columns
+    problem.grow_chain, problem.has_usual_stages = address_of_stage(grow_chain), False
 
 
 def _allow_sums(problem: Problem, oblique: Oblique) -> None:

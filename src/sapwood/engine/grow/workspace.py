@@ -31,12 +31,12 @@ from sapwood.engine.node.state import (
     suit_node,
 )
 from sapwood.engine.split.best import MAX_BINS, MAX_CELLS
+from sapwood.engine.split.by_columns import make_sparse_scratch
 from sapwood.engine.split.c45 import make_c45
 from sapwood.engine.split.category_histogram import make_categories, suit_categories
 from sapwood.engine.split.dividing import make_division
 from sapwood.engine.split.per_column_scratch import make_per_column
 from sapwood.engine.split.projections import make_projections
-from sapwood.engine.split.sparse import make_sparse_scratch
 from sapwood.engine.tasks.own_values import make_own_values
 from sapwood.engine.tree.nodes import CELL, NODE, TreeStruct
 
@@ -147,7 +147,7 @@ def _make_workspace(
         workspace.bounds[:2] = -np.inf, np.inf
     if problem.search_columns:
         workspace.projections = make_projections(problem)
-    if problem.ranks.matrix.is_sparse:
+    if problem.ranks.matrix.is_sparse or problem.grow_chain:
         workspace.sparse = make_sparse_scratch(problem)
     if n_codes:
         workspace.categories = make_categories(n_codes, capacity, n_slots, workspace.sorter)

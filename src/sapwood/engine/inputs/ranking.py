@@ -1,7 +1,8 @@
 """Rank a table's columns once, for any number of trees and targets."""
 
+import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from sapwood.data.matrix import Matrix
 from sapwood.data.schema import Holds, Kind, Schema
 from sapwood.engine.compiler.loader import load_engine
+from sapwood.engine.inputs.column_lists import estimate_others, list_columns
 from sapwood.engine.inputs.matrix import matrix_struct
 from sapwood.engine.inputs.ranks import RankStruct, list_distinct, rank_dense
 from sapwood.engine.inputs.sparse_ranks import rank_sparse
@@ -32,6 +34,7 @@ class Ranks:
     struct: RankStruct
     n_levels: NDArray[np.int32]  # of each nominal or boolean column, and 0 for the others
     run_all: Callable[..., Iterable[Any]]  # `map`, perhaps on threads
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @cached_property
     def n_values(self) -> NDArray[np.int32]:
@@ -44,6 +47,17 @@ class Ranks:
         if isinstance(self.matrix, np.ndarray):
             list_distinct(self.struct, self.matrix, self.run_all)
         return self.struct
+
+    @cached_property
+    def shares_of_others(self) -> NDArray[np.float64]:
+        """Estimate, for a dense table, each column's share of values other than its commonest."""
+        return estimate_others(self.struct)
+
+    def add_lists(self) -> None:
+        """Make the ranks' lists of those values, unless they have them."""
+        with self._lock:  # another thread's tree may be reading them already
+            if "by_column" not in vars(self.struct):
+                list_columns(self.struct)
 
     def measure_spans(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return the range of each column of plain numbers among the rows with a weight, and 0 for other columns."""

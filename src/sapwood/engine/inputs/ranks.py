@@ -50,6 +50,7 @@ class RankStruct(Struct):
     distinct: Floats  # each column's values by rank from 1, if they have been listed
     distinct_starts: Longs
     # Instead of `packed`, a sparse matrix has the ranks of its stored values. `commonest` is the rank of zero.
+    # `column_lists.py` can give a dense one `column_starts` and `by_column` too.
     by_row: Ints  # in the order of the stored values
     column_starts: Longs
     by_column: Longs  # rank << 32 | row, ascending within a column

@@ -95,6 +95,7 @@ class Problem(Struct):
     shuffle_columns: bool
     category_penalty: bool
     most_exact: int  # a column of up to this many categories has no penalty
+    fewest_by_columns: int  # entries of a node for which reading the columns' lists pays
     by_ranks: bool  # splits are binary and chosen by gain, so `find_split` serves
     has_usual_stages: bool  # `find_split` serves on a dense table, with no relabelling and no weighted sums
     tries_both_routes: bool  # a column with missing values takes two lanes
@@ -120,6 +121,7 @@ class Problem(Struct):
     search_columns: int  # with weighted sums: the search that `find_oblique_split` wraps
     divide_columns: int  # with weighted sums: the division that `divide_oblique` wraps
     divide: int  # makes the split, and stacks the children
+    grow_chain: int  # searches and divides, from a node of `fewest_by_columns` entries or more
     fetch_shared: int
     gather_sparse: int
     draw_cuts: int

@@ -11,11 +11,13 @@ from sapwood.data.matrix import Matrix, SparseRows
 from sapwood.engine.compiler.kernels import address_of_stage
 from sapwood.engine.compiler.loader import load_engine
 from sapwood.engine.inputs.matrix import matrix_struct
+from sapwood.engine.predict.chains import COLUMN_KEYS, follow_chains, make_columns, steps_in_sets
 from sapwood.engine.predict.dense import make_fractions, move_by_tables, traverse_divided, traverse_row, traverse_rows
 from sapwood.engine.predict.perfect_tops import TILE, cross_many_tops, cross_top, make_keys, make_tops, top_bytes
 from sapwood.engine.predict.sparse import traverse_sparse_rows
 from sapwood.engine.predict.state import BLOCK, Block, Forest, PerfectTops, Traversal, make_block
 from sapwood.engine.tree.arrays import TreeArrays
+from sapwood.runtime.caching import cached_property
 from sapwood.runtime.threads import count_threads, map_in_order
 
 _MIN_PATHS_FOR_THREADS = 2**15  # fewer would not repay the cost of handing them to threads
@@ -25,6 +27,7 @@ _FEW_DIVIDED = 16  # rows that stay in the calling thread: few, since a divided 
 _MIN_ROWS_FOR_TOPS, _MIN_PATHS_FOR_TOPS = 128, 2**15  # a smaller job would not repay building the perfect tops
 _MIN_TREES_FOR_TOPS = 16  # for one row: fewer would not repay making its keys
 _COLUMNS_A_TOP = 24  # making more keys than this for each tree costs more than its top saves
+_MIN_STEPS_FOR_CHAINS = 14  # that a row takes in a set; at 12, following chains took as long as crossing tops
 _MOST_TOP_BYTES = 2**28  # the most memory that is spent on the speed of perfect tops
 
 
@@ -111,6 +114,10 @@ class Predictor:
         is_large = n_rows >= _MIN_ROWS_FOR_TOPS and n_rows * len(trees) >= _MIN_PATHS_FOR_TOPS
         if isinstance(matrix, SparseRows):
             kernel, n_keys = traverse_sparse_rows, n_columns
+        elif is_large and self._has_chains and n_columns <= _COLUMNS_A_TOP * len(trees):
+            traversal.make_keys, traversal.cross_top = address_of_stage(make_columns), address_of_stage(follow_chains)
+            n_blocks = max(_CACHED_BYTES // (8 * n_columns * COLUMN_KEYS), 1)
+            traversal.chunk, n_keys = n_blocks * BLOCK, n_blocks * n_columns * COLUMN_KEYS
         elif "sums" in fields and traversal.scale == 1 and is_large and self._tops_pay(len(trees)):
             self._add_tops(traversal, cross_top)
             traversal.chunk = max(_CACHED_BYTES // (8 * n_columns * TILE), 4) * TILE
@@ -131,6 +138,11 @@ class Predictor:
         if len(rows) <= _FEW_DIVIDED:
             return traverse_divided(make_scratch(), 0, len(rows))
         _run_on_threads(traversal, traverse_divided, make_scratch, len(rows), n_jobs)
+
+    @cached_property
+    def _has_chains(self) -> bool:
+        """Say whether rows would pass many tests as sets, judging by the first tree."""
+        return steps_in_sets(self.trees[0]) >= _MIN_STEPS_FOR_CHAINS
 
     def _tops_pay(self, n_trees: int) -> bool:
         """Say whether perfect tops save time when each row crosses so many trees, and fit in their memory."""

@@ -23,8 +23,11 @@ Four other searches can stand in for it.
   own branches by `multiway.py`. Its scratch is in `per_column_scratch.py`.
 - `c45.py` builds a candidate for each column from the same parts, and chooses as C4.5 does. `dividing.py` makes the
   splits of both searches, whereas `node/partition.py` makes the usual ones.
-- `sparse.py` visits only the stored values of a sparse matrix.
+- `sparse.py` visits only the stored values of a sparse matrix: by its rows, or through `by_columns.py`.
 - `oblique.py` runs the usual search, and then tries the weighted sums of columns that `projections.py` proposes.
+
+In a table that is mostly zeros, dense or sparse, `chains.py` both searches and divides the large nodes, through
+`by_columns.py`, and moves only the rows that leave.
 
 A tuned constant's comment says what it trades off. Unless the comment also gives a source, no measurement of that value
 is on record.

@@ -1,8 +1,6 @@
 """Search and divide a node of a sparse matrix, visiting only the values that are not zero.
 
-A large node reads the drawn columns, whose values are in order already. A small one reads its own rows, and sorts what
-they store. The zeros are never summed: a cut below them is scored from its left side's sums, and a cut above them from
-the node's totals less its right side's.
+A large node reads the drawn columns, as in `by_columns.py`. A small one reads its own rows, and sorts what they store.
 """
 
 import numpy as np
@@ -11,21 +9,24 @@ from sapwood.engine.compiler.kernels import inline, kernel, routine
 from sapwood.engine.compiler.simd import bit_length
 from sapwood.engine.compiler.structs import (
     Ints,
-    Longs,
-    Struct,
-    own_field,
     size,
     tail,
-    zeroed,
 )
 from sapwood.engine.inputs.matrix import index_of
 from sapwood.engine.inputs.random import derive, draw
 from sapwood.engine.inputs.sorting import INDEX, sort_items
 from sapwood.engine.node.partition import move, stack_children, write_split
-from sapwood.engine.node.state import WIDE, Problem, Workspace, entries_of, pending_of, values_of
-from sapwood.engine.split.columns import NO_KEY, draw_column, turn_of, undo_draws
-from sapwood.engine.split.random import draw_rank
-from sapwood.engine.split.sorted_scan import score_run
+from sapwood.engine.node.state import Problem, Workspace, entries_of, pending_of
+from sapwood.engine.split.by_columns import (
+    borrow_stand_in,
+    read_column,
+    return_stand_in,
+    search_by_columns,
+    sparse_of,
+    stamp_node,
+    try_column,
+)
+from sapwood.engine.split.columns import NO_KEY
 from sapwood.engine.tree.nodes import COLUMN_SHIFT
 
 # These estimates choose between reading by columns and by rows. In visits to one value of a column, they are the costs
@@ -33,67 +34,12 @@ from sapwood.engine.tree.nodes import COLUMN_SHIFT
 _LOOK_UP, _DRAW, _LIST, _SORT = 16, 12, 3, 12
 
 
-class SparseScratch(Struct):
-    """This struct holds the scratch of the sparse stages, which find a node's entries by their rows."""
-
-    positions: Longs  # by row: stamp << 32 | its last entry, in the node that had that stamp
-    links: Ints  # by entry: the same row's entry before it, or −1
-    stamp: int  # rises for each node, so that `positions` never needs clearing
-    stamped_node: int  # the tree's number << 32 | the node
-    n_stored: int  # the values that the rows of that node's entries store
-    counts: Longs  # by column, 0 between uses
-    present: Ints  # the columns in which the node stores a value
-    items: Longs
-    run: Longs
-
-
-sparse_of = own_field("sparse", SparseScratch)
-
-
-def make_sparse_scratch(problem: Problem) -> SparseScratch:
-    """Allocate the scratch of the sparse stages."""
-    ranks, capacity = problem.ranks, len(problem.rows) + WIDE
-    return SparseScratch(
-        positions=zeroed(ranks.matrix.n_rows, np.int64),
-        links=zeroed(capacity, np.int32),
-        counts=zeroed(ranks.n_columns, np.int64),
-        present=zeroed(ranks.n_columns + 1, np.int32),
-        items=zeroed(len(ranks.by_row) * problem.n_outputs + capacity, np.int64),
-        run=zeroed(capacity, np.int64),
-    )
-
-
-@routine
-def _stamp(workspace: Workspace) -> None:
-    """Note where each of the node's rows has its entries, unless that is done."""
-    scratch, entries, starts = sparse_of(workspace), entries_of(workspace), workspace.problem.ranks.matrix.starts
-    own = workspace.n_trees << 32 | pending_of(workspace).node
-    if scratch.stamped_node == own:
-        return
-    scratch.stamp, scratch.stamped_node, n_stored = scratch.stamp + 1, own, 0
-    indices, stamp, has_links = scratch.positions, scratch.stamp, workspace.node.n_outputs > 1
-    for i in range(workspace.node.count):
-        row = entries[i].row
-        if has_links:
-            scratch.links[i] = indices[row] & INDEX if indices[row] >> 32 == stamp else -1
-        indices[row], n_stored = stamp << 32 | i, n_stored + starts[row + 1] - starts[row]
-    scratch.n_stored = n_stored
-
-
-@routine
-def _read_column(workspace: Workspace, column: int, items: Longs) -> int:
-    """List the node's entries that are not zero in a column, as rank << 32 | entry in order; return their number."""
-    ranks, scratch, count = workspace.problem.ranks, sparse_of(workspace), 0
-    indices, stamp, stored, has_links = scratch.positions, scratch.stamp, ranks.by_column, workspace.node.n_outputs > 1
-    for at in range(ranks.column_starts[column], ranks.column_starts[column + 1]):
-        index = indices[stored[at] & INDEX]
-        items[count] = stored[at] & ~INDEX | index & INDEX
-        count += index >> 32 == stamp
-        if has_links and index >> 32 == stamp:
-            entry = scratch.links[index & INDEX]
-            while entry >= 0:
-                items[count], count, entry = stored[at] & ~INDEX | entry, count + 1, scratch.links[entry]
-    return count
+def fewest_by_columns(problem: Problem) -> int:
+    """Return the fewest entries of a node of a sparse matrix for which reading by columns should be the cheaper."""
+    ranks, n_stored = problem.ranks, len(problem.ranks.by_row)
+    by_columns = problem.max_columns * (n_stored / ranks.n_columns + _DRAW)
+    a_row = max(n_stored, 1) / ranks.matrix.n_rows * (_LIST + _SORT * problem.max_columns / ranks.n_columns)
+    return int(by_columns / a_row) + 1
 
 
 @routine
@@ -109,10 +55,10 @@ def _write_keys(workspace: Workspace, column: int, keys: Ints, step: int) -> Non
             at = index_of(ranks.matrix, entries_of(workspace)[i].row, column)
             keys[i * step] = ranks.by_row[at] if at >= 0 else zero
         return
-    _stamp(workspace)
+    stamp_node(workspace)
     for i in range(count):
         keys[i * step] = zero
-    for i in range(_read_column(workspace, column, sparse_of(workspace).run)):
+    for i in range(read_column(workspace, column, sparse_of(workspace).run)):
         keys[(sparse_of(workspace).run[i] & INDEX) * step] = sparse_of(workspace).run[i] >> 32
 
 
@@ -142,63 +88,6 @@ def divide_sparse(workspace: Workspace) -> None:
     split = write_split(workspace)
     _write_keys(workspace, split.test >> COLUMN_SHIFT, workspace.scan.keys, 1)
     stack_children(workspace, move(workspace, split, True, workspace.scan.keys, 1, pending_of(workspace).cut))
-
-
-@routine
-def _try_run(workspace: Workspace, column: int, run: Longs, count: int, is_last: bool, drawn: int) -> None:
-    """Score the cuts of a sorted run, and write the best into `pending` if it beats the best so far.
-
-    The run holds the node's first entries, or if `is_last` its last ones after a stand-in for the zeros. A nonzero
-    `drawn` is the one cut that a random tree allows.
-    """
-    node, pending, scan, entries, values = (
-        workspace.node,
-        pending_of(workspace),
-        workspace.scan,
-        entries_of(workspace),
-        values_of(workspace),
-    )
-    for segment in range(node.n_segments):
-        slot = node.slots[node.segment_slots[segment]]
-        slot.left = slot.total if is_last else 0.0
-    weight = node.weight if is_last else 0.0
-    for i in range(count if is_last else 0):
-        node.slots[entries[run[i] & INDEX].slot].left -= values[run[i] & INDEX].amount
-        weight -= entries[run[i] & INDEX].weight
-    gain, i = score_run(workspace, node, run, count, weight, node.count - count if is_last else 0), 0
-    if drawn:
-        while i + 1 < count and scan.keys[i + 1] <= drawn:
-            i += 1
-        gain = scan.gains[i] if i + 1 < count and scan.keys[i] <= drawn else -np.inf
-    wins_tie = not workspace.problem.shuffle_columns and column < pending.test >> COLUMN_SHIFT
-    if gain >= 0 and gain > pending.gain + (-node.tolerance if wins_tie else node.tolerance):
-        while scan.gains[i] < gain - node.tolerance:
-            i += 1
-        pending.gain, pending.test, pending.cut = gain, column << COLUMN_SHIFT, scan.keys[i]
-
-
-@routine
-def _try_column(workspace: Workspace, column: int, items: Longs, count: int) -> bool:
-    """Search a column, given its items that are not zero in order. Return whether it varies."""
-    run, zero, has_zeros = (
-        sparse_of(workspace).run,
-        workspace.problem.ranks.columns[column].commonest,
-        count < workspace.node.count,
-    )
-    n_below = 0
-    for i in range(count):
-        is_below = (items[i] >> 32 < zero) | (not has_zeros)
-        run[i + 1 - is_below], n_below = items[i], n_below + is_below
-    run[n_below], length = zero << 32 | workspace.node.count, count + has_zeros
-    low, high = run[0] >> 32, run[length - 1] >> 32
-    if low == high:
-        return False
-    drawn = draw_rank(workspace, column, low, high) if workspace.problem.is_random else 0
-    if n_below:
-        _try_run(workspace, column, run, n_below + has_zeros, False, drawn)
-    if n_below < count:
-        _try_run(workspace, column, tail(run, n_below), length - n_below, True, drawn)
-    return True
 
 
 @inline
@@ -246,7 +135,7 @@ def _try_present(workspace: Workspace, first: int, stop: int, n_present: int, wa
         if (wants_all or not varied) and not (problem.shuffle_columns and pending_of(workspace).gain >= perfect):
             if count > 1:
                 sort_items(workspace.sorter, items, count, bit_length(problem.ranks.columns[column].n_values))
-            varied |= _try_column(workspace, column, items, count)
+            varied |= try_column(workspace, column, items, count)
     return varied
 
 
@@ -278,31 +167,21 @@ def find_sparse_split(workspace: Workspace) -> None:
     This stage reads the node statistics, the entries, the sparse ranks and `pending.seed`. It writes the `gain` (−inf
     if there is no split), `test`, `cut` and `n_branches` of `pending`.
     """
-    problem, node, pending, scratch, ranks = (
+    problem, pending, starts, n_stored = (
         workspace.problem,
-        workspace.node,
         pending_of(workspace),
-        sparse_of(workspace),
-        workspace.problem.ranks,
+        workspace.problem.ranks.matrix.starts,
+        0,
     )
     pending.gain, pending.test, pending.n_branches = -np.inf, 0, 2
-    _stamp(workspace)
-    # The entry after the node's last is borrowed as the stand-in for its zeros, with no weight.
-    entry, value = entries_of(workspace)[node.count], values_of(workspace)[node.count]
-    slot, weight, amount = entry.slot, entry.weight, value.amount
-    entry.slot, entry.weight, value.amount = node.segment_slots[0], 0.0, 0.0
-    by_columns = problem.max_columns * (size(ranks.by_row) / ranks.n_columns + _DRAW)
-    if by_columns < scratch.n_stored * (_LIST + _SORT * problem.max_columns / ranks.n_columns):
-        turn, varied, drawn = turn_of(workspace.draw, pending.seed), False, 0
-        affordable = min(ranks.n_columns, problem.max_columns * scratch.n_stored * _LIST / by_columns)
-        while drawn < problem.max_columns or (not varied and drawn < affordable):
-            column = draw_column(workspace.draw, pending.seed, drawn, turn)
-            count = _read_column(workspace, column, scratch.items)
-            varied |= count > 0 and _try_column(workspace, column, scratch.items, count)
-            drawn += 1
-        undo_draws(workspace.draw, drawn)
-        if not varied:
-            _search_by_rows(workspace, 1)
-    else:
+    stamp_node(workspace)
+    held, n_columns = borrow_stand_in(workspace), problem.ranks.n_columns
+    if workspace.node.count < problem.fewest_by_columns:
         _search_by_rows(workspace, problem.max_columns)
-    entry.slot, entry.weight, value.amount = slot, weight, amount
+    else:
+        for i in range(workspace.node.count):
+            n_stored += starts[entries_of(workspace)[i].row + 1] - starts[entries_of(workspace)[i].row]
+        affordable = n_stored * _LIST / (size(problem.ranks.by_row) / n_columns + _DRAW)
+        if not search_by_columns(workspace, int(min(n_columns, affordable))):
+            _search_by_rows(workspace, 1)
+    return_stand_in(workspace, held)

@@ -342,6 +342,11 @@ def first_bit(typing: Any, number: Any) -> Any:
 
 
 @emitter
+def count_bits(typing: Any, number: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@emitter
 def bit_length(typing: Any, number: Any) -> Any:
     kind, width = (number, number.item.bitwidth) if isinstance(number, VectorType) else (types.int64, 64)
 

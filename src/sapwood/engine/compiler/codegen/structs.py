@@ -189,7 +189,9 @@ def doubles_of(typing: Any, span: SpanType) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = builder.bitcast(builder.extract_value(args[0], 0), ir.DoubleType().as_pointer())
-        length = builder.mul(builder.extract_value(args[0], 1), _WORD(span.item.size // 8))
+        length = builder.mul(
+            builder.extract_value(args[0], 1), _WORD(context.get_abi_sizeof(context.get_data_type(span.item)) // 8)
+        )
         return cgutils.make_anonymous_struct(builder, [data, length])
 
     return kind(span), emit
