@@ -1,8 +1,9 @@
 """This section times small jobs, in microseconds.
 
 One row goes through 100 trees by `predict_proba`, and through the same trees as ONNX Runtime's
-`TreeEnsembleClassifier`, on one thread or several, whichever is faster. Each call takes another row.
-The fits are of iris's 150 rows, beside scikit-learn's. The libraries take turns, and each figure is the best of 15 rounds.
+`TreeEnsembleClassifier`, on one thread or several, whichever is faster. Each call takes another row. A row with text is
+timed beside the same row as an array of codes. The fits are of iris's 150 rows, beside scikit-learn's. The libraries
+take turns, and each figure is the best of 15 rounds.
 """
 
 from functools import partial

@@ -63,6 +63,11 @@ def test_c45_on_iris_cuts_at_training_values():
     assert (model.predict(X) == y).sum() == 147
 
 
+def test_c45_never_cuts_at_a_negative_zero():
+    model = C45Classifier().fit(np.repeat([[-0.0], [1.0]], 10, axis=0), [0] * 10 + [1] * 10)
+    assert str(model.tree_.threshold[0]) == "0.0"
+
+
 def test_c45_divides_rows_in_fitting_and_in_prediction():
     X = [["a"]] * 6 + [["b"]] * 3 + [[None]] * 3
     model = C45Classifier(pruning=None).fit(X, [0] * 6 + [1] * 6)

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
+from threadpoolctl import threadpool_limits
 
 import sapwood
 from sapwood import DecisionTreeClassifier, DecisionTreeRegressor, OptimalTreeClassifier, OptimalTreeRegressor
@@ -316,3 +317,13 @@ def test_pruning(method, tmp_path):
 def test_several_outputs_are_refused():
     with pytest.raises(ValueError, match="OptimalTreeRegressor predicts one output"):
         OptimalTreeRegressor().fit([[0], [1]], [[0, 1], [1, 0]])
+
+
+def test_leaves_do_not_depend_on_the_threads_of_blas():
+    random = np.random.default_rng(0)
+    X = random.integers(0, 5, (100_000, 2))
+    y, answers = X[:, 0] + random.normal(size=len(X)), []
+    for n_threads in 1, 2:
+        with threadpool_limits(n_threads, "blas"):
+            answers.append(OptimalTreeRegressor(max_depth=2).fit(X, y).predict(X))
+    assert_array_equal(*answers)

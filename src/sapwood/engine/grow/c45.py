@@ -27,7 +27,8 @@ def finish_c45(
     columns, highest = grown.columns()[chosen], nodes["threshold"][chosen] + slack
     for column in np.unique(columns):
         values, own = np.sort(matrix[weights > 0, column]), columns == column
-        nodes["threshold"][chosen[own]] = values[values.searchsorted(highest[own], side="right") - 1]
+        lowered = values[values.searchsorted(highest[own], side="right") - 1]
+        nodes["threshold"][chosen[own]] = lowered + 0.0  # never -0.0: each processor sorts the two zeros its own way
     return prune_and_refill(workspace, grown._replace(nodes=nodes), weights, limits)
 
 

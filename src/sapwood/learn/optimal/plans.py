@@ -52,9 +52,10 @@ def _add_leaf(builder: Builder, targets: NDArray[Any], weights: NDArray[np.float
         return
     unit, shares = safe_scale(targets), weights / weights.sum()
     gaps = targets / unit - targets[0] / unit
+    offset = (shares * gaps).sum()  # not `@`: BLAS rounds differently for each processor and number of threads
     with np.errstate(over="ignore"):
-        loss = weights @ (gaps - shares @ gaps) ** 2 * unit * unit
-    builder.add_number_leaf(len(targets), weights.sum(), (targets[0] / unit + shares @ gaps) * unit, loss)
+        loss = (weights * (gaps - offset) ** 2).sum() * unit * unit
+    builder.add_number_leaf(len(targets), weights.sum(), (targets[0] / unit + offset) * unit, loss)
 
 
 def _side(sample: Sample, column: int, rows: Rows) -> Side:
