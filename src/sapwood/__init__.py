@@ -131,5 +131,10 @@ def __getattr__(name: str) -> object:
     return found
 
 
+# CPython maps and unmaps a block of its stack whenever calls cross the end of one, which can add a tenth of a second to
+# SciPy's import. A frame this large gets a new block with room for all the imports below it.
+__getattr__.__code__ = __getattr__.__code__.replace(co_stacksize=2**14)
+
+
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
