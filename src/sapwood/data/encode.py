@@ -19,7 +19,7 @@ from sapwood.data.unseen import Unseen, UnseenCategoriesWarning
 
 Warn = Callable[[str, type[Warning]], None]
 
-_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_FLOATS = {np.dtype(np.float64), np.dtype(np.float32)}
 _NOT_SPARSE = np.ndarray, list
 _ROWS_COUNTED = 2**12
 _KINDS = {Holds.BOOLEANS: Kind.BOOLEAN, Holds.DATES: Kind.DATE, Holds.ZONED_DATES: Kind.DATE}
@@ -101,9 +101,8 @@ def encode(X: Any, schema: Schema, tested: Callable[[], Array] | None = None, wa
     With `tested`, which gives a mask of the columns that a model tests, the others may be absent. `warn` is told
     of columns that have lost their names, and of far too many unseen categories.
     """
-    is_one_row = type(X) is np.ndarray and X.shape == (1, len(schema.columns)) and X.dtype in _FLOATS
-    if is_one_row and schema.numeric and not schema.named:  # the checks below would be most of the time
-        return X if X.flags.c_contiguous and X.flags.aligned else X.copy()
+    if type(X) is np.ndarray and X.shape == schema.plain_row and X.dtype in _FLOATS:
+        return X if X.flags.carray else X.copy()  # the checks below would be most of one row's time
     if not isinstance(X, _NOT_SPARSE) and isinstance(X := read_sparse(X), SparseRows) and schema.numeric:
         _match_columns(Source(X.shape, X.__getitem__), schema, tested, warn)
         return X

@@ -110,6 +110,11 @@ class Schema:
         """Whether an array of numbers is already encoded."""
         return all(column.holds.numeric and not column.is_categorical for column in self.columns)
 
+    @cached_property
+    def plain_row(self) -> tuple[int, int] | None:
+        """Return the shape of one row as an array that needs no encoding and no names, if there can be one."""
+        return (1, len(self.columns)) if self.numeric and not self.named else None
+
     def forgetting(self, indices: Iterable[int]) -> "Schema":
         """The schema without the levels of these columns."""
         chosen = set(indices)

@@ -140,7 +140,7 @@ class BaseModel(MultiOutputMixin, Estimator):
         -------
         ndarray of shape (rows,), or (rows, outputs) for several outputs
         """
-        if is_dask(X):
+        if type(X) is not np.ndarray and is_dask(X):
             from sapwood.learn.dask.answers import lazy_answers
 
             return lazy_answers(self._model(), self._mean(X))
@@ -238,8 +238,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         -------
         ndarray of shape (rows, classes), or a list of them for several outputs
         """
-        means = self._mean(X)
-        task = self._fitted_model.ensemble.task
+        means, task = self._mean(X), self._fitted_model.ensemble.task
         return means if task.count == 1 else task.split(means)
 
     def predict_log_proba(self, X: Any) -> Any:

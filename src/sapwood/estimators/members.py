@@ -41,7 +41,12 @@ def _go_together(trees: list[Tree], fitted: Ensemble) -> bool:
 def follow_edits(fitted: Ensemble, estimators: list[BaseTree]) -> Ensemble:
     """The trees of `estimators`, which at first were those of `fitted`."""
     look, last_change = fitted.memo, BaseModel._last_change
-    if look and look.last_change is last_change and type(estimators) is list and look.estimators == estimators:
+    if (
+        look is not None
+        and look.last_change is last_change
+        and type(estimators) is list
+        and look.estimators == estimators
+    ):
         return look.edited or fitted
     try:
         trees = trees_of(estimators)
