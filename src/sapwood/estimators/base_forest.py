@@ -96,10 +96,8 @@ class BaseForest(BaseModel):
                 "warm_start=False."
             )
         random, n_new = check_random_state(self.random_state), int(self.n_estimators) - len(kept)
-        weigh_rows, trainer = (
-            weigher(training, bootstrap, balance_each),
-            Trainer(training, settings, self.n_jobs, draws),
-        )
+        weigh_rows = weigher(training, bootstrap, balance_each)
+        trainer = Trainer(training, settings, self.n_jobs, draws)
         notes: dict[str, Any] = {}
         if self.tune and kept and "best_params_" in vars(self):
             notes = {name: vars(self)[name] for name in ("best_params_", "tuning_table_")}
@@ -114,13 +112,14 @@ class BaseForest(BaseModel):
         members = kept + self._as_members(grown, training, settings, best)
         fingerprint = None if has_other_rows else take_fingerprint(training)  # it would know only the last fit's rows
         order = keep_order(training, trees_of(members)) if bootstrap else None
-        model = model_of_forest(members, Provenance(is_float32(training), fingerprint, len(training.matrix), order))
+        provenance = Provenance(is_float32(training), fingerprint, len(training.matrix), order)
+        model = self._as_set(model_of_forest(members, provenance))
         if self.oob_score or self.quantiles:
-            means, notes["oob_curve_"] = predict_out_of_bag(self._as_set(model), training)
+            means, notes["oob_curve_"] = predict_out_of_bag(model, training)
             if self.oob_score:
                 notes |= score_out_of_bag(training, means, self.oob_score if callable(self.oob_score) else None)
             if self.quantiles:
-                model = replace(model, calibration=calibrate(self._as_set(model), training, means[:, 0]))
+                model = replace(model, calibration=calibrate(model, training, means[:, 0]))
         return install(self, model, estimators_=members, **notes)
 
     def _seeds(self, random: Any) -> Iterator[int]:

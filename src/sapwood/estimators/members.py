@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sapwood.estimators.base import BaseModel
 from sapwood.estimators.base_tree import BaseTree
 from sapwood.model.ensemble import Ensemble
-from sapwood.model.fitted import Calibration, FittedModel
+from sapwood.model.fitted import FittedModel
 from sapwood.model.provenance import Provenance
 from sapwood.model.tree import Tree
 from sapwood.model.view import tree_behind
@@ -24,11 +24,9 @@ def trees_of(members: list[BaseTree]) -> list[Tree]:
     return [tree_behind(each.tree_) for each in members]
 
 
-def model_of_forest(
-    members: list[BaseTree], provenance: Provenance, calibration: Calibration | None = None
-) -> FittedModel:
+def model_of_forest(members: list[BaseTree], provenance: Provenance) -> FittedModel:
     """Return the model of a forest whose `estimators_` are to be these."""
-    return FittedModel(Ensemble(trees_of(members)), provenance, True, calibration)
+    return FittedModel(Ensemble(trees_of(members)), provenance, is_forest=True)
 
 
 def _go_together(trees: list[Tree], fitted: Ensemble) -> bool:

@@ -322,7 +322,7 @@ class Node:
 
     @property
     def value(self) -> NDArray[np.float64]:
-        """Task × classes of class shares, or outputs × 1 of means."""
+        """Outputs × classes of class shares, or outputs × 1 of means."""
         view = self._view
         return view.task.stack(view.slot_values(self.id)[None])[0] if view.task.is_wide else view.value[self.id]
 
