@@ -92,7 +92,7 @@ def test_an_early_majority_is_the_final_answer(voting, n_classes, min_samples_le
 
 def with_and_without_perfect_tops(model, X, monkeypatch):
     made, make_tops = [], predictor.make_tops
-    monkeypatch.setattr(predictor, "make_tops", lambda traversal: made.append(traversal) or make_tops(traversal))
+    monkeypatch.setattr(predictor, "make_tops", lambda *given: made.append(given) or make_tops(*given))
     monkeypatch.setattr(predictor, "_MIN_PATHS_FOR_TOPS", 0)
     crossed = answers(model, X)
     assert made

@@ -38,7 +38,6 @@ from sapwood.runtime.threads import Input, Output, count_threads, map_in_order
 
 _BRIEF_TREE = 2**12  # rows × columns × outputs: even the deepest such tree ends before Ctrl-C is felt to lag
 _WORK_A_TASK = 2**18  # as `Trainer.work` has it: smaller trees go to a thread several at a time
-_BYTES_OF_OBJECTS = 4000  # Python's share of a tree in a forest
 _SAFE_SHARE = 0.75  # of the free memory, for advice that still holds on the next try
 
 
@@ -159,7 +158,7 @@ class Trainer:
         with closing(self.map(lambda seed: self.grow(partial(weigh_rows, seed), seed), seeds, n_trees)) as grown:
             for tree in grown:
                 trees.append(tree)
-                n_bytes += tree.nbytes + _BYTES_OF_OBJECTS
+                n_bytes += tree.arrays.nbytes
                 if len(trees).bit_count() == 1:
                     _check_memory(n_bytes / len(trees), len(trees), n_trees)
                 if verbose > 1 or (verbose and len(trees) == n_trees):

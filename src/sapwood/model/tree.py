@@ -32,10 +32,6 @@ class Tree:
     def __reduce__(self) -> tuple[Any, ...]:
         return Tree, tuple(getattr(self, field.name) for field in fields(self))
 
-    @property
-    def nbytes(self) -> int:
-        return sum([array.nbytes for array in self.arrays])
-
     @cached_property
     def is_oblique(self) -> bool:
         return len(self.arrays.tables) > 0 and bool(self.arrays.has_sum().any())

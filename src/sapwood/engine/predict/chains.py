@@ -9,31 +9,12 @@ import numpy as np
 from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import bits, count_bits, first_bit, load, rarely
 from sapwood.engine.compiler.structs import Floats, Longs, doubles_of, tail
-from sapwood.engine.inputs.matrix import Matrix
-from sapwood.engine.predict.state import BLOCK, Block, row_at
-from sapwood.engine.tree.arrays import TreeArrays
+from sapwood.engine.predict.state import BLOCK, Block, copy_row, row_at
 from sapwood.engine.tree.nodes import COLUMN_SHIFT, KIND, THRESHOLD, branch_of
-from sapwood.engine.tree.passes import sum_subtrees
 
 _WORDS = BLOCK // 64  # in a set of rows
 COLUMN_KEYS = BLOCK + 8  # not a power of two, or a row's values would contend for one cache set
-_FEWEST = 16  # rows for which a set pays: it costs as much to test as this many single rows
-
-
-def steps_in_sets(tree: TreeArrays) -> float:
-    """Return the mean number of tests that a training row passes as one of a set."""
-    rows = np.zeros(len(tree.nodes))
-    rows[tree.leaves()] = tree.leaf_rows
-    rows = sum_subtrees(tree.parents(), rows)[tree.has_threshold()] / tree.leaf_rows.sum()
-    return float(rows[rows >= _FEWEST / BLOCK].sum())
-
-
-@inline
-def _copy_row(values: Floats, matrix: Matrix, row: int, columns: Floats) -> None:
-    """Copy a row's values to the same position in each of a block's columns."""
-    values = tail(values, row * matrix.row_step)
-    for column in range(matrix.n_columns):
-        columns[column * COLUMN_KEYS] = values[column * matrix.column_step]
+FEWEST_IN_A_SET = 16  # rows for which a set pays: it costs as much to test as this many single rows
 
 
 @kernel
@@ -46,10 +27,7 @@ def make_columns(block: Block) -> None:
     traversal, matrix = block.traversal, block.traversal.matrix
     for i in range(block.stop - block.start):
         columns = tail(doubles_of(block.keys), i // BLOCK * COLUMN_KEYS * matrix.n_columns + i % BLOCK)
-        if matrix.is_single:
-            _copy_row(matrix.singles, matrix, row_at(traversal, block.start + i), columns)
-        else:
-            _copy_row(matrix.doubles, matrix, row_at(traversal, block.start + i), columns)
+        copy_row(traversal, block.start + i, columns, COLUMN_KEYS)
 
 
 @inline
@@ -86,7 +64,7 @@ def follow_chains(block: Block) -> None:
     """Send a block of rows down one tree for as long as they stay in large sets.
 
     This stage reads the block's `keys`, `tree`, `start` and `stop`. Every row becomes an item, in `current`, `rows` and
-    `count`. The stack of waiting sets borrows `starts` for their bits, `positions` for their nodes and `reached` for
+    `count`. The stack of waiting sets borrows `starts` for their bits, `waiting` for their nodes and `reached` for
     their sizes.
     """
     tree, n_columns = block.traversal.forest.trees[block.tree], block.traversal.matrix.n_columns
@@ -100,10 +78,10 @@ def follow_chains(block: Block) -> None:
             tail(block.starts, n_waiting * _WORDS),
             tail(block.starts, (n_waiting + 1) * _WORDS),
         )
-        if count < _FEWEST or node.child <= 0 or node.test & KIND != THRESHOLD:
+        if count < FEWEST_IN_A_SET or node.child <= 0 or node.test & KIND != THRESHOLD:
             _make_items(block, rows, at)
             n_waiting -= 1
-            at, count = block.positions[max(n_waiting, 0)], block.reached[max(n_waiting, 0)]
+            at, count = block.waiting[max(n_waiting, 0)], block.reached[max(n_waiting, 0)]
             continue
         values = tail(columns, (node.test >> COLUMN_SHIFT) * COLUMN_KEYS)
         if branch_of(tree, node.test, node.threshold, np.nan):
@@ -118,8 +96,8 @@ def follow_chains(block: Block) -> None:
         for word in range(_WORDS):
             rows[word] ^= others[word]
         count -= n_others
-        if n_others >= _FEWEST:
-            block.positions[n_waiting], block.reached[n_waiting] = at, count
+        if n_others >= FEWEST_IN_A_SET:
+            block.waiting[n_waiting], block.reached[n_waiting] = at, count
             at, count, n_waiting = other, n_others, n_waiting + 1
         elif n_others:
             _make_items(block, others, other)

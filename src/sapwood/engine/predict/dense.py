@@ -9,103 +9,99 @@ from typing import Any
 import numpy as np
 
 from sapwood.engine.compiler.kernels import inline, kernel
-from sapwood.engine.compiler.simd import bits, every, load, prefetch, reinterpret, store, where
-from sapwood.engine.compiler.structs import Floats, Longs, Struct, doubles_of, run, size, tail
+from sapwood.engine.compiler.simd import prefetch, where
+from sapwood.engine.compiler.structs import Floats, Longs, Struct, run, size, tail
 from sapwood.engine.inputs.matrix import value_at
 from sapwood.engine.inputs.sorting import INDEX
 from sapwood.engine.predict.perfect_tops import add_exit
-from sapwood.engine.predict.state import BLOCK, Block, Traversal, add_answer, finish_rows, reach_leaf, row_at
+from sapwood.engine.predict.state import BLOCK, Block, Forest, Traversal, add_answer, finish_rows, reach_leaf, row_at
 from sapwood.engine.tree.nodes import (
     CATEGORY_LIST,
     COLUMN_SHIFT,
     KIND,
-    WEIGHTED_SUM,
     TreeStruct,
     branch_of,
     count_branches,
     simple_branch,
-    tested_value,
+    tested_value_with,
+    threshold_branch,
 )
 
-_AT_ONCE, _NODE_WORDS = 8, 16  # items in a vector, and the float64 that their nodes take
-# Items take this many steps between the passes that drop those in leaves. More save passes, but waste steps on those.
-_STEPS = 2
+# What items may meet: only thresholds and known values, missing values too, or any test. Each has a loop of its own.
+_NUMBERS, _BLANKS, _ANY_TEST = range(3)
 
 
 @inline
-def _tree_of(block: Block, item: int, is_one_row: bool) -> TreeStruct:
-    """Return the tree that an item is in."""
-    return block.traversal.forest.trees[block.tree + (block.positions[item] if is_one_row else 0)]
+def _tree_of(block: Block, number: int, is_one_row: bool) -> TreeStruct:
+    """Return the tree that the item with this number is in."""
+    return block.traversal.forest.trees[block.tree + (number if is_one_row else 0)]
 
 
-@inline
-def _read_nodes(block: Block, values: Any, is_one_row: bool) -> None:
-    """Copy each item's node, and its row's value in that node's column. No read waits for another item's."""
-    nodes, column_step = _tree_of(block, 0, False).nodes, 1 if is_one_row else block.traversal.matrix.column_step
-    for i in range(block.count):
-        own = tail(_tree_of(block, i, True).nodes if is_one_row else nodes, block.current[i])
-        value = values[(0 if is_one_row else block.starts[i]) + (own[0].test >> COLUMN_SHIFT) * column_step]
-        store(block.nodes, 2 * i, load(doubles_of(own), 0, 2))
-        block.values[i] = value
+@kernel
+def has_other_tests(forest: Forest) -> bool:
+    """Say whether some test of a forest is not a threshold."""
+    for index in range(size(forest.trees)):
+        nodes, kinds = forest.trees[index].nodes, 0
+        for at in range(size(nodes)):
+            kinds |= nodes[at].test * (nodes[at].child > 0)
+        if kinds & KIND:
+            return True
+    return False
 
 
 @kernel
 def move_by_tables(block: Block) -> None:
-    """Move the items whose test has a list or a table, which `_move_items` leaves where they are.
+    """Move the items whose test has a list or a table, which `_step_items` leaves where they are.
 
-    This stage reads the block's `nodes` and `values`, and the matrix for a weighted sum. It advances `current`.
+    This stage reads the block's `waiting` and the matrix. It advances `current`.
     """
     is_one_row = block.is_one_row
+    for i in range(block.n_waiting):
+        item = block.current[block.waiting[i]]
+        tree, row = _tree_of(block, item >> 32, is_one_row), 0 if is_one_row else block.rows[item >> 32]
+        node = tree.nodes[item & INDEX]
+        value = tested_value_with(tree, node.test, node.threshold, block.traversal.matrix, row, -1, 0.0)
+        block.current[block.waiting[i]] = item + node.child + branch_of(tree, node.test, node.threshold, value)
+
+
+@inline
+def _step_items(block: Block, values: Any, is_one_row: bool, meets: int) -> None:
+    """Move every item one step, and drop those that are in leaves."""
+    nodes, column_step = _tree_of(block, 0, False).nodes, 1 if is_one_row else block.traversal.matrix.column_step
+    current, kept, n_waiting = block.current, 0, 0
     for i in range(block.count):
-        if reinterpret(block.nodes[2 * i + 1]) >> 32 & CATEGORY_LIST:
-            tree, value = _tree_of(block, i, is_one_row), block.values[i]
-            node = tree.nodes[block.current[i]]
-            if node.test & KIND == WEIGHTED_SUM:
-                row = 0 if is_one_row else block.rows[block.positions[i]]
-                value = tested_value(tree, node.test, node.threshold, block.traversal.matrix, row)
-            block.current[i] += node.child + branch_of(tree, node.test, node.threshold, value)
+        item = current[i]
+        number, at = item >> 32, item & INDEX
+        own = _tree_of(block, number, True).nodes if is_one_row else nodes
+        test, child, threshold = own[at].test, own[at].child, own[at].threshold
+        value = values[(0 if is_one_row else block.starts[number]) + (test >> COLUMN_SHIFT) * column_step]
+        if meets == _NUMBERS:
+            step = child + (value > threshold)
+        elif meets == _BLANKS:
+            step = child + threshold_branch(test, threshold, value)
+        else:
+            waits = test & CATEGORY_LIST != 0  # every kind with a list or a table has this bit
+            step = where(waits, 0, child + simple_branch(test, threshold, value))
+            block.waiting[n_waiting], n_waiting = kept, n_waiting + waits
+        prefetch(own, at + step)
+        block.reached[number], current[kept] = at, item + step
+        kept += child > 0
+    block.count, block.n_waiting = kept, n_waiting
 
 
 @inline
-def _move_items(block: Block, is_one_row: bool) -> None:
-    """Move every item one step, unless it is in a leaf."""
-    nodes, has_tables = _tree_of(block, 0, False).nodes, 0
-    for first in range(0, block.count, _AT_ONCE):
-        words, at = load(block.nodes, 2 * first, _NODE_WORDS), load(block.current, first, _AT_ONCE)
-        threshold, rest = every(words, 2, 0), reinterpret(every(words, 2, 1))
-        child, test = (rest << 32) >> 32, rest >> 32
-        branch = simple_branch(test, threshold, load(block.values, first, _AT_ONCE))
-        is_simple = test & CATEGORY_LIST == 0
-        store(block.current, first, where((child > 0) & is_simple, at + child + branch, at))
-        has_tables |= bits(is_simple) ^ (2**_AT_ONCE - 1)
-        for i in range(0 if is_one_row else _AT_ONCE):
-            prefetch(nodes, block.current[first + i])
-    if has_tables and block.traversal.forest.move_by_tables:  # lanes past the last item may raise a false alarm
-        run(block.traversal.forest.move_by_tables, block)
-
-
-@inline
-def _descend(block: Block, is_one_row: bool) -> None:
-    """Take the items to their leaves, with no branch on the data, and leave those in `reached`."""
-    current, starts, indices, matrix = block.current, block.starts, block.positions, block.traversal.matrix
-    n_items, nodes = block.count, _tree_of(block, 0, False).nodes
-    for i in range(0 if is_one_row else n_items):
-        indices[i], starts[i] = i, block.rows[i] * matrix.row_step
+def _descend(block: Block, values: Any, is_one_row: bool) -> None:
+    """Take the items to their leaves, and write those to `reached`."""
+    move_by_tables = block.traversal.forest.move_by_tables
     while block.count:
-        for _ in range(_STEPS):
-            if matrix.is_single and not is_one_row:
-                _read_nodes(block, matrix.singles, is_one_row)
-            else:
-                _read_nodes(block, matrix.doubles, is_one_row)
-            _move_items(block, is_one_row)
-        kept = 0
-        for i in range(block.count):
-            at, start, index = current[i], starts[i], indices[i]
-            goes_on = (_tree_of(block, i, True).nodes if is_one_row else nodes)[at].child > 0
-            block.reached[index], current[kept], starts[kept], indices[kept] = at, at, start, index
-            kept += goes_on
-        block.count = kept
-    block.count = n_items
+        if move_by_tables:
+            _step_items(block, values, is_one_row, _ANY_TEST)
+        elif block.has_missing or is_one_row:
+            _step_items(block, values, is_one_row, _BLANKS)
+        else:
+            _step_items(block, values, is_one_row, _NUMBERS)
+        if block.n_waiting:
+            run(move_by_tables, block)
 
 
 @inline
@@ -118,11 +114,22 @@ def _traverse_block(block: Block) -> None:
         block.count = block.stop - block.start
         for i in range(block.count):
             block.current[i], block.rows[i] = 0, row_at(traversal, block.start + i)
-    _descend(block, False)
-    tree = traversal.forest.trees[index]
-    for i in range(block.count if size(tree.cells) else 0):
+    tree, matrix, count = traversal.forest.trees[index], traversal.matrix, block.count
+    for i in range(count):
+        block.current[i], block.starts[i] = i << 32 | block.current[i], block.rows[i] * matrix.row_step
+    if matrix.is_single:
+        _descend(block, matrix.singles, False)
+    else:
+        _descend(block, matrix.doubles, False)
+    if not (size(tree.cells) or size(traversal.leaves)):  # as in most full trees, each leaf is its own one cell
+        sums, n_slots, scale = traversal.sums, size(traversal.forest.outputs), traversal.scale
+        for i in range(count):
+            leaf = tree.nodes[block.reached[i]]
+            sums[block.rows[i] * n_slots - leaf.child] += leaf.threshold * scale
+        return
+    for i in range(count if size(tree.cells) else 0):
         prefetch(tree.cells, -tree.nodes[block.reached[i]].child)
-    for i in range(block.count):
+    for i in range(count):
         reach_leaf(traversal, index, block.reached[i], block.rows[i])
 
 
@@ -152,13 +159,13 @@ def _traverse_trees(block: Block, n_trees: int) -> None:
         block.count = n_trees
         run(traversal.cross_top, block)
     for i in range(n_trees):
-        exits[i] = exits[i] if traversal.cross_top else 1
-        block.current[count], block.positions[count] = (exits[i] & INDEX) - 1, i
-        count += exits[i] & INDEX != 0
+        exits[i] = exits[i] if traversal.cross_top else 0
+        block.current[count] = i << 32 | -exits[i]
+        count += exits[i] <= 0
     block.count = count
-    _descend(block, True)
+    _descend(block, traversal.matrix.doubles, True)
     for i in range(n_trees):
-        if exits[i] & INDEX:
+        if exits[i] <= 0:
             add_answer(traversal, trees[i], block.reached[i], 1.0, traversal.sums)
         else:
             add_exit(traversal.tops, exits[i], size(traversal.sums), traversal.sums)

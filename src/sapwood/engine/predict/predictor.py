@@ -11,24 +11,42 @@ from sapwood.data.matrix import Matrix, SparseRows
 from sapwood.engine.compiler.kernels import address_of_stage
 from sapwood.engine.compiler.loader import load_engine
 from sapwood.engine.inputs.matrix import matrix_struct
-from sapwood.engine.predict.chains import COLUMN_KEYS, follow_chains, make_columns, steps_in_sets
-from sapwood.engine.predict.dense import make_fractions, move_by_tables, traverse_divided, traverse_row, traverse_rows
-from sapwood.engine.predict.perfect_tops import TILE, cross_many_tops, cross_top, make_keys, make_tops, top_bytes
+from sapwood.engine.predict.chains import COLUMN_KEYS, FEWEST_IN_A_SET, follow_chains, make_columns
+from sapwood.engine.predict.dense import (
+    has_other_tests,
+    make_fractions,
+    move_by_tables,
+    traverse_divided,
+    traverse_row,
+    traverse_rows,
+)
+from sapwood.engine.predict.perfect_tops import (
+    MOST_COLUMNS,
+    ROW_KEYS,
+    TILE,
+    cross_many_tops,
+    cross_top,
+    make_keys,
+    make_tops,
+)
 from sapwood.engine.predict.sparse import traverse_sparse_rows
 from sapwood.engine.predict.state import BLOCK, Block, Forest, PerfectTops, Traversal, make_block
 from sapwood.engine.tree.arrays import TreeArrays
+from sapwood.engine.tree.passes import sum_paths, sum_subtrees
 from sapwood.runtime.caching import cached_property
 from sapwood.runtime.threads import count_threads, map_in_order
 
 _MIN_PATHS_FOR_THREADS = 2**15  # fewer would not repay the cost of handing them to threads
 _PATHS_A_CALL = 2**22  # at most: smaller tasks share out more evenly, but each allocates its own scratch
 _CACHED_BYTES = 2**18  # of a chunk's rows or keys: more reuse each tree for longer, but must stay in a core's cache
+# The keys of a chunk are best kept in the nearest cache, unless the model is so large that reading it costs more.
+_NEAREST_BYTES, _MODEL_TO_CHUNK = 2**14, 64
 _FEW_DIVIDED = 16  # rows that stay in the calling thread: few, since a divided row may visit every node
 _MIN_ROWS_FOR_TOPS, _MIN_PATHS_FOR_TOPS = 128, 2**15  # a smaller job would not repay building the perfect tops
 _MIN_TREES_FOR_TOPS = 16  # for one row: fewer would not repay making its keys
 _COLUMNS_A_TOP = 24  # making more keys than this for each tree costs more than its top saves
 _MIN_STEPS_FOR_CHAINS = 14  # that a row takes in a set; at 12, following chains took as long as crossing tops
-_MOST_TOP_BYTES = 2**28  # the most memory that is spent on the speed of perfect tops
+_MOST_TOP_BYTES = 2**28  # nor do perfect tops take more memory than their trees
 
 
 class Predictor:
@@ -43,7 +61,7 @@ class Predictor:
         self._forest = Forest(
             trees=[tree.as_struct() for tree in trees], outputs=np.array(outputs), is_nominal=self._is_nominal
         )
-        if any(len(tree.tables) or len(tree.categories) for tree in trees):
+        if has_other_tests(self._forest):
             self._forest.move_by_tables = address_of_stage(move_by_tables)
         if shares is not None:
             self._forest.trees[0].shares = shares
@@ -72,7 +90,7 @@ class Predictor:
         traversal = Traversal(forest=self._forest, matrix=matrix_struct(values), sums=sums, votes=votes)
         if len(self.trees) >= _MIN_TREES_FOR_TOPS and self._tops_pay(len(self.trees)):
             self._add_tops(traversal, cross_many_tops)
-        block = make_block(traversal, values.size * TILE if traversal.make_keys else 0)
+        block = make_block(traversal, values.size * ROW_KEYS * TILE if traversal.make_keys else 0)
         block.is_one_row, block.stop = True, 1
         return block, values, sums
 
@@ -120,8 +138,9 @@ class Predictor:
             traversal.chunk, n_keys = n_blocks * BLOCK, n_blocks * n_columns * COLUMN_KEYS
         elif "sums" in fields and traversal.scale == 1 and is_large and self._tops_pay(len(trees)):
             self._add_tops(traversal, cross_top)
-            traversal.chunk = max(_CACHED_BYTES // (8 * n_columns * TILE), 4) * TILE
-            n_keys = traversal.chunk * n_columns
+            n_bytes = min(max(self._n_bytes // _MODEL_TO_CHUNK, _NEAREST_BYTES), _CACHED_BYTES)
+            traversal.chunk = max(n_bytes // (8 * n_columns * TILE), 4) * TILE
+            n_keys = traversal.chunk * ROW_KEYS * n_columns
         else:
             traversal.chunk = max(_CACHED_BYTES // (n_columns * matrix.itemsize), BLOCK)
         make_scratch = partial(make_block, traversal, n_keys)
@@ -140,21 +159,38 @@ class Predictor:
         _run_on_threads(traversal, traverse_divided, make_scratch, len(rows), n_jobs)
 
     @cached_property
+    def _n_bytes(self) -> int:
+        """Count the trees' memory."""
+        return sum(tree.nbytes for tree in self.trees)
+
+    @cached_property
+    def _shares(self) -> NDArray[np.float64]:
+        """Return the share of the training rows that pass each node's test in the first tree, which stands for all."""
+        tree = self.trees[0]
+        rows = np.zeros(len(tree.nodes))
+        rows[tree.leaves()] = tree.leaf_rows / tree.leaf_rows.sum()
+        return sum_subtrees(tree.parents(), rows) * ~tree.is_leaf()
+
+    @cached_property
     def _has_chains(self) -> bool:
-        """Say whether rows would pass many tests as sets, judging by the first tree."""
-        return steps_in_sets(self.trees[0]) >= _MIN_STEPS_FOR_CHAINS
+        """Say whether rows would pass many tests as sets."""
+        shares = self._shares[self.trees[0].has_threshold()]
+        return shares[shares >= FEWEST_IN_A_SET / BLOCK].sum() >= _MIN_STEPS_FOR_CHAINS
+
+    @cached_property
+    def _rows_by_depth(self) -> NDArray[Any]:
+        """Return the share of the rows that pass a test at each depth."""
+        depths = sum_paths(self.trees[0].parents(), np.ones(len(self._shares))) - 1
+        return np.bincount(depths.astype(np.int64), self._shares)
 
     def _tops_pay(self, n_trees: int) -> bool:
-        """Say whether perfect tops save time when each row crosses so many trees, and fit in their memory."""
-        return (
-            len(self._is_nominal) <= _COLUMNS_A_TOP * n_trees
-            and len(self.trees) * top_bytes(self._n_slots) <= _MOST_TOP_BYTES
-        )
+        """Say whether perfect tops save time when each row crosses so many trees."""
+        return len(self._is_nominal) <= min(_COLUMNS_A_TOP * n_trees, MOST_COLUMNS)
 
     def _add_tops(self, traversal: Traversal, cross: Any) -> None:
         """Give a traversal the perfect tops, which are built on first use, and the stages that cross them."""
         if traversal.votes not in self._tops:
-            self._tops[traversal.votes] = make_tops(traversal)
+            self._tops[traversal.votes] = make_tops(traversal, self._rows_by_depth, min(self._n_bytes, _MOST_TOP_BYTES))
         traversal.tops = self._tops[traversal.votes]
         traversal.make_keys, traversal.cross_top = address_of_stage(make_keys), address_of_stage(cross)
 

@@ -1,11 +1,11 @@
 """Define the structs that a prediction works in, and the answer that a leaf gives."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from sapwood.engine.compiler.kernels import inline
-from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, size, tail, zeroed
+from sapwood.engine.compiler.structs import Floats, Halves, Ints, Longs, Struct, size, tail, zeroed
 from sapwood.engine.inputs.matrix import Matrix
 from sapwood.engine.tree.nodes import TreeStruct, read_cell
 
@@ -18,14 +18,19 @@ class Forest(Struct):
     trees: Annotated[list[TreeStruct], TreeStruct]
     outputs: Ints  # of each slot
     is_nominal: Ints  # by column
-    move_by_tables: int  # the address of a stage, if any test has a list or a table
+    move_by_tables: int  # the address of a stage, unless every test is a threshold
 
 
 class PerfectTops(Struct):
     """This struct holds the first levels of every tree, in the form that `perfect_tops.py` describes."""
 
-    tables: Longs  # one for each tree
     depth: int
+    stride: int  # from one tree's table to the next one's, in each of these arrays
+    places: Halves  # by node: where its key lies in a tile
+    places_if_missing: Halves  # the same, for rows that have both sets of keys
+    masks: Longs
+    limits: Longs
+    exits: Ints
     answers: Floats  # leaves × slots; the first leaf's are zeros
 
 
@@ -60,21 +65,22 @@ class Block(Struct):
     count: int  # of the items
     is_one_row: bool
     is_finite: bool  # whether the answer for one row is
-    current: Longs  # by item: its node
-    starts: Longs  # by item: where its row's values start in the matrix
-    positions: Longs  # by item: its original index, from before any items reached their leaves and were dropped
-    nodes: Floats  # by item: a copy of its node, as two numbers
-    values: Floats  # by item: its row's value in that node's column
-    reached: Longs  # by original index: the leaf
-    rows: Longs  # by original index: the row; or for one row, each tree's exit from its perfect top
+    has_missing: bool  # unless `make_keys` has found no missing number in the chunk
+    # Items are dropped as they reach their leaves, and each keeps its first index as its *number*.
+    current: Longs  # by item: its number << 32 | its node
+    waiting: Longs  # the items whose tests have lists or tables
+    n_waiting: int
+    starts: Longs  # by number: where its row's values start in the matrix
+    reached: Longs  # by number: the leaf
+    rows: Longs  # by number: the row; or for one row, each tree's exit from its perfect top
     keys: Longs  # a chunk's keys for the perfect tops; or for a sparse matrix, a set of rows for each column
 
 
 def make_block(traversal: Traversal, n_keys: int = 0) -> Block:
     """Allocate one thread's block, with a capacity of `n_keys` keys."""
-    current, reached, rows, starts, indices = np.empty((5, BLOCK), np.int64)
-    block = Block(traversal=traversal, current=current, reached=reached, rows=rows, starts=starts, positions=indices)
-    block.nodes, block.values = np.empty(2 * BLOCK), np.empty(BLOCK)
+    current, reached, rows, starts, waiting = np.empty((5, BLOCK), np.int64)
+    block = Block(traversal=traversal, current=current, reached=reached, rows=rows, starts=starts, waiting=waiting)
+    block.has_missing = True
     if n_keys:
         block.keys = zeroed(n_keys, np.int64) if traversal.matrix.is_sparse else np.empty(n_keys, np.int64)
     return block
@@ -84,6 +90,24 @@ def make_block(traversal: Traversal, n_keys: int = 0) -> Block:
 def row_at(traversal: Traversal, position: int) -> int:
     """Return the row of the matrix that is at a position in the traversal."""
     return traversal.rows[position] if size(traversal.rows) else position
+
+
+@inline
+def _copy_values(values: Any, matrix: Matrix, row: int, to: Floats, step: int) -> None:
+    """Copy a row from the matrix's `singles` or `doubles`."""
+    values, column_step = tail(values, row * matrix.row_step), matrix.column_step
+    for column in range(matrix.n_columns):
+        to[column * step] = values[column * column_step]
+
+
+@inline
+def copy_row(traversal: Traversal, position: int, to: Floats, step: int) -> None:
+    """Copy the values of the dense row at a position, `step` apart."""
+    matrix = traversal.matrix
+    if matrix.is_single:
+        _copy_values(matrix.singles, matrix, row_at(traversal, position), to, step)
+    else:
+        _copy_values(matrix.doubles, matrix, row_at(traversal, position), to, step)
 
 
 @inline

@@ -9,6 +9,7 @@ from sapwood.engine.tree import nodes as layout
 
 Indices = NDArray[np.int64]
 
+_BYTES_OF_OBJECTS = 4000
 _IN_STRUCT: dict[str, Any] = {"nodes": layout.NODE, "cells": layout.CELL, "categories": np.int32, "tables": np.float64}
 
 
@@ -38,6 +39,11 @@ class TreeArrays(NamedTuple):
         return layout.TreeStruct(
             **{name: np.require(getattr(self, name), kind, ["C", "A"]) for name, kind in _IN_STRUCT.items()}
         )
+
+    @property
+    def nbytes(self) -> int:
+        """Count the memory that the tree takes, with the Python objects that hold it in a model."""
+        return sum(array.nbytes for array in self) + _BYTES_OF_OBJECTS
 
     def is_leaf(self) -> NDArray[np.bool_]:
         """Mark the leaves among the nodes."""

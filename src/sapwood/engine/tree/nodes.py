@@ -31,7 +31,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine.compiler.kernels import inline, routine
-from sapwood.engine.compiler.simd import Vector, as_longs, rarely, where
+from sapwood.engine.compiler.simd import as_longs, rarely, where
 from sapwood.engine.compiler.structs import Floats, Ints, Struct, record, tail
 from sapwood.engine.inputs.matrix import Matrix, count_below, value_at
 
@@ -113,12 +113,16 @@ def _look_up(tree: TreeStruct, test: int, start: int, value: float) -> int:
 
 
 @inline
-def simple_branch(test: Vector, threshold: Vector, value: Vector) -> Vector:
-    """Return the branch at a `THRESHOLD` or a `CATEGORY_MASK`, for one value or lane by lane."""
-    code = as_longs(where(value < MASK_CODES, value, float(MASK_CODES))) & 63
-    unlisted = (as_longs(threshold) >> code & 1) ^ 1
-    known = where(test & CATEGORY_MASK != 0, unlisted, where(value > threshold, 1, 0))
-    return where(value == value, known, test & MISSING_GOES_RIGHT)
+def threshold_branch(test: int, threshold: float, value: float) -> int:
+    """Return the branch that a value takes at a `THRESHOLD`."""
+    return (value > threshold) | (value != value) & test & MISSING_GOES_RIGHT
+
+
+@inline
+def simple_branch(test: int, threshold: float, value: float) -> int:
+    """Return the branch that a value takes at a `THRESHOLD` or a `CATEGORY_MASK`."""
+    unlisted = ~as_longs(threshold) >> (as_longs(where(value < MASK_CODES, value, float(MASK_CODES))) & 63) & 1
+    return where((test & CATEGORY_MASK != 0) & (value == value), unlisted, threshold_branch(test, threshold, value))
 
 
 @inline
