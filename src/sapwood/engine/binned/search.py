@@ -48,7 +48,7 @@ def _score_cuts(cuts: _Cuts) -> None:
     node, n_bins = cuts.node, size(cuts.counts) // LANES
     weight = count = left = full(0.0, LANES)
     for bin in range(1, n_bins):
-        inside, left, right, bound = score_bin(node, cuts.sums, n_bins, bin, weight, left, True)
+        inside, left, right, bound = score_bin(node, node.criterion, cuts.sums, n_bins, bin, weight, left, True)
         weight, count = weight + inside, count + load(cuts.counts, bin * LANES, LANES)
         store(cuts.gains, bin * LANES, gain_if_allowed(node, left + right, weight, count, count < node.count))
         store(cuts.bounds, bin * LANES, bound)

@@ -44,6 +44,16 @@ def lane_numbers(width: Any) -> Any:
 
 
 @intrinsic
+def count_lanes(vector: Vector) -> Any:
+    """Return a vector's width."""
+
+
+@intrinsic
+def wider(vector: Vector, times: int) -> Any:
+    """Return a `width` that is a constant number of times a vector's."""
+
+
+@intrinsic
 def vector_of(items: tuple[Any, ...]) -> Any:
     """Return a tuple's items as a vector."""
 
@@ -146,6 +156,16 @@ def bit_length(number: Vector) -> Any:
 @intrinsic
 def reinterpret(value: Vector) -> Any:
     """Read the bits of float64 as int64, or of int64 as float64."""
+
+
+@intrinsic
+def can_shuffle() -> Any:
+    """Say whether `shuffle_bytes` works here, as `can_pick` does for `pick_bytes`."""
+
+
+@intrinsic
+def shuffle_bytes(span: Any, start: int, indices: Vector) -> Any:
+    """Return the bytes that the bytes of `indices` name among the 16 of a span from `start`, or 0 for 128 and up."""
 
 
 @intrinsic

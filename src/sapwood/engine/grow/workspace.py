@@ -115,10 +115,9 @@ def _make_workspace(
         histogram=Histogram(
             sums=uncleared(n_sums, np.float64),
             counts=np.zeros(n_bins * LANES, np.int32),
-            cells=uncleared(BATCH * LANES, np.int32),
+            **_uncleared(np.int32, BATCH * LANES, "cells", "places"),
             **zeroed_fields(np.int32, LANES, "shifts", "origins"),
-            weights=zeroed(n_bins * LANES, np.float64),  # bin 0 must weigh nothing, and count nothing
-            bounds=uncleared(n_bins * LANES, np.float64),
+            **_uncleared(np.float64, n_bins * LANES, "weights", "bounds"),
         ),
         scan=Scan(
             keys=np.empty(capacity, np.int32), **_uncleared(np.float64, capacity, "before", "after", "gains", "weights")

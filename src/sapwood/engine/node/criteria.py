@@ -110,10 +110,12 @@ def score_totals(node: Node, weight: float, squared_deviations: float) -> None:
 
 
 @inline
-def side_scores(node: Node, left_terms: Vector, right_terms: Vector, left_weight: Vector) -> tuple[Vector, Vector]:
+def side_scores(
+    node: Node, criterion: int, left_terms: Vector, right_terms: Vector, left_weight: Vector
+) -> tuple[Vector, Vector]:
     """Return the scores of the two sides of a cut. An empty side scores 0."""
     right_weight = node.weight - left_weight
-    if node.criterion == ENTROPY:
+    if criterion == ENTROPY:
         return left_terms - term(ENTROPY, left_weight), right_terms - term(ENTROPY, right_weight)
     least = node.weight * _LEAST_SHARE  # rounding can leave a very light side with no weight
     return left_terms / maximum(left_weight, least), right_terms / maximum(right_weight, least)
@@ -144,14 +146,21 @@ def gain_if_allowed(node: Node, score: Vector, left_weight: Vector, left_count: 
 
 @inline
 def slot_bound(
-    node: Node, total: float, before: Vector, rise: Vector, fall: Vector, start_weight: Vector, stop_weight: Vector
+    node: Node,
+    criterion: int,
+    total: float,
+    before: Vector,
+    rise: Vector,
+    fall: Vector,
+    start_weight: Vector,
+    stop_weight: Vector,
 ) -> Vector:
     """Return one slot's part of `bin_bound`.
 
     The slot sums to `before` left of the bin. Inside it, the positive amounts sum to `rise` and the negative ones to
     −`fall`. The node's weight left of the bin's two edges is `start_weight` and `stop_weight`.
     """
-    if node.criterion == ENTROPY:
+    if criterion == ENTROPY:
         # Wherever the cut falls, the slot's share of a side is at most this, so no entry of it scores more.
         left, left_of = before + rise, start_weight + rise
         right, right_of = total - before, node.weight - stop_weight + rise
@@ -167,7 +176,13 @@ def slot_bound(
 
 @inline
 def bin_bound(
-    node: Node, slot_bounds: Vector, outside: Vector, squares: Vector, start_weight: Vector, stop_weight: Vector
+    node: Node,
+    criterion: int,
+    slot_bounds: Vector,
+    outside: Vector,
+    squares: Vector,
+    start_weight: Vector,
+    stop_weight: Vector,
 ) -> Vector:
     """Return an upper bound on the gain of any cut inside a bin.
 
@@ -175,7 +190,7 @@ def bin_bound(
     do, so the bin's entries add at most what they would score alone: for squares, `squares` over the outputs. For
     squares, the furthest that each slot's left sum can stray gives a second bound, and the lower one is taken.
     """
-    if node.criterion == ENTROPY:
+    if criterion == ENTROPY:
         return outside + slot_bounds - node.score
     narrowest = minimum(start_weight * (node.weight - start_weight), stop_weight * (node.weight - stop_weight))
     by_reach = where(narrowest > 0, slot_bounds * node.weight / narrowest, np.inf)

@@ -5,7 +5,7 @@ from typing import Any
 from numpy import int64, uint64
 
 from sapwood.engine.compiler.kernels import inline, kernel
-from sapwood.engine.compiler.simd import first_bit, int32_at, prefetch, where
+from sapwood.engine.compiler.simd import first_bit, int32_at, prefetch, rarely, where
 from sapwood.engine.compiler.structs import Ints, size, tail
 from sapwood.engine.inputs.random import derive
 from sapwood.engine.inputs.sorting import INDEX
@@ -13,9 +13,20 @@ from sapwood.engine.node.criteria import SQUARED_ERROR
 from sapwood.engine.node.state import AHEAD, Workspace, entries_of, pending_of, push, values_of
 from sapwood.engine.tree.nodes import CATEGORY_LIST, COLUMN_SHIFT, KIND, MISSING_GOES_RIGHT, SAW_MISSING, THRESHOLD
 
+_LARGE = 128  # entries: among more, a row that lies nearer the cut than all before it is rare enough for a branch
+
 
 @inline
-def move(workspace: Workspace, split: Any, is_ordered: bool, keys: Ints, step: int, cut: int) -> int:
+def _move(
+    workspace: Workspace,
+    split: Any,
+    is_ordered: bool,
+    keys: Ints,
+    step: int,
+    cut: int,
+    has_targets: bool,
+    is_large: bool,
+) -> int:
     """Move the node's entries to its free stretch, and return how many go left.
 
     With a `step`, entry i has the key `keys[i * step]`, and none is missing. With a step of 0, the keys are the ranks
@@ -29,11 +40,12 @@ def move(workspace: Workspace, split: Any, is_ordered: bool, keys: Ints, step: i
     node, ranks, count = workspace.node, workspace.problem.ranks, workspace.node.count
     entries, moved = entries_of(workspace), tail(workspace.entries, node.free)
     values, moved_values = values_of(workspace), tail(workspace.values, node.free)
-    has_targets, column = node.criterion == SQUARED_ERROR, ranks.columns[split.test >> COLUMN_SHIFT]
+    column = ranks.columns[split.test >> COLUMN_SHIFT]
     packed, row_bytes, mask = tail(ranks.packed, column.offset), ranks.row_bytes, column.mask
     # Taking 1 from each rank wraps a missing value's 0 round to the highest key.
     wrap = 0 if step else split.test & MISSING_GOES_RIGHT
     first_right, below, above, n_left = cut + 1 - wrap, uint64(0), ~uint64(0), 0
+    unseen, n_unseen = 0, 2**31  # the keys that lie nearer the cut than any so far
     for i in range(count):
         row = entries[i].row
         if step:
@@ -44,8 +56,12 @@ def move(workspace: Workspace, split: Any, is_ordered: bool, keys: Ints, step: i
         if is_ordered:
             # Unsigned, the left side's negative differences order after the right side's. The highest item is then the
             # last on the left, and the lowest is the first on the right.
-            item = uint64(key - first_right << 32 | row)
-            below, above = where(item > below, item, below), where(item < above, item, above)
+            if not is_large or rarely(uint64(key - unseen) < uint64(n_unseen)):
+                item = uint64(key - first_right << 32 | row)
+                below, above = where(item > below, item, below), where(item < above, item, above)
+                if is_large:
+                    unseen, stop = (key + 1, unseen + n_unseen) if key < first_right else (unseen, key)
+                    n_unseen = stop - unseen
             left = key < first_right
         else:
             left = workspace.goes_left[key] != 0
@@ -57,6 +73,19 @@ def move(workspace: Workspace, split: Any, is_ordered: bool, keys: Ints, step: i
     if is_ordered:
         workspace.cut_rows[workspace.n_nodes >> 1] = int64(below) << 32 | int64(above) & INDEX
     return n_left
+
+
+@inline
+def move(workspace: Workspace, split: Any, is_ordered: bool, keys: Ints, step: int, cut: int) -> int:
+    """Do as `_move`, in a loop of its own for each case."""
+    is_large = is_ordered & (workspace.node.count > _LARGE)
+    if workspace.node.criterion == SQUARED_ERROR:
+        if is_large:
+            return _move(workspace, split, is_ordered, keys, step, cut, True, True)
+        return _move(workspace, split, is_ordered, keys, step, cut, True, False)
+    if is_large:
+        return _move(workspace, split, is_ordered, keys, step, cut, False, True)
+    return _move(workspace, split, is_ordered, keys, step, cut, False, False)
 
 
 @inline

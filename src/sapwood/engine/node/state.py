@@ -219,6 +219,10 @@ class Histogram(Struct):
     """A histogram holds each lane's sums over bins of neighbouring keys; see `split/histogram.py`."""
 
     count: int
+    is_exact: bool  # each key has a bin of its own, so that none has an inside to bound
+    n_lanes: int  # the group's width, or 4 if that is 2
+    n_moments: int  # in a cell: a class's weight; a regression's weight and amount; or for its bounds, `MOMENTS`
+    places: Ints  # a small node's entries × width: how many of them have a lower key
     shifts: Ints  # by lane: a bin is 2**shift keys wide
     origins: Ints  # by lane: the number of bin 0, counted from the commonest key's bin
     cells: Ints  # a batch of entries × width: where in a segment's `sums` each key is added

@@ -11,8 +11,8 @@ to one end and categories put in an order. A *cut* sends left the keys at or bel
 The usual search finds the binary split of highest gain, as in CART (Breiman et al., 1984). Start with `best.py`.
 
 - `best.py` loops over the groups, chooses a scan for each, and keeps the winner.
-- `columns.py` draws columns into lanes and fetches their keys.
-- `pairwise.py`, `histogram.py` and `sorted_scan.py` are the three inner scans.
+- `columns.py` draws columns into lanes, and makes their keys from the ranks that `fetching.py` copies.
+- `pairwise.py`, `histogram.py` and `sorted_scan.py` are the three inner scans. `places.py` serves the second.
 - `categorical.py` orders a nominal column's categories, from the sums and the penalty in `category_histogram.py`.
 - `random.py` draws one cut for each column, for extremely randomised trees.
 

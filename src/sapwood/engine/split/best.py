@@ -7,9 +7,10 @@ on to the first that does.
 `search_lanes` chooses among three scans. All are exact, so the choice is one of speed alone.
 
 - The *pairwise* scan compares every entry with every cut. That is quadratic, but needs no set-up, no sort and no branch
-  on the data. It serves small nodes, which are most nodes, as well as columns of few values and random cuts.
+  on the data. It serves the smallest nodes, as well as columns of very few values and random cuts.
 - The *histogram* sums the entries into bins of neighbouring keys, scores the cuts at the bins' edges, and bounds the
-  gain inside each bin. It serves larger nodes. Where each key gets its own bin, nothing is left to search.
+  gain inside each bin. It serves larger nodes. Where each key gets its own bin, nothing is left to search. In a small
+  node each does, once `places.py` has ranked the keys among themselves.
 - The *sorted scan* sorts one lane's entries and scores the cut after each. It searches only the bins whose bounds could
   still win. It takes whole lanes where classes are so many for the entries that a histogram would not pay.
 
@@ -53,10 +54,9 @@ from sapwood.engine.compiler.simd import (
 )
 from sapwood.engine.compiler.structs import run, size, tail
 from sapwood.engine.node.criteria import POISSON
-from sapwood.engine.node.state import LANES, Workspace, entries_of, pending_of
+from sapwood.engine.node.state import LANES, Node, Workspace, entries_of, pending_of
 from sapwood.engine.split.categorical import order_nominal_lanes
 from sapwood.engine.split.columns import (
-    NO_KEY,
     draw_column,
     highest_by_column,
     lowest_by_column,
@@ -64,18 +64,31 @@ from sapwood.engine.split.columns import (
     turn_of,
     undo_draws,
 )
+from sapwood.engine.split.fetching import NO_KEY
 from sapwood.engine.split.histogram import fill_histogram, score_histogram
 from sapwood.engine.split.pairwise import score_pairwise
+from sapwood.engine.split.places import has_few_places, keys_at, place_keys
 from sapwood.engine.split.sorted_scan import scan_lane
 from sapwood.engine.tree.nodes import COLUMN_SHIFT, MISSING_GOES_RIGHT, SAW_MISSING, THRESHOLD
 
 # More bins leave fewer entries to sort, but take longer to clear and score, and more of the cache.
 MAX_BINS = 1024
 MAX_CELLS = 2**16  # bins × segments, which limits a histogram's memory where classes are many
-# What a histogram costs for each entry and for each node, in comparisons of one entry with one cut. The pairwise scan
-# is used where it costs less. These two, and the rule for the number of bins, were tuned for speed as run-time
-# parameters and then fixed; the timings were not kept.
-_HISTOGRAM_WORK, _HISTOGRAM_SETUP = 110, 10_000
+# The pairwise scan costs an entry about `width + 1` for each cut, and is used where that is less than what a histogram,
+# or `score_columns`, costs for each entry and for each node. On a dozen of the benchmark's tables, with AVX2, halving
+# or doubling a histogram's costs or its bins changed the time of a fit by under 3%.
+_HISTOGRAM_COSTS, _COLUMNS_COSTS = (36, 400), (440, 10_000)
+
+
+@inline
+def _count_bins(node: Node, n_rows: int, span: int) -> int:
+    """Return how many bins to ask of a histogram, whose widest lane has keys this far apart."""
+    per_segment = node.count / node.n_segments
+    wanted = int(min(per_segment / 2, 4 * math.sqrt(n_rows)))  # balances scoring their edges against sorting a few
+    if span < 4 * max(wanted, per_segment if span < 128 else 0.0):  # a bin for each key needs no bounds and no sort
+        wanted = span + 1
+    wanted = min(wanted, MAX_BINS)
+    return wanted if (wanted + 3) * node.n_segments <= MAX_CELLS else MAX_CELLS // node.n_segments - 3
 
 
 @kernel
@@ -87,35 +100,27 @@ def search_lanes(workspace: Workspace) -> None:
     be left short of its best, and if none can beat `to_beat` no cuts are written.
     """
     node, group, to_beat = workspace.node, workspace.group, workspace.group.to_beat
-    n_rows, span = node.count // node.n_outputs, highest(load(group.high, 0, LANES) - load(group.low, 0, LANES))
-    n_cuts, is_binned = min(n_rows, span), False
-    bounds = full(-np.inf, LANES)
-    per_segment = node.count / node.n_segments
-    problem = workspace.problem
-    n_cuts = 1 if problem.is_random else n_cuts
-    # The pairwise scan costs an entry about `width + 1` for each cut. `score_columns` is slower than a histogram, so
-    # against it four times as many cuts pay.
-    is_few = (
-        n_cuts * (group.width + 1)
-        <= _HISTOGRAM_WORK * (4 if problem.score_columns else 1) + _HISTOGRAM_SETUP / node.count
-    )
+    keys, low, high, problem = group.keys, load(group.low, 0, LANES), load(group.high, 0, LANES), workspace.problem
+    n_rows, span = node.count if node.n_outputs == 1 else node.count // node.n_outputs, highest(high - low)
+    n_cuts, bounds = 1 if problem.is_random else min(n_rows, span), full(-np.inf, LANES)
+    work, set_up = _COLUMNS_COSTS if problem.score_columns else _HISTOGRAM_COSTS
+    is_few = (n_cuts * (group.width + 1) - work) * node.count <= set_up
     if problem.score_columns and not (is_few and problem.own_criterion == POISSON and not size(problem.monotonic)):
         run(problem.score_columns, workspace)
         return
+    is_binned = by_places = False
     if is_few:
         n_cuts = score_pairwise(workspace, n_cuts, n_rows < span)
     else:
-        # About √n bins balance scoring their edges against sorting the insides of a few.
-        wanted = int(min(per_segment / 2, 4 * math.sqrt(n_rows)))
-        # A bin for each key needs no sort. That is worth twice the bins, or more while they are under 128.
-        if span < max(2 * wanted, 2 * per_segment if span < 128 else 0.0):
-            wanted = span + 1
-        wanted = min(wanted, MAX_BINS, MAX_CELLS // node.n_segments - 3)  # up to three bins come on top of `wanted`
-        is_binned = wanted > min(span, 4)
+        by_places = has_few_places(node, span)
+        wanted = node.count if by_places else _count_bins(node, n_rows, span)
+        if by_places:
+            keys, low, high = workspace.histogram.places, full(0, LANES), place_keys(workspace)
+        is_binned = by_places or wanted > min(span, 4)
         if is_binned:
-            fill_histogram(workspace, wanted)
-            bounds = score_histogram(workspace)
-            n_cuts = workspace.histogram.count - 1
+            fill_histogram(workspace, keys, low, high, wanted)
+            bounds = score_histogram(workspace, high)
+            n_cuts = ((workspace.histogram.count - 1) * workspace.histogram.n_lanes + LANES - 1) // LANES
         else:
             bounds, n_cuts = full(np.inf, LANES), 0
 
@@ -130,7 +135,8 @@ def search_lanes(workspace: Workspace) -> None:
     for i in range(n_cuts):
         is_best = load(group.gains, i * LANES, LANES) >= best - node.tolerance
         cuts = where(is_best, minimum(cuts, load(group.cuts, i * LANES, LANES)), cuts)
-    store(group.best_cuts, 0, lowest_by_column(cuts, group.width))
+    cuts = lowest_by_column(cuts, group.width)
+    store(group.best_cuts, 0, keys_at(workspace, cuts) if by_places else cuts)
 
     # Scan the lanes whose bounds reach the best gain so far. The slack keeps every cut that could tie.
     bar = max(highest(where(varying, best * penalty_factor, -np.inf)), to_beat) - 2 * node.tolerance

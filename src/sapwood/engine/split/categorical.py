@@ -146,7 +146,9 @@ def _order_by_best_subset(node: Node, categories: Categories, index: int, count:
     gains = left_terms
     for at in range(0, n_subsets, LANES):
         subset, weight = lane_numbers(LANES) + at, load(sums, at, LANES)
-        left, right = side_scores(node, load(left_terms, at, LANES), load(right_terms, at, LANES), weight)
+        left, right = side_scores(
+            node, node.criterion, load(left_terms, at, LANES), load(right_terms, at, LANES), weight
+        )
         gain = gain_if_allowed(node, left + right, weight, load(counts, at, LANES), (subset > 0) & (subset < n_subsets))
         store(gains, at, gain)
     chosen = max(choose_cut(node, gains, ranked_by, sums, n_subsets), 1)

@@ -1,32 +1,24 @@
 """Draw a node's columns into the lanes of a group, and fetch their keys."""
 
-from typing import Any
-
 from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import (
     Vector,
     bits,
-    can_pick,
     first_bit,
     full,
     head,
-    highest,
-    int32_at,
     lane_numbers,
     load,
     maximum,
     minimum,
-    pick_bytes,
-    prefetch,
     store,
     swap,
     where,
 )
-from sapwood.engine.compiler.structs import run, tail
+from sapwood.engine.compiler.structs import run
 from sapwood.engine.inputs.random import derive, draw
-from sapwood.engine.node.state import AHEAD, LANES, WIDE, ColumnDraw, Workspace, entries_of
-
-NO_KEY = 2**31 - 1  # above every key
+from sapwood.engine.node.state import LANES, WIDE, ColumnDraw, Workspace
+from sapwood.engine.split.fetching import NO_KEY, fetch_ranks
 
 
 @inline
@@ -125,61 +117,6 @@ def undo_draws(columns: ColumnDraw, drawn: int) -> None:
             order[index], order[other] = order[other], order[index]
 
 
-@inline
-def _read_rows(workspace: Workspace, indices: Vector, masks: Vector, first: int, last: int, window: Any) -> Any:
-    """Copy each entry's ranks into `group.keys`, and return each lane's lowest and highest.
-
-    The ranks lie from byte `first` to byte `last` of a packed row. With a `window`, one instruction picks them all from
-    two windows of that many bytes. With None, each lane loads its own. The window is passed as a vector because its
-    width must be known to the compiler.
-    """
-    entries, keys, width, ranks = (
-        entries_of(workspace),
-        workspace.group.keys,
-        workspace.group.width,
-        workspace.problem.ranks,
-    )
-    low, high, row_bytes, packed = full(NO_KEY, masks), full(0, masks), ranks.row_bytes, tail(ranks.packed, first)
-    for i in range(workspace.node.count):
-        prefetch(packed, entries[i + AHEAD].row * row_bytes)
-        prefetch(packed, entries[i + AHEAD].row * row_bytes + last - first)
-        row = tail(packed, entries[i].row * row_bytes)
-        if window is None:
-            key = int32_at(row, indices) & masks
-        else:
-            key = pick_bytes(row, _second_window(first, last, highest(window) + 1), window, indices) & masks
-        store(keys, i * width, key)
-        low, high = minimum(low, key), maximum(high, key)
-    return full(low, LANES), full(high, LANES)
-
-
-@inline
-def _second_window(first: int, last: int, window: int) -> int:
-    """Return where the second window starts, counted from byte `first`, so that it reaches byte `last`."""
-    return max(last + 1 - first - window, 0)
-
-
-@inline
-def _byte_indices(offsets: Vector, first: int, last: int, window: int) -> Vector:
-    """Return the indices of each rank's four bytes in the two windows laid end to end, packed in an int32."""
-    starts = where(offsets + 4 <= window, offsets, offsets + window - _second_window(first, last, window))
-    return starts * 0x01010101 + 0x03020100
-
-
-@inline
-def _fetch(workspace: Workspace, offsets: Vector, masks: Vector) -> tuple[Vector, Vector]:
-    """Write the lanes' ranks as keys by the fastest way the processor has, and return their lowest and highest."""
-    first, last = -highest(0 - where(masks != 0, offsets, NO_KEY)), highest(offsets) + 3
-    offsets = maximum(offsets - first, 0)
-    if can_pick() and last - first < 60:  # the windows overlap by enough to hold any rank whole
-        return _read_rows(workspace, _byte_indices(offsets, first, last, 32), masks, first, last, lane_numbers(32))
-    if can_pick() and last - first < 124:
-        return _read_rows(workspace, _byte_indices(offsets, first, last, 64), masks, first, last, lane_numbers(64))
-    if workspace.group.width == LANES:
-        return _read_rows(workspace, offsets, masks, first, last, None)
-    return _read_rows(workspace, head(offsets, 4), head(masks, 4), first, last, None)
-
-
 @routine
 def _gather_keys(workspace: Workspace) -> None:
     """Fetch the lanes' ranks, and give missing values a key just beyond the known ones, on each lane's side.
@@ -195,7 +132,7 @@ def _gather_keys(workspace: Workspace) -> None:
         run(workspace.problem.gather_sparse, workspace)
         low, high = repeated(load(group.low, 0, LANES), width), repeated(load(group.high, 0, LANES), width)
     else:
-        low, high = _fetch(workspace, offsets, masks)
+        low, high = fetch_ranks(workspace, offsets, masks)
 
     constant, complete = bits(low == high) & used, bits(low > 0) & group.missing_left
     while constant:

@@ -10,9 +10,12 @@ from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import (
     Vector,
     bit_length,
-    bits,
+    count_lanes,
     every,
+    first_bit,
+    from_bits,
     full,
+    head,
     highest,
     lane_numbers,
     load,
@@ -21,12 +24,22 @@ from sapwood.engine.compiler.simd import (
     store,
     vector_of,
     where,
+    wider,
 )
 from sapwood.engine.compiler.structs import Floats, Ints, tail
-from sapwood.engine.node.criteria import SQUARED_ERROR, bin_bound, gain_if_allowed, side_scores, slot_bound, term
+from sapwood.engine.node.criteria import (
+    ENTROPY,
+    GINI,
+    SQUARED_ERROR,
+    bin_bound,
+    gain_if_allowed,
+    side_scores,
+    slot_bound,
+    term,
+)
 from sapwood.engine.node.state import BATCH, LANES, MOMENTS, WIDE, Node, Workspace, entries_of, values_of
 
-_ALL_MOMENTS = MOMENTS * LANES
+_NARROW = 4  # the lanes of the histogram of a narrow group
 
 
 @inline
@@ -35,7 +48,7 @@ def bin_of(key: Vector, commonest: Vector, shift: Vector, origin: Vector) -> Vec
 
     Bins are 2**shift keys wide, but the column's commonest key has its own, so that a crowd of ties is never sorted.
     """
-    return (key - commonest + where(key > commonest, (1 << shift) - 1, 0) >> shift) - origin
+    return key - (commonest + (origin << shift)) + where(key > commonest, (1 << shift) - 1, 0) >> shift
 
 
 @inline
@@ -61,49 +74,73 @@ def _add_at(sums: Floats, cells: Ints, lanes: int, added: Vector) -> None:
             store(sums, cells[index], load(sums, cells[index], added) + added)
 
 
-@routine
-def fill_histogram(workspace: Workspace, wanted: int) -> None:
-    """Sum each varying lane into at most `wanted` + 2 bins, numbered from 1.
+@inline
+def _add_entries(workspace: Workspace, sums: Floats, cells: Ints, start: int, stop: int, lanes: int) -> None:
+    """Add a stretch of one segment's entries to their cells."""
+    entries, values, width = entries_of(workspace), values_of(workspace), workspace.group.width
+    if workspace.histogram.n_moments == 1:
+        for i in range(start, stop):
+            _add_at(sums, tail(cells, (i - start) * width), lanes, full(entries[i].weight, 1))
+    elif workspace.histogram.n_moments == 2:
+        for i in range(start, stop):
+            _add_at(sums, tail(cells, (i - start) * width), lanes, vector_of((entries[i].weight, values[i].amount)))
+    else:
+        for i in range(start, stop):
+            weight, amount = entries[i].weight, values[i].amount
+            moments = vector_of((weight, amount, abs(amount), amount * amount / weight))
+            _add_at(sums, tail(cells, (i - start) * width), lanes, moments)
 
-    A cell holds a class's weight, or a regression's `MOMENTS`. The cells of a batch of entries are first located by
-    vector arithmetic, which leaves only the additions to be done lane by lane.
-    """
-    node, group, histogram = workspace.node, workspace.group, workspace.histogram
-    entries, keys, sums, lanes = entries_of(workspace), group.keys, histogram.sums, group.varying
-    values, width, low, high = values_of(workspace), group.width, load(group.low, 0, LANES), load(group.high, 0, LANES)
-    for index in range(LANES):
-        group.commonest[index] = _commonest_key(workspace, index & width - 1) if lanes >> (index & width - 1) & 1 else 0
-    commonest = load(group.commonest, 0, LANES)
-    shift = maximum(bit_length(high - low) - bit_length(wanted), 0)
-    shift = where((high - low) >> shift >= wanted, shift + 1, shift)
+
+@inline
+def _lay_bins(workspace: Workspace, low: Vector, high: Vector, wanted: int) -> tuple[Vector, Vector, Vector]:
+    """Choose at most `wanted` + 2 bins for each lane's keys. Write and return what `bin_of` needs to find them."""
+    group, histogram, commonest, shift = workspace.group, workspace.histogram, low, full(0, LANES)
+    histogram.is_exact = highest(high - low) < wanted
+    if not histogram.is_exact:
+        for index in range(LANES):
+            own = index & group.width - 1
+            group.commonest[index] = _commonest_key(workspace, own) if group.varying >> own & 1 else 0
+        commonest, shift = load(group.commonest, 0, LANES), maximum(bit_length(high - low) - bit_length(wanted), 0)
+        shift = where((high - low) >> shift >= wanted, shift + 1, shift)
     origin = bin_of(low, commonest, shift, full(1, LANES))
-    histogram.count = count = highest(bin_of(high, commonest, shift, origin)) + 1
+    histogram.count = highest(bin_of(high, commonest, shift, origin)) + 1
+    histogram.n_moments = 1 if workspace.node.criterion != SQUARED_ERROR else 2 if histogram.is_exact else MOMENTS
+    histogram.n_lanes = max(group.width, _NARROW)
+    store(group.commonest, 0, commonest)
     store(histogram.shifts, 0, shift)
     store(histogram.origins, 0, origin)
+    return commonest, shift, origin
 
-    is_regression, cells = node.criterion == SQUARED_ERROR, histogram.cells
-    moment_bits = bit_length(MOMENTS - 1) * is_regression
-    for cell in range(node.n_segments * count << moment_bits):
-        store(sums, cell * LANES, full(0.0, LANES))
-    for bin in range(count if node.min_count else 0):
-        store(histogram.counts, bin * LANES, full(0, LANES))
+
+@routine
+def fill_histogram(workspace: Workspace, keys: Ints, low: Vector, high: Vector, wanted: int) -> None:
+    """Sum each varying lane into bins of its `keys`, numbered from 1.
+
+    The cells of a batch of entries are first located by vector arithmetic, which leaves only the additions to be done
+    lane by lane.
+    """
+    node, group, histogram = workspace.node, workspace.group, workspace.histogram
+    commonest, shift, origin = _lay_bins(workspace, low, high, wanted)
+    sums, cells, count, width = histogram.sums, histogram.cells, histogram.count, group.width
+    lanes, moment_bits = group.varying, first_bit(histogram.n_moments)
+    bin_bits, own_cell = first_bit(histogram.n_lanes) + moment_bits, (lane_numbers(WIDE) & width - 1) << moment_bits
+    for at in range(0, node.n_segments * count << bin_bits, LANES):
+        store(sums, at, full(0.0, LANES))
+    for at in range(0, count * histogram.n_lanes if node.min_count else 0, LANES):
+        store(histogram.counts, at, full(0, LANES))
     segment = 0
     for first in range(0, node.count, BATCH):
-        last = min(first + BATCH, node.count)
-        for at in range(0, (last - first) * width, WIDE):
-            found = bin_of(load(keys, first * width + at, WIDE), commonest, shift, origin)
-            store(cells, at, found * LANES + (lane_numbers(WIDE) & width - 1) << moment_bits)
+        last, own_keys = min(first + BATCH, node.count), tail(keys, first * width)
+        if histogram.is_exact:
+            for at in range(0, (last - first) * width, WIDE):
+                store(cells, at, (load(own_keys, at, WIDE) - (low - 1) << bin_bits) + own_cell)
+        else:
+            for at in range(0, (last - first) * width, WIDE):
+                store(cells, at, (bin_of(load(own_keys, at, WIDE), commonest, shift, origin) << bin_bits) + own_cell)
         start = first
         while start < last:
-            stop, own = min(node.segment_stops[segment], last), tail(sums, segment * count * LANES << moment_bits)
-            if is_regression:
-                for i in range(start, stop):
-                    weight, amount = entries[i].weight, values[i].amount
-                    moments = vector_of((weight, amount, abs(amount), amount * amount / weight))
-                    _add_at(own, tail(cells, (i - first) * width), lanes, moments)
-            else:
-                for i in range(start, stop):
-                    _add_at(own, tail(cells, (i - first) * width), lanes, full(entries[i].weight, 1))
+            stop, own = min(node.segment_stops[segment], last), tail(sums, segment * count << bin_bits)
+            _add_entries(workspace, own, tail(cells, (start - first) * width), start, stop, lanes)
             start, segment = stop, segment + (stop == node.segment_stops[segment])
         for at in range(0, (last - first) * width if node.min_count else 0, width):
             for index in range(LANES):
@@ -112,72 +149,112 @@ def fill_histogram(workspace: Workspace, wanted: int) -> None:
 
 
 @inline
+def _moments(sums: Floats, at: int, n_moments: int, lanes: Vector) -> tuple[Vector, Vector, Vector, Vector]:
+    """Return a bin's weight in each lane, its amount, the sum of its positive amounts, and its sum of squares."""
+    weight = load(sums, at, lanes)
+    if n_moments == 1:
+        return weight, weight, weight, weight
+    if n_moments == 2:
+        pairs = load(sums, at, wider(lanes, 2))
+        return every(pairs, 2, 0), every(pairs, 2, 1), weight, weight
+    moments = load(sums, at, wider(lanes, MOMENTS))
+    amount = every(moments, MOMENTS, 1)
+    return every(moments, MOMENTS, 0), amount, (every(moments, MOMENTS, 2) + amount) * 0.5, every(moments, MOMENTS, 3)
+
+
+@inline
 def score_bin(
-    node: Node, sums: Floats, count: int, bin: int, start_weight: Vector, start_score: Vector, wants_bound: bool
+    node: Node,
+    criterion: int,
+    sums: Floats,
+    count: int,
+    bin: int,
+    start_weight: Vector,
+    start_score: Vector,
+    wants_bound: bool,
 ) -> tuple[Vector, Vector, Vector, Vector]:
     """Score the cut after one of `count` bins in each lane, given the weight and the score of all that lies before it.
 
     Return the bin's weight, the scores of the cut's two sides, and if wanted the most that a cut inside the bin gains.
     The bin's first sums become running sums from the left, so the bins must be scored in order.
     """
-    is_regression, inside = node.criterion == SQUARED_ERROR, full(0.0, LANES)
-    step = _ALL_MOMENTS if is_regression else LANES
-    for segment in range(node.n_segments):
-        at = (segment * count + bin) * step
-        inside += every(load(sums, at, _ALL_MOMENTS), MOMENTS, 0) if is_regression else load(sums, at, LANES)
+    n_moments = 1 if criterion != SQUARED_ERROR else MOMENTS if wants_bound else 2
+    step, n_segments = count_lanes(start_weight) * n_moments, node.n_segments
+    inside = left_terms = right_terms = bound = squares = full(0.0, start_weight)
+    for segment in range(n_segments if wants_bound else 0):
+        inside += _moments(sums, (segment * count + bin) * step, n_moments, inside)[0]
     stop_weight = start_weight + inside
-    left_terms = right_terms = bound = squares = full(0.0, LANES)
-    for segment in range(node.n_segments):
+    for segment in range(n_segments):
         at, total = (segment * count + bin) * step, node.slots[node.segment_slots[segment]].total
-        if is_regression:
-            moments = load(sums, at, _ALL_MOMENTS)
-            amount = every(moments, MOMENTS, 1)
-            rise = (every(moments, MOMENTS, 2) + amount) * 0.5
-            squares += every(moments, MOMENTS, 3)
-        else:
-            rise = amount = load(sums, at, LANES)
-            squares += amount
-        before = load(sums, at - step, LANES)
+        weight, amount, rise, own_squares = _moments(sums, at, n_moments, inside)
+        before = load(sums, at - step, inside)
         store(sums, at, before + amount)
-        left_terms += term(node.criterion, before + amount)
-        right_terms += term(node.criterion, total - (before + amount))
+        left_terms += term(criterion, before + amount)
+        right_terms += term(criterion, total - (before + amount))
         if wants_bound:
-            bound += slot_bound(node, total, before, rise, rise - amount, start_weight, stop_weight)
-    left_score, right_score = side_scores(node, left_terms, right_terms, stop_weight)
+            squares += own_squares
+            bound += slot_bound(node, criterion, total, before, rise, rise - amount, start_weight, stop_weight)
+        else:
+            inside += weight
+    left_score, right_score = side_scores(node, criterion, left_terms, right_terms, start_weight + inside)
     if wants_bound:
-        bound = maximum(bin_bound(node, bound, start_score + right_score, squares, start_weight, stop_weight), 0.0)
+        outside = start_score + right_score
+        bound = maximum(bin_bound(node, criterion, bound, outside, squares, start_weight, stop_weight), 0.0)
     return inside, left_score, right_score, bound
 
 
+@inline
+def _score_bins(workspace: Workspace, high: Vector, criterion: int, is_exact: bool) -> Vector:
+    """Do as `score_histogram`, in vectors as wide as `high`."""
+    node, group, histogram = workspace.node, workspace.group, workspace.histogram
+    sums, count, commonest = histogram.sums, histogram.count, load(group.commonest, 0, high)
+    shift, origin, n_lanes = load(histogram.shifts, 0, high), load(histogram.origins, 0, high), count_lanes(high)
+    high = where(from_bits(group.varying, high), high, -1)
+    start_weight = start_score = full(0.0, high)
+    start_count, top_bound = full(0, high), full(-np.inf, high)
+    store(histogram.weights, 0, start_weight)
+    for bin in range(1, count):
+        inside, left, right, bound = score_bin(
+            node, criterion, sums, count, bin, start_weight, start_score, not is_exact
+        )
+        cut = commonest + (bin - 1) if is_exact else last_key_of(bin, commonest, shift, origin)
+        stop_weight, stop_count, at = start_weight + inside, start_count, bin * n_lanes
+        searchable = (inside > 0) & (shift > 0) & (cut != commonest)
+        if node.min_count:
+            stop_count = start_count + load(histogram.counts, at, high)
+            store(histogram.counts, at, stop_count)
+            searchable &= (stop_count > node.min_count) & (node.count - start_count > node.min_count)
+        store(group.gains, at - n_lanes, gain_if_allowed(node, left + right, stop_weight, stop_count, cut < high))
+        store(group.cuts, at - n_lanes, cut)
+        if not is_exact:
+            bound = where(searchable, bound, -np.inf)
+            store(histogram.bounds, at, bound)
+            store(histogram.weights, at, stop_weight)
+            top_bound = maximum(top_bound, bound)
+        start_weight, start_score, start_count = stop_weight, left, stop_count
+    store(group.gains, (count - 1) * n_lanes, full(-np.inf, high))  # a narrow histogram may end halfway along a row
+    return full(top_bound, LANES)
+
+
+@inline
+def _score_by_criterion(workspace: Workspace, high: Vector) -> Vector:
+    """Give the common cases loops of their own, whose sums then stay in registers."""
+    criterion, is_exact = workspace.node.criterion, workspace.histogram.is_exact
+    if criterion == ENTROPY:
+        return _score_bins(workspace, high, ENTROPY, is_exact)
+    if criterion == GINI:
+        return _score_bins(workspace, high, GINI, True) if is_exact else _score_bins(workspace, high, GINI, False)
+    if is_exact:
+        return _score_bins(workspace, high, SQUARED_ERROR, True)
+    return _score_bins(workspace, high, SQUARED_ERROR, False)
+
+
 @routine
-def score_histogram(workspace: Workspace) -> Vector:
+def score_histogram(workspace: Workspace, high: Vector) -> Vector:
     """Write the gain of the cut after each bin and the bound inside it, and return each lane's highest bound.
 
     The gains and cuts go to the group. A bin with nothing to search inside it has a bound of −inf.
     """
-    node, group, histogram = workspace.node, workspace.group, workspace.histogram
-    sums, count = histogram.sums, histogram.count
-    commonest, high = load(group.commonest, 0, LANES), load(group.high, 0, LANES)
-    shift, origin = load(histogram.shifts, 0, LANES), load(histogram.origins, 0, LANES)
-    varying = group.varying >> lane_numbers(LANES) & 1 == 1
-    any_inside = bits(shift > 0) != 0
-    start_weight = start_score = full(0.0, LANES)
-    start_count, top_bound = full(0, LANES), full(-np.inf, LANES)
-    for bin in range(1, count):
-        inside, left, right, bound = score_bin(node, sums, count, bin, start_weight, start_score, any_inside)
-        cut, stop_weight, stop_count = last_key_of(bin, commonest, shift, origin), start_weight + inside, start_count
-        searchable = (inside > 0) & (shift > 0) & (cut != commonest)
-        if node.min_count:
-            stop_count = start_count + load(histogram.counts, bin * LANES, LANES)
-            store(histogram.counts, bin * LANES, stop_count)
-            searchable &= (stop_count > node.min_count) & (node.count - start_count > node.min_count)
-        gain = gain_if_allowed(node, left + right, stop_weight, stop_count, (cut < high) & varying)
-        store(group.gains, (bin - 1) * LANES, gain)
-        store(group.cuts, (bin - 1) * LANES, cut)
-        if any_inside:
-            bound = where(searchable, bound, -np.inf)
-            store(histogram.bounds, bin * LANES, bound)
-            store(histogram.weights, bin * LANES, stop_weight)
-            top_bound = maximum(top_bound, bound)
-        start_weight, start_score, start_count = stop_weight, left, stop_count
-    return top_bound
+    if workspace.histogram.n_lanes == LANES:
+        return _score_by_criterion(workspace, high)
+    return _score_by_criterion(workspace, head(high, _NARROW))

@@ -30,7 +30,8 @@ from sapwood.engine.inputs.random import derive, draw, draw_share
 from sapwood.engine.node.criteria import SQUARED_ERROR
 from sapwood.engine.node.partition import move, stack_children, write_split
 from sapwood.engine.node.state import LANES, Workspace, entries_of, pending_of, values_of
-from sapwood.engine.split.columns import NO_KEY, repeated
+from sapwood.engine.split.columns import repeated
+from sapwood.engine.split.fetching import NO_KEY
 from sapwood.engine.split.projections import (
     MAX_TERMS,
     find_discriminants,

@@ -10,8 +10,8 @@ from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import bit_length, full, highest, lane_numbers, load, maximum, store
 from sapwood.engine.compiler.structs import Longs, tail
 from sapwood.engine.inputs.sorting import INDEX, sort_items
-from sapwood.engine.node.criteria import SQUARED_ERROR, gain_if_allowed, one_term, side_scores, term
-from sapwood.engine.node.state import LANES, MOMENTS, Node, Workspace, entries_of, values_of
+from sapwood.engine.node.criteria import gain_if_allowed, one_term, side_scores, term
+from sapwood.engine.node.state import LANES, Node, Workspace, entries_of, values_of
 from sapwood.engine.split.histogram import bin_of, last_key_of
 
 
@@ -54,7 +54,9 @@ def score_run(workspace: Workspace, node: Node, items: Longs, length: int, weigh
     for i in range(0, length - 1, LANES):
         index, left_weight = lane_numbers(LANES) + (i + 1), load(weights, i, LANES)
         divides = (load(keys, i, LANES) != load(keys, i + 1, LANES)) & (index < length)
-        left_score, right_score = side_scores(node, load(before, i, LANES), load(after, i, LANES), left_weight)
+        left_score, right_score = side_scores(
+            node, node.criterion, load(before, i, LANES), load(after, i, LANES), left_weight
+        )
         gain = gain_if_allowed(node, left_score + right_score, left_weight, index + count, divides)
         store(gains, i, gain)
         best = maximum(best, gain)
@@ -82,29 +84,29 @@ def scan_lane(workspace: Workspace, index: int, is_binned: bool, bar: float) -> 
     node, group, histogram, items = workspace.node, workspace.group, workspace.histogram, workspace.sorter.items
     keys, bounds, low = tail(group.keys, index), tail(histogram.bounds, index), group.low[index]
     commonest, shift, origin = group.commonest[index], histogram.shifts[index], histogram.origins[index]
+    n_lanes, step = histogram.n_lanes, histogram.n_lanes * histogram.n_moments
     picked, width, lowest, breadth = 0, group.width, low, group.high[index] - low
     if is_binned:
         first, last = 1, histogram.count - 1
-        while first < last and not bounds[first * LANES] >= bar:
+        while first < last and not bounds[first * n_lanes] >= bar:
             first += 1
-        while first < last and not bounds[last * LANES] >= bar:
+        while first < last and not bounds[last * n_lanes] >= bar:
             last -= 1
         lowest = last_key_of(first - 1, commonest, shift, origin) + 1
         breadth = last_key_of(last, commonest, shift, origin) - lowest
+    near = workspace.scan.keys
     for i in range(node.count):  # a cheap test first: the bins that matter mostly lie close together
-        key = keys[i * width]
-        items[picked] = key - low << 32 | i
         # One unsigned comparison tests both ends of the range. Writing every item, and keeping it by advancing the
         # count, avoids a branch.
-        picked += int(uint64(key - lowest) <= uint64(breadth))
-    if is_binned:
-        n_near, picked = picked, 0
-        for i in range(n_near):
-            items[picked] = item = items[i]
-            picked += bounds[bin_of(low + (item >> 32), commonest, shift, origin) * LANES] >= bar
+        near[picked] = i
+        picked += int(uint64(keys[i * width] - lowest) <= uint64(breadth))
+    n_near, picked = picked, 0
+    for i in range(n_near):
+        key = keys[near[i] * width]
+        items[picked] = key - low << 32 | near[i]
+        picked += (not is_binned) or bounds[bin_of(key, commonest, shift, origin) * n_lanes] >= bar
     sort_items(workspace.sorter, items, picked, bit_length(group.high[index] - low))
 
-    step = LANES * (MOMENTS if node.criterion == SQUARED_ERROR else 1)
     start = 0
     while start < picked:
         stop, previous, weight, count = picked, 0, 0.0, 0
@@ -116,7 +118,7 @@ def scan_lane(workspace: Workspace, index: int, is_binned: bool, bar: float) -> 
                 if following > bin + 1:
                     break
                 stop, bin = stop + 1, following
-            weight, count = histogram.weights[previous * LANES + index], histogram.counts[previous * LANES + index]
+            weight, count = histogram.weights[previous * n_lanes + index], histogram.counts[previous * n_lanes + index]
         if items[start] >> 32 != items[stop - 1] >> 32:
             for segment in range(node.n_segments):
                 left = histogram.sums[(segment * histogram.count + previous) * step + index] if is_binned else 0.0

@@ -26,7 +26,7 @@ from sapwood.engine.split.by_columns import (
     stamp_node,
     try_column,
 )
-from sapwood.engine.split.columns import NO_KEY
+from sapwood.engine.split.fetching import NO_KEY
 from sapwood.engine.tree.nodes import COLUMN_SHIFT
 
 # These estimates choose between reading by columns and by rows. In visits to one value of a column, they are the costs

@@ -230,7 +230,7 @@ def _add_output(workspace: Workspace, segment: int, count: int, by_keys: bool) -
         else:
             left_terms = term(criterion, left) + term(criterion, left_weight - left)
             left_score, right_score = side_scores(
-                node, left_terms, term(criterion, right) + term(criterion, right_weight - right), left_weight
+                node, criterion, left_terms, term(criterion, right) + term(criterion, right_weight - right), left_weight
             )
             score = left_score + right_score
         store(scan.gains, i, load(scan.gains, i, LANES) + score * (1 / node.n_outputs))

@@ -5,7 +5,7 @@ from typing import Any
 
 from llvmlite import binding as llvm
 
-from sapwood.engine.compiler.codegen.simd_bytes import CAN_PICK, FEATURE
+from sapwood.engine.compiler.codegen.simd_bytes import QUESTIONS
 from sapwood.engine.compiler.levels import Level, target_machine
 
 # Every C library has these. The linker would end the process on a name that it cannot find.
@@ -24,8 +24,9 @@ def isolate(module: Any, name: str, new_name: str) -> None:
 def emit_object(bitcode: bytes, level: Level) -> bytes:
     """Return the object code of an isolated kernel."""
     module, machine = llvm.parse_bitcode(bitcode), _machine(level)
-    answer = "true" if FEATURE in level.features else "false"
-    module.link_in(llvm.parse_assembly(f"define linkonce_odr i1 @{CAN_PICK}() alwaysinline {{ ret i1 {answer} }}"))
+    for question, feature in QUESTIONS.items():
+        body = f"ret i1 {int(feature in level.features)}"
+        module.link_in(llvm.parse_assembly(f"define linkonce_odr i1 @{question}() alwaysinline {{ {body} }}"))
     options = llvm.create_pipeline_tuning_options(speed_level=3)
     options.loop_vectorization, options.slp_vectorization = True, False  # as Numba has them
     passes = llvm.create_pass_builder(machine, options)

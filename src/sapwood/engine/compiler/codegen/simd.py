@@ -179,8 +179,19 @@ def full(typing: Any, value: Any, width: Any) -> Any:
 
 @emitter_of_constants
 def lane_numbers(typing: Any, width: Any) -> Any:
-    count = width.literal_value
+    count = _width(width)
     return VectorType(types.int32, count)(width), lambda *_: ir.Constant(ir.VectorType(_INT, count), list(range(count)))
+
+
+@emitter
+def count_lanes(typing: Any, vector: VectorType) -> Any:
+    return types.int64(vector), lambda *_: ir.IntType(64)(vector.width)
+
+
+@emitter_of_constants
+def wider(typing: Any, vector: VectorType, times: Any) -> Any:
+    kind = VectorType(vector.item, vector.width * times.literal_value)
+    return kind(vector, times), lambda context, *_: ir.Constant(context.get_value_type(kind), None)
 
 
 @emitter
