@@ -1,6 +1,6 @@
 """Learn a schema from a table, and turn tables into the matrix that the engine reads."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import repeat
@@ -13,7 +13,7 @@ from sapwood.data.few_rows import FEW_ROWS, encode_few_rows
 from sapwood.data.identifiers import FEW_CATEGORIES
 from sapwood.data.matrix import Matrix, SparseRows, read_sparse
 from sapwood.data.schema import Column, Holds, Kind, Schema
-from sapwood.data.series import read_column
+from sapwood.data.series import read_column, read_columns
 from sapwood.data.source import Source, open_table
 from sapwood.data.unseen import Unseen, UnseenCategoriesWarning
 
@@ -26,7 +26,11 @@ _KINDS = {Holds.BOOLEANS: Kind.BOOLEAN, Holds.DATES: Kind.DATE, Holds.ZONED_DATE
 
 
 def learn_schema(
-    X: Any, categorical_features: Any = "from_dtype", declared: bool = False, rows: Array | None = None
+    X: Any,
+    categorical_features: Any = "from_dtype",
+    declared: bool = False,
+    rows: Array | None = None,
+    n_jobs: int | None = 1,
 ) -> tuple[Schema, Matrix]:
     """Decide how to read each column of `X`, and encode it.
 
@@ -48,9 +52,11 @@ def learn_schema(
     if block is not None and _needs_no_inspection(block):
         return _uniform_schema(names, source.shape[1], block.dtype == bool), _as_matrix(block)
     columns, encoded = [], []
-    for i, name in enumerate(names or _default_names(source.shape[1])):
-        cells = read_column(source.column(i), f"Column {name!r}")
-        column, values = _learn(_learn_column(name, cells, i in listed, categorical_features), cells, declared, rows)
+    names = names or _default_names(source.shape[1])
+    for i, cells in enumerate(_read(source, enumerate(names), n_jobs)):
+        column, values = _learn(
+            _learn_column(names[i], cells, i in listed, categorical_features), cells, declared, rows
+        )
         columns.append(column)
         encoded.append(values)
     return Schema(tuple(columns), named), _stack(encoded) if block is None else _as_matrix(block)
@@ -95,7 +101,9 @@ def has_all_columns(X: Any, schema: Schema) -> bool:
     return isinstance(X := read_sparse(X), SparseRows) or None not in (_find_columns(_open(X), schema) or ())
 
 
-def encode(X: Any, schema: Schema, tested: Callable[[], Array] | None = None, warn: Warn | None = None) -> Matrix:
+def encode(
+    X: Any, schema: Schema, tested: Callable[[], Array] | None = None, warn: Warn | None = None, n_jobs: int | None = 1
+) -> Matrix:
     """Encode `X` as the table behind `schema` was encoded.
 
     With `tested`, which gives a mask of the columns that a model tests, the others may be absent. `warn` is told
@@ -112,14 +120,22 @@ def encode(X: Any, schema: Schema, tested: Callable[[], Array] | None = None, wa
         return _as_matrix(source.block if order is None else source.block[:, np.array(order)])
     positions = order or range(source.shape[1])
 
-    def encode_column(index: int) -> Array:
-        if (i := positions[index]) is None or (column := schema.columns[index]).holds is Holds.NOTHING:
-            return np.full(source.shape[0], np.nan, np.float32)  # no tree uses it, whatever it holds
-        return _encode_column(read_column(source.column(i), f"Column {column.name!r}"), column, warn)
+    def encode_columns(indices: Sequence[int]) -> list[Array]:
+        columns = schema.columns
+        # No tree uses the others, whatever they hold.
+        used = {i: at for i in indices if (at := positions[i]) is not None and columns[i].holds is not Holds.NOTHING}
+        read = zip(used, _read(source, ((at, columns[i].name) for i, at in used.items()), n_jobs), strict=True)
+        encoded = {i: _encode_column(cells, columns[i], warn) for i, cells in read}
+        return [encoded[i] if i in used else np.full(source.shape[0], np.nan, np.float32) for i in indices]
 
     if source.rows and source.shape[0] <= FEW_ROWS:
-        return encode_few_rows(source.rows(), order, schema, encode_column)
-    return _stack(list(map(encode_column, range(len(positions)))))
+        return encode_few_rows(source.rows(), order, schema, lambda index: encode_columns([index])[0])
+    return _stack(encode_columns(range(len(positions))))
+
+
+def _read(source: Source, named: Iterable[tuple[int, str]], n_jobs: int | None) -> Iterator[Cells]:
+    """Read the columns at some positions, each under the name that errors give it."""
+    return read_columns(((source.column(at), f"Column {name!r}") for at, name in named), source.shape[0], n_jobs)
 
 
 def _dense(X: Any) -> Any:

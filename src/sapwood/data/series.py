@@ -1,14 +1,17 @@
 """Read one column, whichever library holds it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
-from sapwood.data.cells import Cells, OrderedArray, from_array, from_distinct, from_objects, positions
+from sapwood.data.cells import Array, Cells, OrderedArray, from_array, from_distinct, from_objects, positions
 from sapwood.data.schema import Holds
+from sapwood.runtime.threads import count_threads, map_in_order
+
+_ROWS_FOR_THREADS = 2**16
 
 
 def read_column(column: Any, label: str) -> Cells:
@@ -24,9 +27,11 @@ def read_column(column: Any, label: str) -> Cells:
     # These give a library only if the user has imported it.
     pandas, arrow = nw.dependencies.get_pandas(), nw.dependencies.get_pyarrow()
     if pandas and isinstance(column, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray):
-        if column.dtype == object and pandas.api.types.infer_dtype(column) == "string":  # text, before pandas 3
-            index, values = pandas.factorize(np.asarray(column))
+        if isinstance(column.dtype, pandas.StringDtype):
+            index, values = getattr(column, "array", column).factorize()
             return from_distinct(values.tolist(), index, label)
+        if column.dtype == object and pandas.api.types.infer_dtype(column) == "string":  # text, before pandas 3
+            return from_distinct(*_factorize_objects(np.ascontiguousarray(column), pandas), label)
         if isinstance(column.dtype, np.dtype | pandas.SparseDtype):
             return from_array(np.asarray(column), label)
         column = arrow.array(column) if isinstance(column.dtype, pandas.ArrowDtype) else pandas.Series(column)
@@ -34,6 +39,18 @@ def read_column(column: Any, label: str) -> Cells:
         column = arrow.chunked_array([column])
     series = nw.from_native(column, series_only=True, pass_through=True)
     return _from_series(series, label) if isinstance(series, nw.Series) else from_array(np.asarray(column), label)
+
+
+def _factorize_objects(objects: Array, pandas: Any) -> tuple[list[Any], Array]:
+    """Return the distinct objects, and each row's position among them or -1.
+
+    Rows with the same text are mostly the very same object, and addresses are quicker to hash than text.
+    """
+    same, addresses = pandas.factorize(np.frombuffer(objects, np.intp))
+    rows = np.empty(len(addresses), np.intp)
+    rows[same] = np.arange(len(objects))
+    index, values = pandas.factorize(objects[rows])
+    return values.tolist(), index[same]
 
 
 def _from_series(series: nw.Series[Any], label: str) -> Cells:
@@ -46,7 +63,9 @@ def _from_series(series: nw.Series[Any], label: str) -> Cells:
     if not numeric and not isinstance(dtype, nw.Boolean | nw.Date | nw.Datetime | nw.Duration):
         return from_objects(series.to_list(), label)
     index = None
-    if series.null_count():  # NumPy has no null, and integers must not pass through floats to get one
+    if (
+        not dtype.is_float() and series.null_count()
+    ):  # NumPy has no null, and integers must not pass through floats to get one
         index, series = positions(~series.is_null().to_numpy()), series.drop_nulls()
     cells = from_array(series.to_numpy(), label, index)
     zoned = cells.holds is Holds.DATES and getattr(dtype, "time_zone", None)  # `to_numpy` gave UTC
@@ -61,9 +80,10 @@ def _factorize(series: nw.Series[Any]) -> tuple[list[Any], Any, bool]:
     native, dtype = series.to_native(), series.dtype
     if series.implementation.is_polars():
         if dtype != nw.Enum:
-            text = series.cast(nw.String)
-            native = text.cast(nw.Enum(text.unique().drop_nulls().to_list())).to_native()
-        return native.dtype.categories.to_list(), native.to_physical().cast(int).fill_null(-1), dtype == nw.Enum
+            text = native if dtype == nw.String else native.cast(str)
+            native = text.cast(nw.dependencies.get_polars().Enum(text.unique().drop_nulls()))
+        index = native.to_physical().to_numpy()  # floats, if some are null
+        return native.dtype.categories.to_list(), np.fmax(index, np.int8(-1)), dtype == nw.Enum
     if series.implementation.is_pyarrow():
         coded = native.dictionary_encode().combine_chunks()
         return coded.dictionary.to_pylist(), coded.indices.cast("int64").fill_null(-1), coded.type.ordered
@@ -71,3 +91,9 @@ def _factorize(series: nw.Series[Any]) -> tuple[list[Any], Any, bool]:
         index, values = native.array.factorize()
         return values.tolist(), index, False
     return native.dtype.categories.tolist(), native.array.codes, bool(native.dtype.ordered)
+
+
+def read_columns(columns: Iterable[tuple[Any, str]], n_rows: int, n_jobs: int | None) -> Iterator[Cells]:
+    """Read some columns, each with its label. Long ones are read on threads, which their libraries leave free."""
+    n_threads = count_threads(n_jobs) if n_rows >= _ROWS_FOR_THREADS else 0
+    return map_in_order(lambda pair: read_column(*pair), columns, n_threads * (n_threads > 1))

@@ -20,7 +20,7 @@ from sapwood.estimators.base import MAX_SEED, BaseModel, install, is_float32
 from sapwood.estimators.base_tree import BaseTree, with_tree
 from sapwood.estimators.members import follow_edits, model_of_forest, trees_of
 from sapwood.learn.dataset import Dataset, read_dataset
-from sapwood.learn.fingerprint import take_fingerprint
+from sapwood.learn.fingerprint import taking_fingerprint
 from sapwood.learn.forest.draws import describe_draws, draws_of, find_indices, grew_on, keep_order
 from sapwood.learn.forest.out_of_bag import permutation_importances, predict_out_of_bag, score_out_of_bag
 from sapwood.learn.forest.quantiles import calibrate
@@ -105,12 +105,13 @@ class BaseForest(BaseModel):
             notes = tune(trainer, int(deepcopy(random).randint(MAX_SEED)), int(self.n_estimators), weigh_rows)
         if best := notes.get("best_params_", {}):
             trainer = trainer.with_settings(max_columns=best["max_features"], min_rows_split=best["min_samples_split"])
-        grown = trainer.forest(islice(self._seeds(random), len(kept), None), n_new, weigh_rows, int(self.verbose))
+        with taking_fingerprint(training, self.n_jobs) as take_fingerprint:
+            grown = trainer.forest(islice(self._seeds(random), len(kept), None), n_new, weigh_rows, int(self.verbose))
+            fingerprint = None if has_other_rows else take_fingerprint()  # it would know only the last fit's rows
         if bootstrap and balance_each:
             grown = [replace(tree, class_factors=factors_within(training, bootstrap, tree.seed)) for tree in grown]
 
         members = kept + self._as_members(grown, training, settings, best)
-        fingerprint = None if has_other_rows else take_fingerprint(training)  # it would know only the last fit's rows
         order = keep_order(training, trees_of(members)) if bootstrap else None
         provenance = Provenance(is_float32(training), fingerprint, len(training.matrix), order)
         model = self._as_set(model_of_forest(members, provenance))

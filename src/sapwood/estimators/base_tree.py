@@ -20,7 +20,7 @@ from sapwood.estimators.base import MAX_SEED, BaseClassifier, BaseModel, install
 from sapwood.explain.text.reasons import Explanations, explain_paths
 from sapwood.explain.text.rules import rules
 from sapwood.learn.dataset import Dataset, Reading, read_dataset
-from sapwood.learn.fingerprint import take_fingerprint
+from sapwood.learn.fingerprint import taking_fingerprint
 from sapwood.learn.pruning.methods import fit_pruned, prune_by_counts, prune_fitted, scored_loss
 from sapwood.learn.pruning.selection import describe_pruning
 from sapwood.learn.pruning.sequence import prune_at, pruning_path
@@ -95,14 +95,16 @@ class BaseTree(BaseModel, TreeEstimator):
         notes: dict[str, Any] = {"max_features_": settings.max_columns}
         if any(part is not None for part in validation) and not Pruning.of(self).needs_validation:
             raise ValueError('X_val and y_val would go unused. Set pruning="reduced_error" or early_stopping=True.')
-        if self.pruning or self.early_stopping:
-            tree, notes["pruning_table_"] = fit_pruned(recipe_of(self, notes), training, settings, validation)
-        else:
-            tree = self._trainer(training, settings, notes).alone(self._seed(settings))
+        with taking_fingerprint(training, self.n_jobs) as fingerprint:
+            if self.pruning or self.early_stopping:
+                tree, notes["pruning_table_"] = fit_pruned(recipe_of(self, notes), training, settings, validation)
+            else:
+                tree = self._trainer(training, settings, notes).alone(self._seed(settings))
+            provenance = Provenance(
+                is_float32(training), fingerprint(), optimal_leaves=notes.pop("optimal_leaves", None)
+            )
         if not (self._shuns_identifiers or settings.category_penalty):
             _warn_of_identifiers(tree)
-        leaves = notes.pop("optimal_leaves", None)
-        provenance = Provenance(is_float32(training), take_fingerprint(training), optimal_leaves=leaves)
         return install(self, model_of_tree(tree, provenance), **notes)
 
     def _fit_on_cluster(self, data: tuple[Any, Any, Any]) -> Self:
@@ -118,7 +120,7 @@ class BaseTree(BaseModel, TreeEstimator):
         return install(self, model_of_tree(tree, Provenance(is_float32(grown.outline), grown.fingerprint)), **notes)
 
     def _reading(self) -> Reading:
-        return Reading(self._task, self.categorical_features, self.class_weight, self._divides_rows)
+        return Reading(self._task, self.categorical_features, self.class_weight, self._divides_rows, self.n_jobs)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Dataset:
         return read_dataset(self._reading(), X, y, sample_weight, groups)

@@ -52,11 +52,12 @@ class Reading(NamedTuple):
     categorical_features: Any
     class_weight: Any = None
     keeps_declared: bool = False  # categories, even those that no row has
+    n_jobs: int | None = 1
 
 
 def read_dataset(reading: Reading, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
     """Learn a table's columns and task, and encode its rows."""
-    schema, matrix = learn_schema(X, reading.categorical_features, reading.keeps_declared)
+    schema, matrix = learn_schema(X, reading.categorical_features, reading.keeps_declared, None, reading.n_jobs)
     n_rows, n_columns = matrix.shape
     weights = check_weights(sample_weight, n_rows)
     task, targets = reading.task.learn(y, n_rows)
@@ -73,7 +74,7 @@ def read_dataset(reading: Reading, X: Any, y: Any, sample_weight: Any = None, gr
     if training.n_weighted_rows < n_rows and any(column.is_categorical for column in schema.columns):
         # A category that only rows with no weight have is unseen.
         kept = np.flatnonzero(training.row_weights)
-        schema, matrix = learn_schema(X, reading.categorical_features, reading.keeps_declared, kept)
+        schema, matrix = learn_schema(X, reading.categorical_features, reading.keeps_declared, kept, reading.n_jobs)
         return replace(training, schema=schema, matrix=matrix)
     return training
 

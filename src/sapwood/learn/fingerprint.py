@@ -1,6 +1,8 @@
 """Recognise a model's training rows in any order, from a summary that holds none of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.hashes import Hashes
 from sapwood.model.provenance import FINGERPRINT_BINS, Fingerprint
+from sapwood.runtime.threads import count_threads, meanwhile
 
 _MOST_ROWS, _BITS_A_ROW = 2**13, 8  # one new row in thirty then passes for a training row, so no single one is proved
 _SHIFTS = np.array([0, 13, 26], np.uint64)[:, None]  # the parts of a hash that each set a bit
@@ -95,6 +98,14 @@ class Deferred:
 
 def take_fingerprint(training: Dataset) -> Fingerprint | Deferred:
     return Deferred(training) if len(training.matrix) <= _MOST_ROWS else fingerprint_of(sketch(training))
+
+
+def taking_fingerprint(
+    training: Dataset, n_jobs: int | None
+) -> AbstractContextManager[Callable[[], Fingerprint | Deferred]]:
+    """Take a large table's fingerprint while its trees grow, if there are threads to spare."""
+    is_apart = len(training.matrix) > _MOST_ROWS and count_threads(n_jobs) > 1
+    return meanwhile(partial(take_fingerprint, training), is_apart)
 
 
 def _bit_indices(hashes: Hashes, n_bits: int) -> NDArray[np.int64]:

@@ -4,15 +4,18 @@ How the tree is divided depends on its size alone, so the result is the same for
 """
 
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine import Job, OpenNode, SharedTree, TreeArrays
-from sapwood.model.grafting import graft
+from sapwood.model.grafting import hang
 from sapwood.runtime.progress import Progress
 from sapwood.runtime.threads import TICK_SECONDS, return_pool, take_pool
+
+Path = tuple[int, ...]  # the branches that lead to a node
 
 _WORK_A_SUBTREE = 2**17  # less is not worth a task
 _MOST_SUBTREES, _MOST_LEVELS = 16, 7
@@ -31,9 +34,9 @@ def grow_in_subtrees(job: Job, weights: NDArray[np.float64], seed: int, n_subtre
     def grow(node: OpenNode) -> tuple[TreeArrays, list[OpenNode]]:
         return tree.grow(node, only_split=node.n_entries * n_subtrees > 1.5 * n_entries and node.depth < _MOST_LEVELS)
 
-    subtrees: dict[tuple[int, ...], TreeArrays] = {}  # by the branches that lead to each
+    subtrees: dict[Path, TreeArrays] = {}
     pool = take_pool(n_threads)
-    running: dict[Future[Any], tuple[tuple[int, ...], OpenNode]] = {pool.submit(grow, tree.root): ((), tree.root)}
+    running: dict[Future[Any], tuple[Path, OpenNode]] = {pool.submit(grow, tree.root): ((), tree.root)}
     try:
         with Progress("Growing a tree") as progress:
             while running:
@@ -52,14 +55,9 @@ def grow_in_subtrees(job: Job, weights: NDArray[np.float64], seed: int, n_subtre
     return _join(subtrees)
 
 
-def _join(subtrees: dict[tuple[int, ...], TreeArrays]) -> TreeArrays:
-    """The lone splits first, level by level, so that the large subtrees are copied once."""
-    top, large = subtrees[()], dict[int, TreeArrays]()
-    firsts: dict[tuple[int, ...], int] = {(): 1}  # where each split's children lie
-    for path in sorted(subtrees, key=lambda path: (len(path), path))[1:]:
-        leaf = firsts[path[:-1]] + path[-1]
-        if (*path, 0) in subtrees:
-            firsts[path], top = len(top.nodes), graft(top, {leaf: subtrees[path]})
-        else:
-            large[leaf] = subtrees[path]
-    return graft(top, large) if large else top
+def _join(subtrees: dict[Path, TreeArrays]) -> TreeArrays:
+    """Hang each subtree from its parent's leaf: the lone splits first, and level by level within each kind."""
+    paths = sorted(subtrees, key=lambda path: ((*path, 0) not in subtrees, len(path), path))
+    sizes = (len(subtrees[path].nodes) for path in paths)
+    starts = dict(zip(paths, accumulate(sizes, initial=0), strict=False))
+    return hang([subtrees[path] for path in paths], [starts[path[:-1]] + 1 + path[-1] for path in paths[1:]])

@@ -179,7 +179,7 @@ class TreeWriter:
 
 def join(trees: Sequence[TreeArrays]) -> TreeArrays:
     """Lay trees one after another in one set of arrays, which then has a root for each."""
-    joined, sizes = TreeArrays(*map(np.concatenate, zip(*trees, strict=True))), [len(tree.nodes) for tree in trees]
+    joined, sizes = TreeArrays(*map(_concatenate, zip(*trees, strict=True))), [len(tree.nodes) for tree in trees]
     nodes, kinds = joined.nodes, joined.nodes["test"] & layout.KIND
     for name, points, field, sign in (
         ("cells", kinds == layout.MANY_CELLS, "child", -1),
@@ -189,6 +189,13 @@ def join(trees: Sequence[TreeArrays]) -> TreeArrays:
         if (lengths := np.array([len(getattr(tree, name)) for tree in trees])).any():
             nodes[field][points] += sign * (lengths.cumsum() - lengths).repeat(sizes)[points]
     return joined
+
+
+def _concatenate(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Join records of one type as bytes. NumPy would compare their fields in Python, and copy them one by one."""
+    if (kind := parts[0].dtype).names and all(part.dtype == kind for part in parts):
+        return np.concatenate([part.view(f"V{kind.itemsize}") for part in parts]).view(kind)
+    return np.concatenate(parts)
 
 
 def rearrange(arrays: TreeArrays, order: NDArray[np.int64], moved_to: NDArray[np.int64]) -> TreeArrays:

@@ -1,6 +1,6 @@
 """Put subtrees in the place of some of a tree's nodes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,19 +16,25 @@ def graft(tree: TreeArrays, subtrees: Mapping[int, TreeArrays]) -> TreeArrays:
     No node may lie below another of them. If the tree stores its nodes' values the subtrees must too, and the values
     of the nodes above them stay as they were.
     """
-    parts, replaced = [tree, *subtrees.values()], np.fromiter(subtrees, np.int64)
-    joined, roots = join(parts), np.cumsum([len(part.nodes) for part in parts])[:-1]
-    stays, order = np.ones(len(joined.nodes), bool), np.arange(len(joined.nodes))
-    stays[roots], order[replaced] = False, roots
-    if cuts := not tree.is_leaf()[replaced].all():
-        ends = np.bincount(replaced, minlength=len(tree.nodes)) > 0
-        stays[: len(ends)] = sum_paths(tree.parents(), ends) == ends
-    grafted = rearrange(joined, order[stays], np.cumsum(stays) - 1)
-    if not cuts:
-        return grafted
+    parts, replaced = [tree, *subtrees.values()], list(subtrees)
+    if tree.is_leaf()[replaced].all():
+        return hang(parts, replaced)
+    ends = np.bincount(replaced, minlength=len(tree.nodes)) > 0
+    grafted = hang(parts, replaced, np.flatnonzero(sum_paths(tree.parents(), ends) != ends))
     # The lists, tables and cells of the nodes that were cut off go too.
     leaves = grafted.leaf_rows, grafted.leaf_weights, grafted.leaf_losses
     return keep_top(grafted, np.arange(len(grafted.nodes)), grafted.is_leaf(), read_cells(grafted), *leaves)
+
+
+def hang(parts: Sequence[TreeArrays], replaced: Sequence[int], dropped: Any = ()) -> TreeArrays:
+    """Make one tree, in which the root of each part but the first takes the place of a node of an earlier one.
+
+    The `replaced` nodes, and any that are `dropped`, are numbered through all the parts.
+    """
+    joined, roots = join(parts), np.cumsum([len(part.nodes) for part in parts])[:-1]
+    stays, order = np.ones(len(joined.nodes), bool), np.arange(len(joined.nodes))
+    stays[roots], stays[np.asarray(dropped, np.int64)], order[list(replaced)] = False, False, roots
+    return rearrange(joined, order[stays], np.cumsum(stays) - 1)
 
 
 def keep_top(

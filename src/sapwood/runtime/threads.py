@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from itertools import islice
@@ -84,3 +84,17 @@ def map_in_order(
             yield started.popleft().result()
     finally:
         return_pool(pool, n_threads, is_idle=not started)
+
+
+@contextlib.contextmanager
+def meanwhile(work: Callable[[], Output], is_apart: bool) -> Iterator[Callable[[], Output]]:
+    """Give a function that returns the work's result. If `is_apart`, the work starts now, on a thread of its own."""
+    if not is_apart:
+        yield work
+        return
+    pool = ThreadPoolExecutor(1, "sapwood")
+    future = pool.submit(work)
+    try:
+        yield future.result
+    finally:
+        pool.shutdown(wait=future.done())

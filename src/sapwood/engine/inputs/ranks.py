@@ -3,8 +3,8 @@
 Ranks lie row by row, in one to four bytes each: the deep nodes, which are most nodes, then find all the columns
 of a row in a cache line or two.
 
-A column of whole numbers that lie close together is ranked by counting. Any other is packed into *items*, each a
-value's leading bits above its row, which NumPy sorts as plain integers.
+A column of whole numbers that lie close together is ranked by counting, and so is one of few values, in a hash table.
+Any other is packed into *items*, each a value's leading bits above its row, which NumPy sorts as plain integers.
 """
 
 import threading
@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.kernels import kernel, routine
+from sapwood.engine.compiler.kernels import inline, kernel, routine
 from sapwood.engine.compiler.simd import WIDEST, bit_length, prefetch, rarely, where
 from sapwood.engine.compiler.structs import Bytes, Floats, Ints, Longs, Struct, record, size, tail
 from sapwood.engine.inputs.matrix import Matrix, dense_value_at, prefetch_value
@@ -34,6 +34,10 @@ COLUMN = record(
 _MISSING_KEY = -(0x7FF8 << 48)  # below −inf
 # A block of columns has about this many values. Larger ones need fewer calls, but more scratch, and share out worse.
 _VALUES_A_TASK = 2**17
+_FEWEST_COUNTED = 4  # columns in a block: counting is so quick that reading the rows again for each would take longer
+# A column is hashed if its values repeat this often, and are so few that their table stays in the cache.
+_REPEATS, _MOST_HASHED, _MOST_TRIES, _HASHED = 8, 2**11 - 1, 32, -1
+_ODD = 0x9E3779B97F4A7C15 - 2**64  # spreads keys over a table
 _TILE = 256  # rows that stay in the cache while each column of a block is read
 _AHEAD = 16  # rows: a prefetch must be early enough to arrive, and late enough to stay in the cache
 
@@ -63,10 +67,11 @@ class _Scratch(Struct):
     sorter: Sorter
     keys: Longs  # columns × rows: each value as `sortable` gives it
     items: Longs  # columns × rows: a key's leading bits, and the row
-    is_cut: Longs  # by column: whether its items lack some of their keys' bits
+    is_cut: Longs  # by column: whether its items lack some of their keys' bits; or `_HASHED` if it needs none
+    table: Ints  # open addressing: 1 + the number of the value that lies there, or 0
     tied: Longs  # the whole keys of a run of items with the same leading bits
-    ranks: Ints  # by row, for one column
-    counts: Ints  # by whole value, with the missing ones first
+    ranks: Ints  # columns × rows
+    counts: Ints  # for each column in turn: by whole value, with the missing ones first
 
 
 def _blocks(indices: NDArray[np.int64], step: int) -> list[NDArray[np.int64]]:
@@ -87,25 +92,26 @@ def rank_dense(
     _lay_out(ranks)
     ranks.packed = np.zeros(n_rows * ranks.row_bytes + WIDEST, np.uint8)
     sorted_, counted, scratches = (spans == 0).nonzero()[0], spans.nonzero()[0], dict[int, _Scratch]()
+    n_counted = max(step, _FEWEST_COUNTED)
 
     def rank_block(block: NDArray[np.int64]) -> None:
         """Rank a block of columns that are all counted or all sorted, in the calling thread's scratch space."""
         if (thread := threading.get_ident()) not in scratches:  # fresh memory costs as much as sorting it
-            scratches[thread] = own = _Scratch(
-                ranks=np.empty(n_rows, np.int32), counts=np.empty(spans.max() + 1, np.int32)
-            )
+            scratches[thread] = own = _Scratch(ranks=np.empty(n_rows * min(n_counted, len(counted) or 1), np.int32))
             if width := min(step, len(sorted_)):
                 own.keys, own.items = np.empty((2, width * n_rows + _AHEAD), np.int64)
                 own.sorter, own.is_cut = make_sorter(n_rows), np.empty(width, np.int64)
                 own.tied = np.empty(n_rows, np.int64)
+                own.table = np.empty(8 << min(n_rows // _REPEATS, _MOST_HASHED).bit_length(), np.int32)
         (scratch := scratches[thread]).indices = block
         if spans[block[0]]:
+            scratch.counts = np.zeros(sum(spans[block].tolist()) + len(block), np.int32)
             return _count_block(ranks, scratch)
-        _make_items(ranks, scratch)
-        scratch.items[: len(block) * n_rows].reshape(len(block), n_rows).sort()
+        n_left = _make_items(ranks, scratch)
+        scratch.items[: n_left * n_rows].reshape(n_left, n_rows).sort()
         return _rank_items(ranks, scratch)
 
-    list(run_all(rank_block, _blocks(sorted_, step) + _blocks(counted, step)))
+    list(run_all(rank_block, _blocks(sorted_, step) + _blocks(counted, n_counted)))
     ranks.has_missing = bool(columns["has_missing"].any())
     return ranks
 
@@ -153,17 +159,18 @@ def _lay_out(ranks: RankStruct) -> None:
         ranks.row_bytes += width
 
 
-@routine
-def _rank_by_counting(matrix: Matrix, index: int, column: Any, scratch: _Scratch) -> None:
-    """Rank a column of whole numbers into `scratch.ranks` by counting each value, and complete its record."""
-    ranks, counts, lowest = scratch.ranks, scratch.counts, column.lowest
-    for cell in range(column.span + 1):
-        counts[cell] = 0
-    for row in range(matrix.n_rows):
-        prefetch_value(matrix, row + _AHEAD, index)
-        value = dense_value_at(matrix, row, index)
-        ranks[row] = cell = int(where(value == value, value - lowest + 1, 0.0))
+@inline
+def _count_values(values: Any, step: int, count: int, lowest: float, cells: Ints, counts: Ints) -> None:
+    """Count some whole numbers that lie `step` apart, and write the cell of `counts` that each is counted in."""
+    for i in range(count):
+        value = np.float64(values[i * step])
+        cells[i] = cell = int(where(value == value, value - lowest + 1, 0.0))
         counts[cell] += 1
+
+
+@inline
+def _counts_to_ranks(column: Any, counts: Ints) -> None:
+    """Replace each value's count by its rank, and complete the column's record."""
     column.has_missing = counts[0] > 0
     rank = most = 0
     for cell in range(column.span + 1):
@@ -172,20 +179,18 @@ def _rank_by_counting(matrix: Matrix, index: int, column: Any, scratch: _Scratch
             most, column.commonest = counts[cell], rank
         counts[cell] = rank
     column.n_values = rank
-    for row in range(matrix.n_rows):
-        ranks[row] = counts[ranks[row]]
 
 
 @routine
-def _pack(ranks: RankStruct, column: Any, own: Ints) -> None:
-    """Write one column's ranks into its bytes of every row, lowest byte first."""
+def _pack(ranks: RankStruct, column: Any, own: Ints, start: int, stop: int) -> None:
+    """Write one column's ranks into its bytes of a stretch of rows, lowest byte first."""
     packed, row_bytes, width = tail(ranks.packed, column.offset), ranks.row_bytes, bit_length(column.mask)
-    for row in range(ranks.matrix.n_rows):
+    for row in range(start, stop if width <= 8 else start):
+        packed[row * row_bytes] = own[row]
+    for row in range(start, stop if width > 8 else start):
         at, rank = row * row_bytes, own[row]
         prefetch(packed, at + _AHEAD * row_bytes)
-        packed[at] = rank
-        if width > 8:
-            packed[at + 1] = rank >> 8
+        packed[at], packed[at + 1] = rank, rank >> 8
         if width > 16:
             packed[at + 2] = rank >> 16
         if width > 24:
@@ -194,16 +199,65 @@ def _pack(ranks: RankStruct, column: Any, own: Ints) -> None:
 
 @kernel
 def _count_block(ranks: RankStruct, scratch: _Scratch) -> None:
-    """Rank each of a block's columns by counting, and pack its ranks."""
-    for index in range(size(scratch.indices)):
-        column = ranks.columns[scratch.indices[index]]
-        _rank_by_counting(ranks.matrix, scratch.indices[index], column, scratch)
-        _pack(ranks, column, scratch.ranks)
+    """Rank a block's columns by counting each value, and pack their ranks. The counts must start at 0."""
+    matrix, n_rows, indices = ranks.matrix, ranks.matrix.n_rows, scratch.indices
+    for start in range(0, n_rows, _TILE):
+        counts, count = scratch.counts, min(_TILE, n_rows - start)
+        for position in range(size(indices)):
+            column, cells = ranks.columns[indices[position]], tail(scratch.ranks, position * n_rows + start)
+            at = start * matrix.row_step + indices[position] * matrix.column_step
+            if matrix.is_single:
+                _count_values(tail(matrix.singles, at), matrix.row_step, count, column.lowest, cells, counts)
+            else:
+                _count_values(tail(matrix.doubles, at), matrix.row_step, count, column.lowest, cells, counts)
+            counts = tail(counts, column.span + 1)
+    for start in range(0, n_rows, _TILE):
+        counts, stop = scratch.counts, min(start + _TILE, n_rows)
+        for position in range(size(indices)):
+            column, own = ranks.columns[indices[position]], tail(scratch.ranks, position * n_rows)
+            if not start:
+                _counts_to_ranks(column, counts)
+            for row in range(start, stop if column.n_values < column.span else start):  # with no gaps, cells are ranks
+                own[row] = counts[own[row]]
+            _pack(ranks, column, own, start, stop)
+            counts = tail(counts, column.span + 1)
+
+
+@routine
+def _rank_by_hashing(ranks: RankStruct, column: Any, scratch: _Scratch, keys: Longs, counts: Longs) -> bool:
+    """Rank a column by numbering its distinct keys and sorting only those, unless they prove too many."""
+    n_rows, table, distinct, own = ranks.matrix.n_rows, scratch.table, scratch.tied, scratch.ranks
+    most, count, shift = min(n_rows // _REPEATS, _MOST_HASHED), 0, 65 - bit_length(size(table))
+    for at in range(size(table)):
+        table[at] = 0
+    for row in range(n_rows):
+        key = keys[row]
+        at, n_tries = (key ^ key >> 29) * _ODD >> shift & size(table) - 1, 0
+        while rarely(table[at] == 0 or distinct[table[at] - 1] != key):
+            if count == most or n_tries == _MOST_TRIES:
+                return False
+            if table[at]:
+                at, n_tries = at + 1 & size(table) - 1, n_tries + 1
+            else:
+                distinct[count], counts[count], table[at], count = key, 0, count + 1, count + 1
+        own[row] = number = table[at] - 1
+        counts[number] += 1
+    sort_by_keys(scratch.sorter, distinct, count)
+    column.has_missing, most = distinct[scratch.sorter.items[0] & INDEX] == _MISSING_KEY, 0
+    for i in range(count):
+        number, column.n_values = scratch.sorter.items[i] & INDEX, i + 1 - column.has_missing
+        if counts[number] > most:
+            most, column.commonest = counts[number], column.n_values
+        table[number] = column.n_values
+    for row in range(n_rows):
+        own[row] = table[own[row]]
+    _pack(ranks, column, own, 0, n_rows)
+    return True
 
 
 @kernel
-def _make_items(ranks: RankStruct, scratch: _Scratch) -> None:
-    """Write the keys of a block's columns, and the items that NumPy is to sort.
+def _make_items(ranks: RankStruct, scratch: _Scratch) -> int:
+    """Rank those of a block's columns that can be hashed. Write the others' items, and return how many they are.
 
     As many of a key's leading bits as fit beside the row nearly always settle the order. Missing values have 0.
     """
@@ -215,8 +269,13 @@ def _make_items(ranks: RankStruct, scratch: _Scratch) -> None:
                 prefetch_value(matrix, row + _AHEAD, index)
                 value = dense_value_at(matrix, row, index)
                 keys[row] = where(value == value, sortable(value), _MISSING_KEY)
+    n_left = 0
     for position in range(size(scratch.indices)):
-        keys, items = tail(scratch.keys, position * n_rows), tail(scratch.items, position * n_rows)
+        keys, items = tail(scratch.keys, position * n_rows), tail(scratch.items, n_left * n_rows)
+        if _rank_by_hashing(ranks, ranks.columns[scratch.indices[position]], scratch, keys, items):
+            scratch.is_cut[position] = _HASHED
+            continue
+        n_left += 1
         lowest, highest, used = -_MISSING_KEY, _MISSING_KEY, 0
         for row in range(n_rows):
             lowest = min(lowest, keys[row] if keys[row] != _MISSING_KEY else lowest)
@@ -225,6 +284,7 @@ def _make_items(ranks: RankStruct, scratch: _Scratch) -> None:
         scratch.is_cut[position] = used & (1 << shift) - 1 != 0
         for row in range(n_rows):
             items[row] = (keys[row] != _MISSING_KEY) * ((keys[row] >> shift) - (lowest >> shift) + 1) << row_bits | row
+    return n_left
 
 
 @routine
@@ -243,10 +303,13 @@ def _settle_ties(scratch: _Scratch, keys: Longs, run: Longs, count: int, mask: i
 def _rank_items(ranks: RankStruct, scratch: _Scratch) -> None:
     """Rank each of a block's columns from its sorted items, complete its record, and pack its ranks."""
     n_rows, row_bits, own = ranks.matrix.n_rows, bit_length(ranks.matrix.n_rows), scratch.ranks
-    mask = (1 << row_bits) - 1
+    mask, n_sorted = (1 << row_bits) - 1, 0
     for index in range(size(scratch.indices)):
         column, is_cut = ranks.columns[scratch.indices[index]], scratch.is_cut[index]
-        keys, items = tail(scratch.keys, index * n_rows), tail(scratch.items, index * n_rows)
+        if is_cut == _HASHED:
+            continue
+        keys, items = tail(scratch.keys, index * n_rows), tail(scratch.items, n_sorted * n_rows)
+        n_sorted += 1
         column.has_missing = items[0] >> row_bits == 0
         previous = rank = run = most = at = settled = 0
         while at < n_rows:
@@ -268,4 +331,4 @@ def _rank_items(ranks: RankStruct, scratch: _Scratch) -> None:
             if run > most:
                 most, column.commonest = run, rank
         column.n_values = rank
-        _pack(ranks, column, own)
+        _pack(ranks, column, own, 0, n_rows)
