@@ -58,6 +58,22 @@ def test_chains_make_the_usual_splits(settings, criterion, n_outputs, is_weighte
         assert_alike(*pair)
 
 
+@pytest.mark.parametrize("settings", [*SETTINGS, {"category_penalty": True}], ids=str)
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+@pytest.mark.parametrize("n_categories", [0, 5, 70])
+def test_chains_place_blanks_and_categories_as_usual(settings, n_classes, n_categories, monkeypatch):
+    X, (y, _) = mostly_zeros(n_categories + n_classes)
+    random = np.random.default_rng(len(str(settings)))
+    X[:, 7] = np.where(X[:, 7] == 0, np.nan, X[:, 7])  # its commonest value is the missing one
+    X[:, 6] = random.integers(n_categories + 1, size=N_ROWS) * (random.random(N_ROWS) < 0.07)
+    X[random.random(X.shape) < 0.01] = np.nan
+    y = y + np.isnan(X[:, 0]) + np.nan_to_num(X[:, 6]) % 2
+    y = np.digitize(y, np.quantile(y, [0.5, 0.8][: n_classes - 1])) if n_classes else y
+    tree = (DecisionTreeClassifier if n_classes else DecisionTreeRegressor)(categorical_features=[6], random_state=0)
+    for pair in fit_both_ways(tree.set_params(**settings), X, y, random.exponential(size=N_ROWS), monkeypatch):
+        assert_alike(*pair)
+
+
 @pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
 def test_a_forest_of_chains_has_the_usual_trees(kind, monkeypatch):
     X, (y, _) = mostly_zeros(0)

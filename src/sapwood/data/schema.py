@@ -6,6 +6,9 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sapwood.runtime.caching import cached_property
 
 _UNTOLD_RATE = 0.25  # of unseen categories, for a model that did not count its categories' rows
@@ -109,6 +112,18 @@ class Schema:
     def numeric(self) -> bool:
         """Whether an array of numbers is already encoded."""
         return all(column.holds.numeric and not column.is_categorical for column in self.columns)
+
+    @cached_property
+    def is_nominal(self) -> NDArray[np.bool_]:
+        """Mark the columns whose categories have no order."""
+        return np.array([column.kind is Kind.NOMINAL for column in self.columns])
+
+    @cached_property
+    def n_branches(self) -> NDArray[np.int32]:
+        """Count the values of each nominal or boolean column, and give 0 for the others."""
+        counts = np.array([2 if column.kind is Kind.BOOLEAN else 0 for column in self.columns], np.int32)
+        counts[self.is_nominal] = [len(self.columns[index].levels) for index in np.flatnonzero(self.is_nominal)]
+        return counts
 
     @cached_property
     def plain_row(self) -> tuple[int, int] | None:

@@ -9,7 +9,6 @@ from scipy import sparse
 
 from sapwood.data.encode import encode
 from sapwood.data.matrix import Matrix
-from sapwood.data.schema import Kind
 from sapwood.engine import Predictor
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
@@ -35,8 +34,7 @@ class Ensemble:
     @cached_property
     def predictor(self) -> Predictor:
         shares = Statistics(self.trees[0]).branch_shares if self.trees[0].divides_rows else None
-        is_nominal = [column.kind is Kind.NOMINAL for column in self.schema.columns]
-        return Predictor([tree.arrays for tree in self.trees], self.task.of_slots, is_nominal, shares)
+        return Predictor([tree.arrays for tree in self.trees], self.task.of_slots, self.schema.is_nominal, shares)
 
     @cached_property
     def _is_tested(self) -> NDArray[np.bool_]:

@@ -9,14 +9,13 @@ from typing import Any
 
 from sapwood.engine.compiler.kernels import inline, kernel, routine
 from sapwood.engine.compiler.structs import run, size
+from sapwood.engine.node.partition import keep_lists
 from sapwood.engine.node.state import Workspace, pending_of
 from sapwood.engine.node.statistics import close_leaf, close_lone_entry, compute_statistics
 from sapwood.engine.node.stopping import may_search
-from sapwood.engine.tree.nodes import CATEGORY_LIST, INTERVALS, KIND, N_KEYS, table_length
 
 # What `grow_nodes` returns: it has finished, or needs a longer array and should then be called again.
 DONE, MORE_CATEGORIES, MORE_TABLES, MORE_NODES, MORE_CELLS, MORE_STACK, MORE_ENTRIES = range(7)
-_table_length = inline(table_length)
 
 
 @inline
@@ -73,15 +72,6 @@ def _lacking(workspace: Workspace) -> int:
     return DONE
 
 
-@inline
-def _keep_lists(workspace: Workspace, pending: Any) -> None:
-    """Count a split's list or table as in use. The search wrote it just past those that already were."""
-    if pending.test & KIND == CATEGORY_LIST:
-        workspace.n_listed += workspace.tree.categories[workspace.n_listed] + 1
-    elif pending.test & KIND >= INTERVALS:
-        workspace.n_tabled += _table_length(pending.test, int(workspace.tree.tables[workspace.n_tabled + N_KEYS]))
-
-
 @kernel
 def grow_nodes(workspace: Workspace) -> int:
     """Grow and finish a tree, starting its root first if it has no nodes.
@@ -119,7 +109,7 @@ def grow_nodes(workspace: Workspace) -> int:
             run(workspace.search, workspace)
             may_split = pending.gain + node.tolerance >= workspace.min_gain
             if may_split:
-                _keep_lists(workspace, pending)
+                keep_lists(workspace, pending)
         if not may_split:
             close_leaf(workspace, pending.node)
         elif is_new & (problem.max_leaves > 0):

@@ -19,6 +19,7 @@ from sapwood.engine.split.c45 import choose_as_c45
 from sapwood.engine.split.categorical import keep_categories, order_categories
 from sapwood.engine.split.chains import grow_chain
 from sapwood.engine.split.dividing import divide_by_values, fetch_shared
+from sapwood.engine.split.listed_categories import try_categories
 from sapwood.engine.split.oblique import divide_oblique, find_oblique_split
 from sapwood.engine.split.per_column import search_each_column
 from sapwood.engine.split.projections import MAX_TERMS
@@ -101,11 +102,12 @@ def _allow_chains(problem: Problem, ranks: Ranks) -> None:
         return
     if not table.matrix.is_sparse:
         is_small = table.matrix.n_rows < _FEWEST_ROWS_FOR_CHAINS or problem.max_depth < _FEWEST_LEVELS_FOR_CHAINS
-        if is_small or table.has_missing or problem.n_categories or problem.is_random:
+        if is_small or problem.is_random:
             return
         if (ranks.shares_of_others * np.where(ranks.n_values > _FEW_VALUES, 1, 2)).mean() > _MOST_SHARE_FOR_CHAINS:
             return
         ranks.add_lists()
+        problem.try_categories = address_of_stage(try_categories) if problem.n_categories else 0
         # A column's first use reads its whole list, which should be no longer than the node.
         problem.fewest_by_columns = len(table.by_column) * problem.n_outputs // table.n_columns
     problem.grow_chain, problem.has_usual_stages = address_of_stage(grow_chain), False

@@ -47,13 +47,9 @@ def _list_others(ranks: RankStruct, listing: _Listing) -> None:
                 ranks.by_column[listing.counts[index] + i] = found[i]
             listing.counts[index] += count
     for index in range(size(listing.counts)):
-        start, stop, n_values = (
-            ranks.column_starts[index],
-            ranks.column_starts[index + 1],
-            ranks.columns[index].n_values,
-        )
-        if n_values > 2:
-            sort_items(listing.sorter, tail(ranks.by_column, start), stop - start, bit_length(n_values))
+        start, stop, column = ranks.column_starts[index], ranks.column_starts[index + 1], ranks.columns[index]
+        if column.n_values + column.has_missing > 2:
+            sort_items(listing.sorter, tail(ranks.by_column, start), stop - start, bit_length(column.n_values))
 
 
 def count_others(ranks: RankStruct, step: int) -> NDArray[np.int64]:

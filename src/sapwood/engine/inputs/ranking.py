@@ -70,12 +70,7 @@ class Ranks:
 def rank_table(matrix: Matrix, schema: Schema, n_jobs: int | None) -> Ranks:
     """Rank every column of an encoded table, on threads if it is large."""
     load_engine()
-    is_nominal = [column.kind is Kind.NOMINAL for column in schema.columns]
-    n_levels = [
-        2 if column.kind is Kind.BOOLEAN else len(column.levels) * nominal
-        for column, nominal in zip(schema.columns, is_nominal, strict=True)
-    ]
     run_all: Any = partial(map_in_order, n_threads=count_threads(n_jobs)) if matrix.size > _BRIEF else map
     values = matrix_struct(matrix)
-    struct = rank_sparse(values) if values.is_sparse else rank_dense(values, np.array(is_nominal), run_all)
-    return Ranks(matrix, schema, struct, np.array(n_levels, np.int32), run_all)
+    struct = rank_sparse(values) if values.is_sparse else rank_dense(values, schema.is_nominal, run_all)
+    return Ranks(matrix, schema, struct, schema.n_branches, run_all)

@@ -71,7 +71,7 @@ class _Scratch(Struct):
     table: Ints  # open addressing: 1 + the number of the value that lies there, or 0
     tied: Longs  # the whole keys of a run of items with the same leading bits
     ranks: Ints  # columns × rows
-    counts: Ints  # for each column in turn: by whole value, with the missing ones first
+    counts: Ints  # for each column in turn: by whole value, with the missing ones first; then room for a tile
 
 
 def _blocks(indices: NDArray[np.int64], step: int) -> list[NDArray[np.int64]]:
@@ -105,7 +105,7 @@ def rank_dense(
                 own.table = np.empty(8 << min(n_rows // _REPEATS, _MOST_HASHED).bit_length(), np.int32)
         (scratch := scratches[thread]).indices = block
         if spans[block[0]]:
-            scratch.counts = np.zeros(sum(spans[block].tolist()) + len(block), np.int32)
+            scratch.counts = np.zeros(sum(spans[block].tolist()) + len(block) + _TILE, np.int32)
             return _count_block(ranks, scratch)
         n_left = _make_items(ranks, scratch)
         scratch.items[: n_left * n_rows].reshape(n_left, n_rows).sort()
@@ -160,12 +160,19 @@ def _lay_out(ranks: RankStruct) -> None:
 
 
 @inline
-def _count_values(values: Any, step: int, count: int, lowest: float, cells: Ints, counts: Ints) -> None:
-    """Count some whole numbers that lie `step` apart, and write the cell of `counts` that each is counted in."""
+def _count_values(values: Any, step: int, count: int, lowest: float, cells: Ints, counts: Ints, others: Ints) -> None:
+    """Count some whole numbers that lie `step` apart, and write the cell of `counts` that each is counted in.
+
+    Those like the first are counted at once. In a column that is mostly zeros, each would wait for the last.
+    """
+    n_others = 0
     for i in range(count):
         value = np.float64(values[i * step])
-        cells[i] = cell = int(where(value == value, value - lowest + 1, 0.0))
-        counts[cell] += 1
+        cells[i] = others[n_others] = cell = int(where(value == value, value - lowest + 1, 0.0))
+        n_others += cell != cells[0]
+    counts[cells[0]] += count - n_others
+    for i in range(n_others):
+        counts[others[i]] += 1
 
 
 @inline
@@ -201,15 +208,16 @@ def _pack(ranks: RankStruct, column: Any, own: Ints, start: int, stop: int) -> N
 def _count_block(ranks: RankStruct, scratch: _Scratch) -> None:
     """Rank a block's columns by counting each value, and pack their ranks. The counts must start at 0."""
     matrix, n_rows, indices = ranks.matrix, ranks.matrix.n_rows, scratch.indices
+    others = tail(scratch.counts, size(scratch.counts) - _TILE)
     for start in range(0, n_rows, _TILE):
         counts, count = scratch.counts, min(_TILE, n_rows - start)
         for position in range(size(indices)):
             column, cells = ranks.columns[indices[position]], tail(scratch.ranks, position * n_rows + start)
             at = start * matrix.row_step + indices[position] * matrix.column_step
             if matrix.is_single:
-                _count_values(tail(matrix.singles, at), matrix.row_step, count, column.lowest, cells, counts)
+                _count_values(tail(matrix.singles, at), matrix.row_step, count, column.lowest, cells, counts, others)
             else:
-                _count_values(tail(matrix.doubles, at), matrix.row_step, count, column.lowest, cells, counts)
+                _count_values(tail(matrix.doubles, at), matrix.row_step, count, column.lowest, cells, counts, others)
             counts = tail(counts, column.span + 1)
     for start in range(0, n_rows, _TILE):
         counts, stop = scratch.counts, min(start + _TILE, n_rows)

@@ -122,6 +122,21 @@ def side_scores(
 
 
 @inline
+def has_one_dimension(node: Node) -> bool:
+    """Say whether one slot's sums tell all: the node has one output of numbers, or two classes."""
+    return node.n_segments == (1 if node.criterion == SQUARED_ERROR else 2)
+
+
+@inline
+def lone_gain(node: Node, excess: float, weight: float) -> tuple[float, float]:
+    """Return a cut's gain as a fraction, for Gini or squared error in one dimension.
+
+    One side has this weight, and `excess` is its first slot's sum less its fair part of the total.
+    """
+    return excess * excess * node.n_segments, weight * max(1 - weight * (1 / node.weight), _LEAST_SHARE)
+
+
+@inline
 def poisson_score(left: Vector, right: Vector, left_weight: Vector, right_weight: Vector, mean: float) -> Vector:
     """Return one output's Poisson gain from the sides' sums of weighted targets.
 

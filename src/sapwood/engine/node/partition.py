@@ -11,8 +11,19 @@ from sapwood.engine.inputs.random import derive
 from sapwood.engine.inputs.sorting import INDEX
 from sapwood.engine.node.criteria import SQUARED_ERROR
 from sapwood.engine.node.state import AHEAD, Workspace, entries_of, pending_of, push, values_of
-from sapwood.engine.tree.nodes import CATEGORY_LIST, COLUMN_SHIFT, KIND, MISSING_GOES_RIGHT, SAW_MISSING, THRESHOLD
+from sapwood.engine.tree.nodes import (
+    CATEGORY_LIST,
+    COLUMN_SHIFT,
+    INTERVALS,
+    KIND,
+    MISSING_GOES_RIGHT,
+    N_KEYS,
+    SAW_MISSING,
+    THRESHOLD,
+    table_length,
+)
 
+_table_length = inline(table_length)
 _LARGE = 128  # entries: among more, a row that lies nearer the cut than all before it is rare enough for a branch
 
 
@@ -89,7 +100,7 @@ def move(workspace: Workspace, split: Any, is_ordered: bool, keys: Ints, step: i
 
 
 @inline
-def _mark_left_categories(workspace: Workspace, split: Any, mark: int) -> None:
+def mark_left_categories(workspace: Workspace, split: Any, mark: int) -> None:
     """Set `workspace.goes_left` to `mark` at the rank of each category that the split sends left."""
     goes_left = workspace.goes_left
     goes_left[0] = mark & (split.test & (SAW_MISSING | MISSING_GOES_RIGHT) == SAW_MISSING)
@@ -113,9 +124,9 @@ def _partition(workspace: Workspace, split: Any) -> int:
         return move(workspace, split, True, tail(group.keys, group.splitting_lane), step, cut)
     if split.test & KIND == THRESHOLD:
         return move(workspace, split, True, group.keys, 0, cut)
-    _mark_left_categories(workspace, split, 1)
+    mark_left_categories(workspace, split, 1)
     n_left = move(workspace, split, False, group.keys, 0, 0)
-    _mark_left_categories(workspace, split, 0)
+    mark_left_categories(workspace, split, 0)
     return n_left
 
 
@@ -160,3 +171,12 @@ def stack_children(workspace: Workspace, n_left: int) -> None:
     )
     push(workspace, child + 1, start + n_left, stop, depth, derive(seed, 1), held + n_left, free + n_left)
     push(workspace, child, start, start + n_left, depth, derive(seed, 0), held, free)
+
+
+@inline
+def keep_lists(workspace: Workspace, pending: Any) -> None:
+    """Count a split's list or table as in use. The search wrote it just past those that already were."""
+    if pending.test & KIND == CATEGORY_LIST:
+        workspace.n_listed += workspace.tree.categories[workspace.n_listed] + 1
+    elif pending.test & KIND >= INTERVALS:
+        workspace.n_tabled += _table_length(pending.test, int(workspace.tree.tables[workspace.n_tabled + N_KEYS]))

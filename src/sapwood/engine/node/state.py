@@ -122,6 +122,7 @@ class Problem(Struct):
     divide_columns: int  # with weighted sums: the division that `divide_oblique` wraps
     divide: int  # makes the split, and stacks the children
     grow_chain: int  # searches and divides, from a node of `fewest_by_columns` entries or more
+    try_categories: int
     fetch_shared: int
     gather_sparse: int
     draw_cuts: int

@@ -53,7 +53,7 @@ class Predictor:
     """A predictor keeps what the kernels need of some trees. Any number of threads may use it at once."""
 
     def __init__(
-        self, trees: Sequence[TreeArrays], outputs: NDArray[Any], is_nominal: Sequence[bool], shares: Any = None
+        self, trees: Sequence[TreeArrays], outputs: NDArray[Any], is_nominal: NDArray[np.bool_], shares: Any = None
     ) -> None:
         """Take each slot's output; and for one tree that divides rows, each node's share of its parent's weight."""
         load_engine()

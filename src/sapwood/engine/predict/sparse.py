@@ -1,20 +1,33 @@
 """Send the rows of a sparse matrix down trees, as sets of bits. All that are zero in a column step together."""
 
+import numpy as np
+
 from sapwood.engine.compiler.kernels import inline, kernel
-from sapwood.engine.compiler.simd import first_bit, rarely
+from sapwood.engine.compiler.simd import first_bit, rarely, where
 from sapwood.engine.predict.state import Block, finish_rows, reach_leaf, row_at
-from sapwood.engine.tree.nodes import COLUMN_SHIFT, KIND, WEIGHTED_SUM, TreeStruct, branch_of, tested_value
+from sapwood.engine.tree.nodes import COLUMN_SHIFT, KIND, THRESHOLD, WEIGHTED_SUM, TreeStruct, branch_of, tested_value
 
 _SET = 64  # rows in a set: the bits of an int64
 
 
 @inline
-def _mark(block: Block, count: int, wanted: int) -> None:
-    """Note which of the block's rows store a value in each column, or clear the notes."""
+def _mark(block: Block, count: int) -> float:
+    """Note which of the block's rows store a value in each column, and return the least of the values."""
+    matrix, stored, least = block.traversal.matrix, block.keys, np.inf
+    for i in range(count):
+        for at in range(matrix.starts[block.rows[i]], matrix.starts[block.rows[i] + 1]):
+            stored[matrix.columns[at]] |= 1 << i
+            least = where(matrix.doubles[at] < least, matrix.doubles[at], least)
+    return least
+
+
+@inline
+def _clear(block: Block, count: int) -> None:
+    """Undo `_mark`."""
     matrix, stored = block.traversal.matrix, block.keys
     for i in range(count):
         for at in range(matrix.starts[block.rows[i]], matrix.starts[block.rows[i] + 1]):
-            stored[matrix.columns[at]] = (stored[matrix.columns[at]] | 1 << i) * wanted
+            stored[matrix.columns[at]] = 0
 
 
 @inline
@@ -36,7 +49,7 @@ def _part(block: Block, tree: TreeStruct, at: int, tested: int, usual: int) -> i
 
 
 @inline
-def _descend(block: Block, index: int, rows: int) -> None:
+def _descend(block: Block, index: int, rows: int, least: float) -> None:
     """Send a set of rows to their leaves in one tree. The *usual* branch is the one that a zero takes.
 
     The block's `current` and `reached` serve as a stack of nodes, and of the set of rows that waits at each.
@@ -48,6 +61,13 @@ def _descend(block: Block, index: int, rows: int) -> None:
         at, rows = block.current[block.count], block.reached[block.count]
         while rows and tree.nodes[at].child > 0:
             node = tree.nodes[at]
+            if (node.test & KIND == THRESHOLD) & (node.threshold >= 0) & (node.threshold < least):
+                # As with counts of words, the test only asks whether there is a value.
+                at, parted = at + node.child, rows & stored[node.test >> COLUMN_SHIFT]
+                if parted:
+                    block.current[block.count], block.reached[block.count] = at + 1, parted
+                    block.count, rows = block.count + 1, rows ^ parted
+                continue
             usual = branch_of(tree, node.test, node.threshold, 0.0)
             tested = rows if node.test & KIND == WEIGHTED_SUM else rows & stored[node.test >> COLUMN_SHIFT]
             if tested:
@@ -68,10 +88,10 @@ def traverse_sparse_rows(block: Block, start: int, stop: int) -> None:
         count = min(_SET, stop - first)
         for i in range(count):
             block.rows[i] = row_at(traversal, first + i)
-        _mark(block, count, 1)
+        least = _mark(block, count)
         for index in range(traversal.first_tree, traversal.stop_tree):
             if traversal.cancelled:
                 return
-            _descend(block, index, ~(-2 << count - 1))
-        _mark(block, count, 0)
+            _descend(block, index, ~(-2 << count - 1), least)
+        _clear(block, count)
         finish_rows(traversal, first, first + count)

@@ -8,20 +8,24 @@ totals less its right side's. An *item* is rank << 32 | entry.
 import numpy as np
 
 from sapwood.engine.compiler.kernels import inline, routine
+from sapwood.engine.compiler.simd import full, lane, rarely
 from sapwood.engine.compiler.structs import (
     Ints,
     Longs,
     Struct,
     own_field,
+    run,
     tail,
     zeroed,
+    zeroed_fields,
 )
 from sapwood.engine.inputs.sorting import INDEX
+from sapwood.engine.node.criteria import ENTROPY, gain_if_allowed, has_one_dimension, lone_gain
 from sapwood.engine.node.state import WIDE, Problem, Workspace, entries_of, pending_of, values_of
 from sapwood.engine.split.columns import draw_column, turn_of, undo_draws
 from sapwood.engine.split.random import draw_rank
 from sapwood.engine.split.sorted_scan import score_run
-from sapwood.engine.tree.nodes import COLUMN_SHIFT
+from sapwood.engine.tree.nodes import COLUMN_SHIFT, MISSING_GOES_RIGHT, SAW_MISSING
 
 
 class SparseScratch(Struct):
@@ -38,6 +42,8 @@ class SparseScratch(Struct):
     present: Ints  # the columns in which the node stores a value
     items: Longs
     run: Longs
+    turned: Longs  # a column's items under other keys
+    penalty_factor: float  # of the column being searched
 
 
 sparse_of = own_field("sparse", SparseScratch)
@@ -54,7 +60,8 @@ def make_sparse_scratch(problem: Problem) -> SparseScratch:
         counts=zeroed(ranks.n_columns, np.int64),
         present=zeroed(ranks.n_columns + 1, np.int32),
         items=zeroed(len(ranks.by_column) * problem.n_outputs + capacity, np.int64),
-        run=zeroed(capacity, np.int64),
+        **zeroed_fields(np.int64, capacity, "run", "turned"),
+        penalty_factor=1.0,
     )
 
 
@@ -90,64 +97,115 @@ def read_column(workspace: Workspace, column: int, items: Longs) -> int:
     return count
 
 
+@inline
+def _to_beat(workspace: Workspace, column: int) -> float:
+    """Return the gain that a column must pass. Without a random order of columns, the lower one wins a tie."""
+    pending, tolerance = pending_of(workspace), workspace.node.tolerance
+    wins_tie = not workspace.problem.shuffle_columns and column < pending.test >> COLUMN_SHIFT
+    return pending.gain + (-tolerance if wins_tie else tolerance)
+
+
+@inline
+def _offer(workspace: Workspace, test: int, gain: float, cut: int) -> None:
+    """Write a column's best cut into `pending`, if it beats the best so far."""
+    pending, factor = pending_of(workspace), sparse_of(workspace).penalty_factor
+    if gain >= 0 and gain * factor > _to_beat(workspace, test >> COLUMN_SHIFT):
+        pending.gain, pending.test, pending.cut = gain * factor, test, cut
+
+
 @routine
-def _try_run(workspace: Workspace, column: int, run: Longs, count: int, is_last: bool, drawn: int) -> None:
-    """Score the cuts of a sorted run, and write the best into `pending` if it beats the best so far.
+def _try_run(workspace: Workspace, test: int, ordered: Longs, count: int, is_last: bool, drawn: int) -> None:
+    """Offer the best cut of a sorted run.
 
     The run holds the node's first entries, or if `is_last` its last ones after a stand-in for the zeros. A nonzero
     `drawn` is the one cut that a random tree allows.
     """
-    node, pending, scan, entries, values = (
-        workspace.node,
-        pending_of(workspace),
-        workspace.scan,
-        entries_of(workspace),
-        values_of(workspace),
-    )
+    node, scan, entries, values = workspace.node, workspace.scan, entries_of(workspace), values_of(workspace)
     for segment in range(node.n_segments):
         slot = node.slots[node.segment_slots[segment]]
         slot.left = slot.total if is_last else 0.0
     weight = node.weight if is_last else 0.0
     for i in range(count if is_last else 0):
-        node.slots[entries[run[i] & INDEX].slot].left -= values[run[i] & INDEX].amount
-        weight -= entries[run[i] & INDEX].weight
+        node.slots[entries[ordered[i] & INDEX].slot].left -= values[ordered[i] & INDEX].amount
+        weight -= entries[ordered[i] & INDEX].weight
     n_before = node.count - count if is_last else 0
-    while count > 1 and run[count - 2] >> 32 == run[count - 1] >> 32:  # no cut lies among the last ties
+    while count > 1 and ordered[count - 2] >> 32 == ordered[count - 1] >> 32:  # no cut lies among the last ties
         count -= 1
-    gain, i = score_run(workspace, node, run, count, weight, n_before), 0
+    gain, i = score_run(workspace, node, ordered, count, weight, n_before), 0
     if drawn:
         while i + 1 < count and scan.keys[i + 1] <= drawn:
             i += 1
         gain = scan.gains[i] if i + 1 < count and scan.keys[i] <= drawn else -np.inf
-    wins_tie = not workspace.problem.shuffle_columns and column < pending.test >> COLUMN_SHIFT
-    if gain >= 0 and gain > pending.gain + (-node.tolerance if wins_tie else node.tolerance):
+    if gain * sparse_of(workspace).penalty_factor >= pending_of(workspace).gain - node.tolerance:
         while scan.gains[i] < gain - node.tolerance:
             i += 1
-        pending.gain, pending.test, pending.cut = gain, column << COLUMN_SHIFT, scan.keys[i]
+        _offer(workspace, test, gain, scan.keys[i])
+
+
+@routine
+def _try_from_top(workspace: Workspace, test: int, items: Longs, count: int, zero: int) -> None:
+    """Offer the best cut among items that all lie above the zeros, for Gini or squared error in one dimension.
+
+    That is the usual case, and takes one pass from the highest item down, which divides only for a cut that may win.
+    """
+    node, entries, values, first = (
+        workspace.node,
+        entries_of(workspace),
+        values_of(workspace),
+        workspace.node.segment_slots[0],
+    )
+    fair, bar = node.slots[first].total / node.weight, max(pending_of(workspace).gain - 2 * node.tolerance, 0.0)
+    best, cut, weight, amount = -np.inf, 0, 0.0, 0.0
+    for i in range(count - 1, -1, -1):
+        entry, below = entries[items[i] & INDEX], items[i - 1] >> 32 if i else zero
+        weight += entry.weight
+        amount += values[items[i] & INDEX].amount * (entry.slot == first)
+        if below != items[i] >> 32:
+            top, bottom = lone_gain(node, amount - fair * weight, weight)
+            if rarely(top >= bar * bottom):
+                score, weights = full(node.score + top / bottom, 2), full(weight, 2)
+                gain = lane(gain_if_allowed(node, score, weights, full(count - i, 2), weights > 0), 0)
+                if gain >= max(best - node.tolerance, 0.0):  # the lowest cut wins a tie
+                    best, cut, bar = max(best, gain), below, max(bar, gain - 2 * node.tolerance)
+    _offer(workspace, test, best, cut)
+
+
+@routine
+def try_keys(workspace: Workspace, test: int, items: Longs, count: int, zero: int) -> bool:
+    """Search items that are in order, where all other entries have the key `zero`. Say whether the keys vary."""
+    node, ordered, has_zeros, n_below = workspace.node, sparse_of(workspace).run, count < workspace.node.count, 0
+    is_plain = has_one_dimension(node) & (node.criterion != ENTROPY) & (not workspace.problem.is_random)
+    if is_plain & has_zeros & (items[0] >> 32 > zero):
+        _try_from_top(workspace, test, items, count, zero)
+        return True
+    for i in range(count):
+        is_below = (items[i] >> 32 < zero) | (not has_zeros)
+        ordered[i + 1 - is_below], n_below = items[i], n_below + is_below
+    ordered[n_below], length = zero << 32 | sparse_of(workspace).length, count + has_zeros
+    low, high = ordered[0] >> 32, ordered[length - 1] >> 32
+    if low == high:
+        return False
+    drawn = draw_rank(workspace, test >> COLUMN_SHIFT, low, high) if workspace.problem.is_random else 0
+    if n_below:
+        _try_run(workspace, test, ordered, n_below + has_zeros, False, drawn)
+    if n_below < count:
+        _try_run(workspace, test, tail(ordered, n_below), length - n_below, True, drawn)
+    return True
 
 
 @routine
 def try_column(workspace: Workspace, column: int, items: Longs, count: int) -> bool:
-    """Search a column, given its items that are not zero in order. Return whether it varies."""
-    run, zero, has_zeros = (
-        sparse_of(workspace).run,
-        workspace.problem.ranks.columns[column].commonest,
-        count < workspace.node.count,
-    )
-    n_below = 0
-    for i in range(count):
-        is_below = (items[i] >> 32 < zero) | (not has_zeros)
-        run[i + 1 - is_below], n_below = items[i], n_below + is_below
-    run[n_below], length = zero << 32 | sparse_of(workspace).length, count + has_zeros
-    low, high = run[0] >> 32, run[length - 1] >> 32
-    if low == high:
-        return False
-    drawn = draw_rank(workspace, column, low, high) if workspace.problem.is_random else 0
-    if n_below:
-        _try_run(workspace, column, run, n_below + has_zeros, False, drawn)
-    if n_below < count:
-        _try_run(workspace, column, tail(run, n_below), length - n_below, True, drawn)
-    return True
+    """Search an ordered column, given its items that are not zero in order. Return whether it varies."""
+    own, test, n_missing = workspace.problem.ranks.columns[column], column << COLUMN_SHIFT, 0
+    while n_missing < count and items[n_missing] >> 32 == 0:
+        n_missing += 1
+    if n_missing or (own.commonest == 0 and count < workspace.node.count):
+        # Missing values go right, with a key above all others, and then left with their own rank of 0.
+        turned, last, test = sparse_of(workspace).turned, own.n_values + 1, test | SAW_MISSING
+        for i in range(count):
+            turned[i] = items[i + n_missing] if i + n_missing < count else last << 32 | items[i + n_missing - count]
+        try_keys(workspace, test | MISSING_GOES_RIGHT, turned, count, own.commonest or last)
+    return try_keys(workspace, test, items, count, own.commonest)
 
 
 @routine
@@ -195,7 +253,7 @@ def return_stand_in(workspace: Workspace, held: tuple[int, float, float]) -> Non
 
 @routine
 def search_by_columns(workspace: Workspace, most_drawn: int) -> bool:
-    """Write the best threshold on the drawn columns into `pending`, and return whether any of them varies.
+    """Write the best split on the drawn columns into `pending`, and return whether any of them varies.
 
     If none does, the draws go on until one does, up to `most_drawn`.
     """
@@ -204,7 +262,12 @@ def search_by_columns(workspace: Workspace, most_drawn: int) -> bool:
     while drawn < workspace.problem.max_columns or (not varied and drawn < most_drawn):
         column = draw_column(workspace.draw, pending.seed, drawn, turn)
         count = items_of(workspace, column)
-        varied |= count > 0 and try_column(workspace, column, list_of(workspace, column), count)
+        if count and workspace.problem.ranks.columns[column].is_nominal:
+            workspace.group.columns[0] = column
+            run(workspace.problem.try_categories, workspace)
+            varied |= workspace.group.varying != 0
+        elif count:
+            varied |= try_column(workspace, column, list_of(workspace, column), count)
         drawn += 1
     undo_draws(workspace.draw, drawn)
     return varied

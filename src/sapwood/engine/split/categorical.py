@@ -20,7 +20,7 @@ from sapwood.engine.compiler.simd import (
 from sapwood.engine.compiler.structs import Floats, Ints, run, tail
 from sapwood.engine.inputs.random import derive, draw
 from sapwood.engine.inputs.sorting import INDEX, sort_by_keys, sortable
-from sapwood.engine.node.criteria import SQUARED_ERROR, gain_if_allowed, side_scores, term
+from sapwood.engine.node.criteria import gain_if_allowed, has_one_dimension, side_scores, term
 from sapwood.engine.node.selection import BY_ERROR, choose_cut
 from sapwood.engine.node.state import LANES, Node, Workspace, pending_of
 from sapwood.engine.split.category_histogram import (
@@ -179,7 +179,7 @@ def order_counted(
     if categories.is_random and not penalty:
         _order_by_chance(categories, index, count, seed)
         return factor, 2
-    one_dimension = node.n_segments == (1 if node.criterion == SQUARED_ERROR else 2)
+    one_dimension = has_one_dimension(node)
     order_suffices = penalty or categories.needs_order or (one_dimension and not (node.min_count or node.min_weight))
     if not order_suffices and count <= MAX_EXHAUSTIVE:
         _order_by_best_subset(node, categories, index, count)

@@ -101,7 +101,7 @@ def count_categories(workspace: Workspace, index: int) -> int:
         last_copy, capacity = where(stop - start > 8 * n_codes, COPIES - 1, 0), categories.capacity
         for i in range(start, stop):
             at, weight = (keys[i * width] + (i & last_copy) * capacity) * N_SUMS, entries[i].weight
-            added = vector_of((1.0, weight, weight * weight, values[i].amount))
+            added = vector_of((where(weight > 0, 1.0, 0.0), weight, weight * weight, values[i].amount))
             store(in_segment, at, load(in_segment, at, N_SUMS) + added)
         for copy in range(1, last_copy + 1):
             copied = tail(in_segment, copy * capacity * N_SUMS)

@@ -4,16 +4,19 @@ Each node costs only its columns' values that are not zero, and the rows that le
 their statistics follow by subtraction. The splits are those that the usual stages would make.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy import int64, uint64
 
 from sapwood.engine.compiler.kernels import inline, kernel, routine
-from sapwood.engine.compiler.simd import bit_length, int32_at
-from sapwood.engine.compiler.structs import Longs, tail
+from sapwood.engine.compiler.simd import bit_length, int32_at, where
+from sapwood.engine.compiler.structs import size
 from sapwood.engine.inputs.matrix import index_of
 from sapwood.engine.inputs.random import derive
 from sapwood.engine.inputs.sorting import INDEX, sort_items
 from sapwood.engine.node.criteria import SQUARED_ERROR, TIE, one_term, set_scores
-from sapwood.engine.node.partition import write_split
+from sapwood.engine.node.partition import keep_lists, mark_left_categories, write_split
 from sapwood.engine.node.state import Workspace, entries_of, pending_of, push, values_of
 from sapwood.engine.node.stopping import may_search
 from sapwood.engine.split.by_columns import (
@@ -24,7 +27,8 @@ from sapwood.engine.split.by_columns import (
     sparse_of,
     stamp_node,
 )
-from sapwood.engine.tree.nodes import COLUMN_SHIFT
+from sapwood.engine.split.fetching import NO_KEY
+from sapwood.engine.tree.nodes import COLUMN_SHIFT, KIND, MISSING_GOES_RIGHT, THRESHOLD
 
 # A chain ends when its entries, weight or loss have shrunk to this share. The rest is then packed and summed afresh,
 # before subtraction has cost more than a few bits.
@@ -46,25 +50,43 @@ def _row_with_zero(workspace: Workspace, column: int) -> int:
 
 
 @inline
-def _note_cut_rows(workspace: Workspace, column: int, items: Longs, count: int, n_below: int) -> None:
-    """Note the rows on either side of the pending cut, given that so many of a column's items lie below it."""
-    entries, zero, cut = (
-        entries_of(workspace),
-        workspace.problem.ranks.columns[column].commonest,
-        pending_of(workspace).cut,
-    )
-    is_zero_above = (count < workspace.node.count) & (cut < zero) and (n_below == count or items[n_below] >> 32 > zero)
-    below = _row_with_zero(workspace, column) if cut == zero else entries[items[n_below - 1] & INDEX].row
-    above = _row_with_zero(workspace, column) if is_zero_above else entries[items[n_below] & INDEX].row
-    workspace.cut_rows[workspace.n_nodes >> 1] = below << 32 | above
+def _side_of(workspace: Workspace, split: Any, rank: int) -> tuple[int, int]:
+    """Return the side that a rank goes to, and for a threshold how far its key lies past the cut."""
+    if split.test & KIND != THRESHOLD:
+        return 1 - workspace.goes_left[rank], 0
+    gap = where((rank == 0) & (split.test & MISSING_GOES_RIGHT != 0), NO_KEY, rank) - pending_of(workspace).cut - 1
+    return int(gap >= 0), gap
 
 
 @inline
-def _take_out(workspace: Workspace, items: Longs, count: int, to: int, step: int) -> None:
-    """Copy some items' entries to `to`, `to + step` and so on, and take them out of the node and its statistics."""
-    node, entries, values, order = workspace.node, entries_of(workspace), values_of(workspace), workspace.sorter.items
+def _list_leaving(workspace: Workspace, split: Any) -> tuple[int, int]:
+    """List in `sorter.items` the entries that go to the side with no zeros. Return that side, and their number.
+
+    For a threshold, also note the rows on either side of the cut, as `node/partition.py` does.
+    """
+    column, entries, leaving, n_leaving = split.test >> COLUMN_SHIFT, entries_of(workspace), workspace.sorter.items, 0
+    items, count = list_of(workspace, column), sparse_of(workspace).listed[column] & INDEX
+    has_zeros, zero = count < workspace.node.count, workspace.problem.ranks.columns[column].commonest
+    staying, gap = _side_of(workspace, split, zero if has_zeros else items[count >> 1] >> 32)
+    zeros = uint64(gap << 32 | INDEX)
+    below, above = (zeros, zeros) if has_zeros else (uint64(0), ~uint64(0))
     for i in range(count):
-        order[i] = (items[i] & INDEX) << 32 | i
+        side, gap = _side_of(workspace, split, items[i] >> 32)
+        item = uint64(gap << 32 | items[i] & INDEX)
+        below, above = where(item > below, item, below), where(item < above, item, above)
+        leaving[n_leaving] = (items[i] & INDEX) << 32 | n_leaving
+        n_leaving += side != staying
+    if split.test & KIND == THRESHOLD:
+        low = _row_with_zero(workspace, column) if below == zeros else entries[int64(below) & INDEX].row
+        high = _row_with_zero(workspace, column) if above == zeros else entries[int64(above) & INDEX].row
+        workspace.cut_rows[workspace.n_nodes >> 1] = low << 32 | high
+    return 1 - staying, n_leaving
+
+
+@inline
+def _take_out(workspace: Workspace, count: int, to: int, step: int) -> None:
+    """Copy the listed entries to `to`, `to + step` and so on, and take them out of the node and its statistics."""
+    node, entries, values, order = workspace.node, entries_of(workspace), values_of(workspace), workspace.sorter.items
     sort_items(workspace.sorter, order, count, bit_length(sparse_of(workspace).length))  # keeps each slot's together
     weight, squares, terms, is_regression = node.weight, 0.0, 0.0, node.criterion == SQUARED_ERROR
     deviations = node.squared_loss * node.n_outputs
@@ -77,7 +99,7 @@ def _take_out(workspace: Workspace, items: Longs, count: int, to: int, step: int
             workspace.values[to + i * step].target = value.target
             deviations -= value.amount * value.amount / entry.weight
         node.slots[entry.slot].total -= value.amount
-        weight, entry.weight = weight - entry.weight, 0.0
+        weight, entry.weight, value.amount = weight - entry.weight, 0.0, 0.0
     for segment in range(node.n_segments):
         total = node.slots[node.segment_slots[segment]].total
         squares, terms = squares + total * total, terms + one_term(node.criterion, total)
@@ -93,19 +115,16 @@ def _peel(workspace: Workspace, step: int) -> int:
     if the node's would now be reversed, and the same is returned for the new pending node.
     """
     node, pending, child = workspace.node, pending_of(workspace), workspace.n_nodes
-    column = pending.test >> COLUMN_SHIFT
-    items, count, n_below = list_of(workspace, column), sparse_of(workspace).listed[column] & INDEX, 0
-    while n_below < count and items[n_below] >> 32 <= pending.cut:
-        n_below += 1
-    _note_cut_rows(workspace, column, items, count, n_below)
-    write_split(workspace)
-    side = int(pending.cut >= workspace.problem.ranks.columns[column].commonest)  # the one that is peeled off
-    n_peeled = count - n_below if side else n_below
+    split = write_split(workspace)
+    keep_lists(workspace, pending)
+    if split.test & KIND != THRESHOLD:
+        mark_left_categories(workspace, split, 1)
+    side, n_peeled = _list_leaving(workspace, split)
+    if split.test & KIND != THRESHOLD:
+        mark_left_categories(workspace, split, 0)
     start, stop, depth, seed = pending.start, pending.stop, pending.depth + 1, pending.seed
     at, own_step = start - node.start, -step if side else step
-    _take_out(
-        workspace, tail(items, n_below * side), n_peeled, node.free + at + (n_peeled - 1) * (own_step < 0), own_step
-    )
+    _take_out(workspace, n_peeled, node.free + at + (n_peeled - 1) * (own_step < 0), own_step)
     workspace.n_nodes, workspace.n_leaves = child + 2, workspace.n_leaves + 1
     push(workspace, child + side, start, start + n_peeled, depth, derive(seed, side), node.free + at, node.held + at)
     at += n_peeled
@@ -137,7 +156,10 @@ def grow_chain(workspace: Workspace) -> None:
     while search_by_columns(workspace, 0) and pending_of(workspace).gain + node.tolerance >= workspace.min_gain:
         step = _peel(workspace, step)
         is_large = (node.count > length * _LEAST_SHARE) & (node.weight > least_weight) & (node.loss > least_loss)
-        if workspace.problem.cancelled or not (is_large and may_search(workspace, pending_of(workspace).depth)):
+        has_room = size(workspace.tree.categories) > workspace.n_listed + workspace.problem.n_categories
+        if workspace.problem.cancelled or not (
+            is_large and has_room and may_search(workspace, pending_of(workspace).depth)
+        ):
             break
     return_stand_in(workspace, held)
     if node.count < length:
