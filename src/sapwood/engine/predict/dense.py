@@ -14,27 +14,29 @@ from sapwood.engine.compiler.structs import Floats, Longs, Struct, run, size, ta
 from sapwood.engine.inputs.matrix import value_at
 from sapwood.engine.inputs.sorting import INDEX
 from sapwood.engine.predict.perfect_tops import add_exit
-from sapwood.engine.predict.state import BLOCK, Block, Forest, Traversal, add_answer, finish_rows, reach_leaf, row_at
+from sapwood.engine.predict.state import (
+    BLOCK,
+    Block,
+    Forest,
+    Traversal,
+    add_answer,
+    finish_rows,
+    reach_leaf,
+    row_at,
+    tree_of,
+)
 from sapwood.engine.tree.nodes import (
     CATEGORY_LIST,
     COLUMN_SHIFT,
     KIND,
-    TreeStruct,
     branch_of,
     count_branches,
     simple_branch,
-    tested_value_with,
     threshold_branch,
 )
 
 # What items may meet: only thresholds and known values, missing values too, or any test. Each has a loop of its own.
 _NUMBERS, _BLANKS, _ANY_TEST = range(3)
-
-
-@inline
-def _tree_of(block: Block, number: int, is_one_row: bool) -> TreeStruct:
-    """Return the tree that the item with this number is in."""
-    return block.traversal.forest.trees[block.tree + (number if is_one_row else 0)]
 
 
 @kernel
@@ -49,30 +51,15 @@ def has_other_tests(forest: Forest) -> bool:
     return False
 
 
-@kernel
-def move_by_tables(block: Block) -> None:
-    """Move the items whose test has a list or a table, which `_step_items` leaves where they are.
-
-    This stage reads the block's `waiting` and the matrix. It advances `current`.
-    """
-    is_one_row = block.is_one_row
-    for i in range(block.n_waiting):
-        item = block.current[block.waiting[i]]
-        tree, row = _tree_of(block, item >> 32, is_one_row), 0 if is_one_row else block.rows[item >> 32]
-        node = tree.nodes[item & INDEX]
-        value = tested_value_with(tree, node.test, node.threshold, block.traversal.matrix, row, -1, 0.0)
-        block.current[block.waiting[i]] = item + node.child + branch_of(tree, node.test, node.threshold, value)
-
-
 @inline
 def _step_items(block: Block, values: Any, is_one_row: bool, meets: int) -> None:
     """Move every item one step, and drop those that are in leaves."""
-    nodes, column_step = _tree_of(block, 0, False).nodes, 1 if is_one_row else block.traversal.matrix.column_step
+    nodes, column_step = tree_of(block, 0, False).nodes, 1 if is_one_row else block.traversal.matrix.column_step
     current, kept, n_waiting = block.current, 0, 0
     for i in range(block.count):
         item = current[i]
         number, at = item >> 32, item & INDEX
-        own = _tree_of(block, number, True).nodes if is_one_row else nodes
+        own = tree_of(block, number, True).nodes if is_one_row else nodes
         test, child, threshold = own[at].test, own[at].child, own[at].threshold
         value = values[(0 if is_one_row else block.starts[number]) + (test >> COLUMN_SHIFT) * column_step]
         if meets == _NUMBERS:

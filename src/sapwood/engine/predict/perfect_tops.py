@@ -50,11 +50,12 @@ def make_tops(traversal: Traversal, rows_by_depth: NDArray[np.float64], most_byt
     forest = traversal.forest
     n_trees, n_slots, has_masks = len(forest.trees), len(forest.outputs), bool(forest.is_nominal.any())
     node_bytes, going_on = 16 + 8 * has_masks, np.append(rows_by_depth, np.zeros(_MOST_LEVELS + 1))
-    affordable = min((most_bytes // (n_trees * node_bytes) - _GAP).bit_length() - 1, _MOST_LEVELS)
+    n_padded = -(-n_trees // TILE) * TILE if n_trees > TILE else n_trees  # one row crosses `TILE` of many tops at once
+    affordable = min((most_bytes // (n_padded * node_bytes) - _GAP).bit_length() - 1, _MOST_LEVELS)
     depth = min(range(1, affordable + 1), key=lambda d: d + _STEP_BELOW * going_on[d:].sum() + _GOING_ON * going_on[d])
-    length = n_trees * (stride := 2**depth + _GAP)
-    n_answers = min((most_bytes - length * node_bytes) // (8 * n_slots), length) * (going_on[depth] < 3 / 4)
-    padded = length + (TILE - 1) * stride  # one row crosses `TILE` tops at once
+    stride = 2**depth + _GAP
+    length, padded = n_trees * stride, n_padded * stride
+    n_answers = min((most_bytes - padded * node_bytes) // (8 * n_slots), length) * (going_on[depth] < 3 / 4)
     traversal.tops = PerfectTops(
         depth=depth,
         stride=stride,

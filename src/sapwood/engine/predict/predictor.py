@@ -15,7 +15,6 @@ from sapwood.engine.predict.chains import COLUMN_KEYS, FEWEST_IN_A_SET, follow_c
 from sapwood.engine.predict.dense import (
     has_other_tests,
     make_fractions,
-    move_by_tables,
     traverse_divided,
     traverse_row,
     traverse_rows,
@@ -31,6 +30,7 @@ from sapwood.engine.predict.perfect_tops import (
 )
 from sapwood.engine.predict.sparse import traverse_sparse_rows
 from sapwood.engine.predict.state import BLOCK, Block, Forest, PerfectTops, Traversal, make_block
+from sapwood.engine.predict.tables import move_by_tables
 from sapwood.engine.tree.arrays import TreeArrays
 from sapwood.engine.tree.passes import sum_paths, sum_subtrees
 from sapwood.runtime.caching import cached_property

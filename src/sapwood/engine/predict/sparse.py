@@ -23,7 +23,7 @@ def _mark(block: Block, count: int) -> float:
 
 @inline
 def _clear(block: Block, count: int) -> None:
-    """Undo `_mark`."""
+    """Clear the notes that `_mark` has made."""
     matrix, stored = block.traversal.matrix, block.keys
     for i in range(count):
         for at in range(matrix.starts[block.rows[i]], matrix.starts[block.rows[i] + 1]):

@@ -3,13 +3,16 @@
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sapwood.engine.compiler.kernels import inline
-from sapwood.engine.compiler.structs import Floats, Halves, Ints, Longs, Struct, size, tail, zeroed
+from sapwood.engine.compiler.structs import Floats, Halves, Ints, Longs, Struct, record, size, tail, zeroed
 from sapwood.engine.inputs.matrix import Matrix
 from sapwood.engine.tree.nodes import TreeStruct, read_cell
 
 BLOCK = 256  # items on their way at once: enough to overlap their cache misses, few enough to stay in the cache
+# An item's weighted sum, while its terms are added. `table` and `start` are where its test and its row lie.
+_SUM = record(item=np.int32, number=np.int32, n_terms=np.int64, table=np.int64, start=np.int64, total=np.float64)
 
 
 class Forest(Struct):
@@ -70,6 +73,7 @@ class Block(Struct):
     current: Longs  # by item: its number << 32 | its node
     waiting: Longs  # the items whose tests have lists or tables
     n_waiting: int
+    sums: Annotated[NDArray[Any], _SUM]
     starts: Longs  # by number: where its row's values start in the matrix
     reached: Longs  # by number: the leaf
     rows: Longs  # by number: the row; or for one row, each tree's exit from its perfect top
@@ -81,6 +85,8 @@ def make_block(traversal: Traversal, n_keys: int = 0) -> Block:
     current, reached, rows, starts, waiting = np.empty((5, BLOCK), np.int64)
     block = Block(traversal=traversal, current=current, reached=reached, rows=rows, starts=starts, waiting=waiting)
     block.has_missing = True
+    if traversal.forest.move_by_tables:
+        block.sums = np.empty(BLOCK, _SUM)
     if n_keys:
         block.keys = zeroed(n_keys, np.int64) if traversal.matrix.is_sparse else np.empty(n_keys, np.int64)
     return block
@@ -154,3 +160,9 @@ def finish_rows(traversal: Traversal, start: int, stop: int) -> None:
     if traversal.averages:
         for at in range(start * n_slots, stop * n_slots):
             sums[at] /= n_trees
+
+
+@inline
+def tree_of(block: Block, number: int, is_one_row: bool) -> TreeStruct:
+    """Return the tree that the item with this number is in."""
+    return block.traversal.forest.trees[block.tree + (number if is_one_row else 0)]

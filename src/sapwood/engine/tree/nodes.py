@@ -89,6 +89,12 @@ def tested_value(tree: TreeStruct, test: int, threshold: float, matrix: Matrix, 
     return tested_value_with(tree, test, threshold, matrix, row, -1, 0.0)
 
 
+@inline
+def sum_branch(table: Floats, value: float) -> int:
+    """Return the branch that a weighted sum of this value takes."""
+    return where(value == value, int(value > table[SUM_THRESHOLD]), int(table[MISSING_BRANCH]))
+
+
 @routine
 def _look_up(tree: TreeStruct, test: int, start: int, value: float) -> int:
     """Return the branch that a value takes at a test whose list or table begins at `start`."""
@@ -99,11 +105,11 @@ def _look_up(tree: TreeStruct, test: int, start: int, value: float) -> int:
         at = count_below(codes, count, value)
         return int(at == count or codes[at] != value)
     table = tail(tree.tables, start)
+    if test & KIND == WEIGHTED_SUM:
+        return sum_branch(table, value)
     if value != value:
         return int(table[MISSING_BRANCH])
     count, keys = int(table[N_KEYS]), tail(table, KEYS)
-    if test & KIND == WEIGHTED_SUM:
-        return int(value > table[SUM_THRESHOLD])
     if test & KIND == INTERVALS:
         return count_below(keys, count, value)
     if not count:
