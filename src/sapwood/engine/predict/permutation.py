@@ -1,7 +1,7 @@
 """Measure how much a tree's loss on a row rises when one column takes the value of another row.
 
 This is permutation importance (Breiman, 2001), with the other row drawn with replacement. Only the columns on a row's
-path can change its leaf, so only those are tried, each from the first node that tests it.
+path can change its leaf, so only those are tried, each from the node where it sends the row another way.
 """
 
 from typing import Any
@@ -41,7 +41,7 @@ class _Shuffle(Struct):
     is_regression: bool
     rows: Longs
     seed: int
-    seen: Longs  # by column: 1 + the last row whose path had it
+    parted: Longs  # by column: 1 + the last row that another value in it sent another way
     indices: Longs  # row × columns + column, for each result
     changes: Floats
     count: int
@@ -90,18 +90,28 @@ def _shuffle_columns(shuffle: _Shuffle, start: int, stop: int) -> None:
             node = tree.nodes[at]
             is_sum = node.test & KIND == WEIGHTED_SUM
             table = tail(tree.tables, int(node.threshold) if is_sum else 0)
+            branch = branch_of(
+                tree, node.test, node.threshold, tested_value(tree, node.test, node.threshold, matrix, row)
+            )
             for term in range(int(table[N_KEYS]) if is_sum else 1):
                 column = int(table[TERMS + 3 * term]) if is_sum else node.test >> COLUMN_SHIFT
-                if shuffle.seen[column] != row + 1:
-                    donor, shuffle.seen[column] = rows[draw(derive(shuffle.seed, row), column, size(rows))], row + 1
-                    change = (
-                        _loss(shuffle, _leaf(shuffle, at, row, column, value_at(matrix, donor, column)), row) - loss
+                if shuffle.parted[column] == row + 1:
+                    continue
+                value = value_at(matrix, rows[draw(derive(shuffle.seed, row), column, size(rows))], column)
+                other = branch_of(
+                    tree,
+                    node.test,
+                    node.threshold,
+                    tested_value_with(tree, node.test, node.threshold, matrix, row, column, value),
+                )
+                if other != branch:
+                    change = _loss(shuffle, _leaf(shuffle, at + node.child + other, row, column, value), row) - loss
+                    shuffle.indices[shuffle.count], shuffle.changes[shuffle.count] = (
+                        row * matrix.n_columns + column,
+                        change,
                     )
-                    shuffle.indices[shuffle.count] = row * matrix.n_columns + column
-                    shuffle.changes[shuffle.count] = change
-                    shuffle.count += change != 0
-            value = tested_value(tree, node.test, node.threshold, matrix, row)
-            at += node.child + branch_of(tree, node.test, node.threshold, value)
+                    shuffle.count, shuffle.parted[column] = shuffle.count + (change != 0), row + 1
+            at += node.child + branch
 
 
 class Shuffler:
@@ -119,7 +129,7 @@ class Shuffler:
         """Return each row × columns + column whose shuffling among `rows` changes the loss, and those changes."""
         state = _Shuffle(tree=tree.as_struct(), rows=rows, seed=seed, **self._shared)
         longest, found = min(most_on_a_path, self._n_columns) + 1, []
-        step, state.seen = _RESULTS_A_CALL // longest + 1, np.zeros(self._n_columns, np.int64)
+        step, state.parted = _RESULTS_A_CALL // longest + 1, np.zeros(self._n_columns, np.int64)
         state.indices, state.changes = np.empty(step * longest, np.int64), np.empty(step * longest)
         for start in range(0, len(rows) or 1, step):
             _shuffle_columns(state, start, min(start + step, len(rows)))

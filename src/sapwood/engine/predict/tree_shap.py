@@ -15,11 +15,19 @@ from numpy.typing import NDArray
 
 from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import Vector, full, lane, load, maximum, store, where
-from sapwood.engine.compiler.structs import Floats, Ints, Struct, record, zeroed
+from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, record, size, zeroed
 from sapwood.engine.inputs.matrix import Matrix, matrix_struct, value_at
 from sapwood.engine.node.state import LANES
 from sapwood.engine.tree.arrays import TreeArrays
-from sapwood.engine.tree.nodes import COLUMN_SHIFT, TreeStruct, branch_of, count_branches
+from sapwood.engine.tree.nodes import (
+    COLUMN_SHIFT,
+    KIND,
+    MISSING_GOES_RIGHT,
+    THRESHOLD,
+    TreeStruct,
+    branch_of,
+    count_branches,
+)
 from sapwood.engine.tree.passes import sum_paths
 from sapwood.runtime.threads import map_in_order
 
@@ -33,6 +41,7 @@ class ShapTree(Struct):
     """This struct holds one tree, the rows to explain and their results, which threads share."""
 
     tree: TreeStruct  # with its shares
+    columns: Longs  # that it tests
     values: Floats  # nodes × slots
     n_slots: int
     points: Floats
@@ -53,6 +62,8 @@ class Path(Struct):
     inverses: Floats  # × points: 1 / f
     products: Floats  # × points: Π f over the columns on the path
     sums: Floats  # × slots × points: Σ v Π f over the leaves below that have been visited
+    values: Floats  # by column: the rows' values
+    credits: Floats  # by column × slots
     last_use: Ints  # by column: the depth of the last node that it led to, or 0
 
 
@@ -66,6 +77,8 @@ def _make_path(shap: ShapTree, depth: int) -> Path:
         inverses=np.ones(capacity * shap.n_points),
         products=np.ones(capacity * shap.n_points),
         sums=zeroed(capacity * shap.n_points * shap.n_slots, np.float64),
+        values=zeroed(shap.matrix.n_columns * LANES, np.float64),
+        credits=zeroed(shap.matrix.n_columns * shap.n_slots * LANES, np.float64),
         last_use=zeroed(shap.matrix.n_columns, np.int32),
     )
 
@@ -77,7 +90,7 @@ def _at(table: Floats, index: int) -> Vector:
 
 
 @inline
-def _open(shap: ShapTree, path: Path, depth: int, first_row: int, n_rows: int) -> None:
+def _open(shap: ShapTree, path: Path, depth: int) -> None:
     """Start a node's sums, and find the rows' branches."""
     step, n_points = path.steps[depth], shap.n_points
     node, step.next_branch = shap.tree.nodes[step.node], 0
@@ -89,10 +102,18 @@ def _open(shap: ShapTree, path: Path, depth: int, first_row: int, n_rows: int) -
                 ((depth * shap.n_slots + slot) * n_points + i) * LANES,
                 _at(path.products, depth * n_points + i) * value,
             )
-    for i in range(n_rows if node.child > 0 else 0):
-        value = value_at(shap.matrix, first_row + i, node.test >> COLUMN_SHIFT)
-        is_divided = shap.divides_rows & (value != value)
-        path.branches[depth * LANES + i] = -1 if is_divided else branch_of(shap.tree, node.test, node.threshold, value)
+    if node.child <= 0:
+        return
+    values = _at(path.values, node.test >> COLUMN_SHIFT)
+    is_known, at = values == values, depth * LANES
+    if node.test & KIND == THRESHOLD:
+        branches = where(is_known, where(values > node.threshold, full(1, LANES), 0), node.test & MISSING_GOES_RIGHT)
+        store(path.branches, at, branches)
+    else:
+        for i in range(LANES):
+            path.branches[at + i] = branch_of(shap.tree, node.test, node.threshold, lane(values, i))
+    if shap.divides_rows:
+        store(path.branches, at, where(is_known, load(path.branches, at, LANES), -1))
 
 
 @inline
@@ -119,7 +140,7 @@ def _descend(shap: ShapTree, path: Path, depth: int) -> None:
 
 
 @inline
-def _ascend(shap: ShapTree, path: Path, depth: int, first_row: int, n_rows: int) -> None:
+def _ascend(shap: ShapTree, path: Path, depth: int) -> None:
     """Credit the column that led to the node at `depth`, less what its earlier test will be credited for it."""
     step, n_points, n_slots = path.steps[depth], shap.n_points, shap.n_slots
     earlier = step.earlier
@@ -134,9 +155,21 @@ def _ascend(shap: ShapTree, path: Path, depth: int, first_row: int, n_rows: int)
             )
             credit += _at(path.sums, own) * part * shap.point_weights[i]
             store(path.sums, above * LANES, _at(path.sums, above) + _at(path.sums, own))
-        for i in range(n_rows):
-            shap.results[((first_row + i) * shap.matrix.n_columns + step.column) * n_slots + slot] += lane(credit, i)
+        at = step.column * n_slots + slot
+        store(path.credits, at * LANES, _at(path.credits, at) + credit)
     path.last_use[step.column] = earlier
+
+
+@inline
+def _hand_over(shap: ShapTree, path: Path, first_row: int, n_rows: int) -> None:
+    """Move the tested columns' credits from the lanes to their rows' results."""
+    for index in range(size(shap.columns)):
+        for at in range(shap.columns[index] * shap.n_slots, (shap.columns[index] + 1) * shap.n_slots):
+            for i in range(n_rows):
+                shap.results[(first_row + i) * shap.matrix.n_columns * shap.n_slots + at] += path.credits[
+                    at * LANES + i
+                ]
+            store(path.credits, at * LANES, full(0.0, LANES))
 
 
 @kernel
@@ -145,18 +178,22 @@ def _add_rows(shap: ShapTree, path: Path, start: int, stop: int) -> None:
     path.steps[0].passing = 1.0
     for first_row in range(start, stop, LANES):
         depth, n_rows = 0, min(LANES, stop - first_row)
-        _open(shap, path, 0, first_row, n_rows)
+        for index in range(size(shap.columns)):
+            for i in range(n_rows):
+                path.values[shap.columns[index] * LANES + i] = value_at(shap.matrix, first_row + i, shap.columns[index])
+        _open(shap, path, 0)
         while not shap.cancelled:
             node = shap.tree.nodes[path.steps[depth].node]
             if node.child > 0 and path.steps[depth].next_branch < count_branches(shap.tree, node):
                 _descend(shap, path, depth)
                 depth += 1
-                _open(shap, path, depth, first_row, n_rows)
+                _open(shap, path, depth)
             elif depth:
-                _ascend(shap, path, depth, first_row, n_rows)
+                _ascend(shap, path, depth)
                 depth -= 1
             else:
                 break
+        _hand_over(shap, path, first_row, n_rows)
 
 
 @cache
@@ -177,9 +214,10 @@ def add_tree_shap(
     n_threads: int,
 ) -> None:
     """Add one tree's Shapley values to rows × columns × slots, given each node's share of its parent and its values."""
-    (n_rows, n_columns), depth = matrix.shape, int(sum_paths(tree.parents(), np.ones(len(shares))).max())
+    n_rows, depth = len(matrix), int(sum_paths(tree.parents(), np.ones(len(shares))).max())
     shap = ShapTree(tree=tree.as_struct(), values=values, n_slots=values.shape[1], divides_rows=divides_rows)
-    shap.points, shap.point_weights = _quadrature(min(depth, n_columns) // 2 + 1)
+    shap.columns = np.flatnonzero(np.bincount(tree.columns()[~tree.is_leaf()]))
+    shap.points, shap.point_weights = _quadrature((min(depth, len(shap.columns)) + 1) // 2 or 1)
     shap.n_points, shap.tree.shares, shap.matrix, shap.results = (
         len(shap.points),
         shares,
