@@ -39,6 +39,10 @@ AttributeTemplate = _private("numba.core.typing.templates:AttributeTemplate")
 infer_getattr = _private("numba.core.typing.templates:infer_getattr")
 _Codegen = _private("numba.core.codegen:JITCPUCodegen")
 _target = _private("numba.core.registry:cpu_target")
+_UNUSED_PASSES = (
+    _private("numba.core.typed_passes:NopythonRewrites"),
+    _private("numba.core.untyped_passes:InlineClosureLikes"),
+)
 # Kernels allocate nothing, and Python calls them by address. Numba itself refuses an option that it does not know.
 BARE = {"_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
 
@@ -71,6 +75,12 @@ def stop_at_ir() -> None:
         _finalize_final_module=lambda library: setattr(library, "_finalized", True),
         get_pointer_to_function=lambda library, _: library._ensure_finalized() or 0,
     )
+
+
+def skip_unused_passes() -> None:
+    """Have Numba leave out its passes for array expressions and closures, which no kernel has. They take an eighth."""
+    for kind in _UNUSED_PASSES:
+        _replace(kind, run_pass=lambda *_: False)
 
 
 def remember_signatures() -> None:

@@ -63,6 +63,7 @@ def main(module: str, digest: str, folder: str, index: str, count: str, *levels:
     if source_of(module).digest != digest:
         sys.exit("The source has changed since it was imported. Start Python again.")
     compat.stop_at_ir()
+    compat.skip_unused_passes()
     compat.remember_signatures()
     first, stop = ((int(index) + step) * len(kernels) // int(count) for step in (0, 1))
     for kernel in kernels[first:stop]:
