@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from support.models import (
     STRUCTURE,
     answers,
@@ -16,6 +17,7 @@ from support.models import (
 )
 
 from sapwood import RandomForestClassifier
+from sapwood.engine.grow import problem
 from sapwood.engine.predict import predictor
 from sapwood.learn import subtrees, trainer
 from sapwood.model.estimator import model_of
@@ -156,3 +158,62 @@ def test_one_row_gets_any_number_of_classes(voting, n_classes):
     X = np.random.default_rng(0).normal(size=(300, 3))
     forest = RandomForestClassifier(20, voting=voting, max_depth=9).fit(X, np.arange(len(X)) % n_classes)
     assert_array_equal([forest.predict_proba(row[None])[0] for row in X[:50]], forest.predict_proba(X[:50]))
+
+
+@each_estimator
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"max_depth": 3}, {"max_leaf_nodes": 9}, {"categorical_features": [0], "category_penalty": False}],
+    ids=str,
+)
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize("share_of_zeros", [0, 0.95])
+def test_equal_rows_grow_the_same_tree_as_one(kind, settings, is_weighted, share_of_zeros, monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.choice([1, 2.5, 300, np.nan], (5000, 4)) * (random.random((5000, 4)) >= share_of_zeros)
+    X[:, 0], X[:, 1:] = (
+        np.nan_to_num(X[:, 0]) % 7 // 1,
+        np.where(random.random((5000, 3)) < share_of_zeros, 0, X[:, 1:]),
+    )
+    y = (np.nansum(X, axis=1) // 1 + random.integers(2, size=5000)) % 3
+    weights = random.exponential(size=5000) * (random.random(5000) < 0.9) if is_weighted else None
+    found, find = [], problem.find_leaders
+    monkeypatch.setattr(problem, "find_leaders", lambda *given: found.append(find(*given)) or found[-1])
+    monkeypatch.setattr(subtrees, "_WORK_A_SUBTREE", 500)
+    merged = make(kind, **settings).fit(X, y, weights)
+    assert len(np.unique(found[0])) == len(np.unique(np.c_[np.nan_to_num(X, nan=-1), y], axis=0))
+    monkeypatch.setattr(problem, "find_leaders", lambda *given: None)
+    apart = make(kind, **settings).fit(X, y, weights)
+    for pair in zip(*(getattr(model, "estimators_", [model]) for model in (merged, apart)), strict=True):
+        assert_same_trees(*pair, [*STRUCTURE, "n_node_samples"])
+    assert_allclose(answers(merged, X), answers(apart, X), atol=1e-12)
+
+
+@each_tree
+@pytest.mark.parametrize("settings", [{}, {"max_depth": 3}, {"min_impurity_decrease": 0.01}], ids=str)
+@pytest.mark.parametrize("n_leaves", [2, 3, 25, 5000])
+def test_threads_grow_the_same_best_first_tree(kind, settings, n_leaves, monkeypatch):
+    X, y = make_data(kind, 1000, 5, blanks=0.05)
+    X[:, :2] = np.floor(X[:, :2]) % [7, 70]
+    calls, grow = [], trainer.grow_best_first
+    monkeypatch.setattr(trainer, "grow_best_first", lambda *given: calls.append(given) or grow(*given))
+    tree = kind(max_leaf_nodes=n_leaves, categorical_features=[0], random_state=0, **settings)
+    whole = clone(tree).fit(X, y)
+    monkeypatch.setattr(subtrees, "_WORK_A_SUBTREE", 1)
+    alone, shared = (model_of(tree.set_params(n_jobs=n).fit(X, y)).trees[0].arrays for n in (1, 3))
+    assert len(calls) == 2
+    assert [each.tobytes() for each in shared] == [each.tobytes() for each in alone]
+    assert_same_trees(tree, whole, [*STRUCTURE, "n_node_samples"])
+    assert_array_equal(answers(tree, X), answers(whole, X))
+
+
+@each_forest
+@pytest.mark.parametrize("n_classes", [2, 40])
+@pytest.mark.parametrize("settings", [{}, {"max_depth": 2}, {"max_depth": 8, "categorical_features": [0]}], ids=str)
+def test_perfect_tops_take_less_memory_than_their_trees(kind, n_classes, settings):
+    X = np.random.default_rng(0).integers(30, size=(4000, 3))
+    forest = kind(30, random_state=0, **settings).fit(X, (X[:, 1] + np.arange(4000) % 3) % n_classes)
+    answers(forest, X)
+    (tops,) = model_of(forest).ensemble.predictor._tops.values()
+    n_bytes = sum(each.nbytes for each in vars(tops).values() if isinstance(each, np.ndarray))
+    assert 0 < n_bytes <= sum(tree.arrays.nbytes for tree in model_of(forest).trees)

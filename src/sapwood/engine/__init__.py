@@ -18,7 +18,7 @@ take and return arrays and plain records. The structs that kernels work in never
 
 from sapwood.engine.compiler.loader import load_engine
 from sapwood.engine.grow.candidates import Candidates, Root, candidates
-from sapwood.engine.grow.interface import Job, OpenNode, SharedTree, Weights, grow
+from sapwood.engine.grow.interface import Job, OpenNode, SharedTree, Subtree, Weights, grow
 from sapwood.engine.grow.limits import TO_AVERAGE, TO_READ, Limits
 from sapwood.engine.inputs.hashing import hash_matrix, number_hashes
 from sapwood.engine.inputs.random import draw_rows
@@ -92,6 +92,7 @@ __all__ = [
     "Shuffler",
     "SortedShares",
     "Stop",
+    "Subtree",
     "Targets",
     "TreeArrays",
     "Weights",

@@ -28,7 +28,7 @@ from sapwood.learn.pruning.cutting import refill_leaves
 from sapwood.learn.pruning.pessimistic import count_whole_rows
 from sapwood.learn.pruning.sequence import prune_at
 from sapwood.learn.settings import Settings
-from sapwood.learn.subtrees import count_subtrees, grow_in_subtrees
+from sapwood.learn.subtrees import count_subtrees, grow_best_first, grow_in_subtrees, has_large_nodes
 from sapwood.model.draws import Draws
 from sapwood.model.tree import Tree
 from sapwood.runtime.caching import cached_property
@@ -38,6 +38,7 @@ from sapwood.runtime.threads import Input, Output, count_threads, map_in_order
 
 _BRIEF_TREE = 2**12  # rows × columns × outputs: even the deepest such tree ends before Ctrl-C is felt to lag
 _WORK_A_TASK = 2**18  # as `Trainer.work` has it: smaller trees go to a thread several at a time
+_TREES_WEIGHED = 4  # at a time, to foresee the size of a forest
 _SAFE_SHARE = 0.75  # of the free memory, for advice that still holds on the next try
 
 
@@ -92,10 +93,13 @@ class Trainer:
     def alone(self, seed: int) -> Tree:
         """Grow the only tree of a fit, which then has all the threads."""
         weights, n_subtrees = self.training.row_weights, count_subtrees(self.work)
+        n_leaves = self.settings.max_leaves
         if self._is_brief(1):
             arrays = grow(self.ranks, self.targets, weights, self.settings, seed)
-        elif n_subtrees > 1 and self.job.can_share_a_tree:
+        elif not n_leaves and n_subtrees > 1 and self.job.can_share_a_tree:
             arrays = grow_in_subtrees(self.job, weights, seed, n_subtrees, count_threads(self.n_jobs))
+        elif n_leaves and has_large_nodes(self.work, n_leaves) and self.job.can_share_a_tree:
+            arrays = grow_best_first(self.job, weights, seed, n_leaves, count_threads(self.n_jobs))
         else:
             return self.one(lambda: self.grow(lambda: weights, seed))
         return self._finish(arrays, lambda: weights, seed)
@@ -154,13 +158,13 @@ class Trainer:
         self, seeds: Iterable[int], n_trees: int, weigh_rows: Callable[[int], Weights], verbose: int = 0
     ) -> list[Tree]:
         """Grow a tree for each seed, on `weigh_rows(seed)`."""
-        trees, n_bytes, start = list[Tree](), 0, time.monotonic()
+        trees, start = list[Tree](), time.monotonic()
         with closing(self.map(lambda seed: self.grow(partial(weigh_rows, seed), seed), seeds, n_trees)) as grown:
             for tree in grown:
                 trees.append(tree)
-                n_bytes += tree.arrays.nbytes
                 if len(trees).bit_count() == 1:
-                    _check_memory(n_bytes / len(trees), len(trees), n_trees)
+                    sample = trees[:: -(-len(trees) // _TREES_WEIGHED)]
+                    _check_memory(sum(each.arrays.nbytes for each in sample) / len(sample), len(trees), n_trees)
                 if verbose > 1 or (verbose and len(trees) == n_trees):
                     print(
                         f"Grew {len(trees):,} of {n_trees:,} trees in {time.monotonic() - start:.1f} s", file=sys.stderr

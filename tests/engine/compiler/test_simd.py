@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sapwood.engine.compiler import simd as v
 from sapwood.engine.compiler.kernels import inline, kernel
-from sapwood.engine.compiler.simd import can_pick, pick_bytes
+from sapwood.engine.compiler.simd import can_pick, can_shuffle, pick_bytes, shuffle_bytes
 from sapwood.engine.compiler.structs import Bytes, Floats, Ints, Struct
 from sapwood.engine.node.criteria import log
 
@@ -54,6 +54,12 @@ def pick(lanes: Lanes) -> bool:
     return can_pick()
 
 
+@kernel
+def shuffle(lanes: Lanes) -> bool:
+    v.store(lanes.int_results, 0, shuffle_bytes(lanes.raw, 5, v.load(lanes.ints, 0, 8)))
+    return can_shuffle()
+
+
 @pytest.fixture(params=range(20))
 def lanes(request):
     random = np.random.default_rng(request.param)
@@ -91,3 +97,11 @@ def test_picking_bytes(lanes):
     if not pick(lanes):
         pytest.skip("this processor has no AVX-512 VBMI")
     assert_array_equal(lanes.int_results.view(np.uint8)[:32], np.r_[lanes.raw[:32], lanes.raw[40:72]][places])
+
+
+def test_shuffling_bytes(lanes):
+    wanted = np.random.default_rng(0).choice([*range(16), 128, 255], 32).astype(np.uint8)
+    lanes.ints[:8] = wanted.view(np.int32)
+    if not shuffle(lanes):
+        pytest.skip("this processor cannot")
+    assert_array_equal(lanes.int_results[:8].view(np.uint8), np.where(wanted < 16, lanes.raw[5:21][wanted % 16], 0))

@@ -14,6 +14,9 @@ def test_ranks_are_those_of_numpy(n_rows, dtype, order):
     columns = [
         normal,
         normal.round(1),
+        normal.round(2),
+        normal.round(3),  # too many values to hash
+        (steps > 47) * 300.0,
         steps - 7.0,
         steps * 1e7,
         np.where(random.random(n_rows) < 0.1, normal * 1e30, 1 + steps * 2.0**-52),  # ties in the leading bits

@@ -12,10 +12,10 @@ from sapwood.engine.grow.workspace import enlarge
 from sapwood.engine.node.criteria import SQUARED_ERROR
 from sapwood.engine.node.state import Workspace
 from sapwood.engine.tree.arrays import TreeArrays, copy_records, type_for_counts
-from sapwood.engine.tree.nodes import KIND, ONE_CELL
+from sapwood.engine.tree.nodes import CELL, KIND, ONE_CELL
 from sapwood.runtime.numerics import safe_scale
 
-_NONE = np.empty(0, np.uint8)
+_NONE, _NO_CELLS, _NO_CATEGORIES, _NO_TABLES = (np.empty(0, kind) for kind in (np.uint8, CELL, np.int32, np.float64))
 
 
 def start_tree(workspace: Workspace, weights: NDArray[np.float64], seed: int) -> None:
@@ -37,9 +37,9 @@ def grow_out(workspace: Workspace) -> TreeArrays:
     n_leaves, is_regression = workspace.n_leaves, problem.criterion == SQUARED_ERROR
     grown = TreeArrays(
         copy_records(tree.nodes[: workspace.n_nodes]),
-        copy_records(tree.cells[: workspace.n_cells]),
-        tree.categories[: workspace.n_listed].copy(),
-        tree.tables[: workspace.n_tabled].copy(),
+        copy_records(tree.cells[:n_cells]) if (n_cells := workspace.n_cells) else _NO_CELLS,
+        tree.categories[:n_listed].copy() if (n_listed := workspace.n_listed) else _NO_CATEGORIES,
+        tree.tables[:n_tabled].copy() if (n_tabled := workspace.n_tabled) else _NO_TABLES,
         workspace.leaf_rows[:n_leaves].astype(type_for_counts(workspace.most_rows)),
         workspace.leaf_weights[:n_leaves].astype(type_for_counts(workspace.most_weight)),
         workspace.leaf_losses[:n_leaves].astype(type_for_counts(workspace.most_loss)) if is_regression else _NONE,

@@ -5,12 +5,24 @@ import numpy as np
 from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import where
 from sapwood.engine.compiler.structs import Floats
+from sapwood.engine.inputs.matrix import prefetch_value
 from sapwood.engine.inputs.random import derive, draw_share
 from sapwood.engine.inputs.sorting import INDEX
 from sapwood.engine.node.criteria import SQUARED_ERROR
 from sapwood.engine.node.state import Workspace
 from sapwood.engine.tree.nodes import COLUMN_SHIFT, KIND, MISSING_GOES_RIGHT, SAW_MISSING, THRESHOLD, WEIGHTED_SUM
 from sapwood.engine.tree.thresholds import threshold_between
+
+_AHEAD = 8  # splits
+
+
+@inline
+def _prefetch_cut_values(workspace: Workspace, index: int) -> None:
+    """Start to fetch the two values that a split's threshold will lie between."""
+    split, matrix = workspace.tree.nodes[index], workspace.problem.ranks.matrix
+    rows = workspace.cut_rows[index + split.child >> 1]
+    prefetch_value(matrix, rows >> 32, split.test >> COLUMN_SHIFT)
+    prefetch_value(matrix, rows & INDEX, split.test >> COLUMN_SHIFT)
 
 
 @inline
@@ -21,6 +33,8 @@ def _finish_splits(workspace: Workspace) -> None:
         inner[n_inner] = index
         n_inner += workspace.tree.nodes[index].child > 0
     for i in range(n_inner):
+        if not matrix.is_sparse:
+            _prefetch_cut_values(workspace, inner[min(i + _AHEAD, n_inner - 1)])
         index = inner[i]
         split = workspace.tree.nodes[index]
         left, right = weights[index + split.child], weights[index + split.child + 1]

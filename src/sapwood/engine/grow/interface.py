@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sapwood.engine.grow.c45 import finish_c45, prune_and_refill
 from sapwood.engine.grow.driver import grow_out, start_tree
 from sapwood.engine.grow.limits import Limits
-from sapwood.engine.grow.problem import make_problem
+from sapwood.engine.grow.problem import make_problem, merge_equal_rows
 from sapwood.engine.grow.root import clear
 from sapwood.engine.grow.workspace import return_workspace, take_workspace
 from sapwood.engine.inputs.ranking import Ranks
@@ -44,6 +44,7 @@ class Job:
         """Make the problem that the trees share."""
         self._matrix, self._limits = ranks.matrix, limits
         self._problem = make_problem(ranks, targets, limits, len(ranks.n_levels))
+        merge_equal_rows(self._problem, targets)
         self._workspaces: dict[int, Workspace] = {}
 
     def _workspace(self) -> Workspace:
@@ -74,7 +75,7 @@ class Job:
     def can_share_a_tree(self) -> bool:
         """Say whether a tree's subtrees come out the same if they grow apart, in a `SharedTree`."""
         # A random cut's position between two values is drawn by its node's number in the whole tree.
-        return self._problem.has_usual_stages and not (self._limits.is_random or self._limits.max_leaves)
+        return self._problem.has_usual_stages and not self._limits.is_random
 
     def trees_under_way(self) -> float:
         """Add up, over the unfinished trees, the share of the weight that has reached a leaf."""
@@ -105,6 +106,14 @@ class OpenNode(NamedTuple):
         return cls(int(pending["stop"] - pending["start"]), int(pending["depth"]), pending.copy())
 
 
+class Subtree(NamedTuple):
+    """A subtree has grown from an open node of a `SharedTree`."""
+
+    arrays: TreeArrays
+    children: list[OpenNode]  # if its root alone was split, and they may be split in turn
+    gain: float  # of that split, or −inf for a leaf
+
+
 class SharedTree:
     """A shared tree grows its subtrees on several threads, which all work in the entries of the thread that made it."""
 
@@ -114,11 +123,13 @@ class SharedTree:
         start_tree(self._first, weights, seed)
         self.root = OpenNode.of(self._first.stack[0])
 
-    def grow(self, node: OpenNode, only_split: bool) -> tuple[TreeArrays, list[OpenNode]]:
-        """Grow a node's subtree; or only split the node, and return its children too."""
+    def grow(self, node: OpenNode, only_split: bool) -> Subtree:
+        """Grow a node's subtree, or only split the node and leave its children open."""
         workspace, first = self._job._workspace(), self._first
         workspace.entries, workspace.values, workspace.unit = first.entries, first.values, first.unit
         workspace.min_gain, workspace.node.min_weight = first.min_gain, first.node.min_weight
+        if "n_merged" in vars(first):
+            workspace.n_merged = first.n_merged
         workspace.weight_scale, workspace.seed = first.weight_scale, self._seed
         clear(workspace)
         workspace.stack[0], workspace.n_stacked = node.pending, 1
@@ -128,7 +139,8 @@ class SharedTree:
         tree = grow_out(workspace)
         # The children were closed as leaves, but they are still where they were stacked.
         is_open = only_split and len(tree.nodes) > 1 and workspace.max_depth < workspace.problem.max_depth
-        return tree, list(map(OpenNode.of, workspace.stack[1::-1])) if is_open else []
+        gain = workspace.last_gain if len(tree.nodes) > 1 else -np.inf
+        return Subtree(tree, list(map(OpenNode.of, workspace.stack[1::-1])) if is_open else [], gain)
 
     def close(self) -> None:
         """Drop the workspaces, which cannot serve another tree since they share their entries."""

@@ -115,7 +115,7 @@ def grow_nodes(workspace: Workspace) -> int:
         elif is_new & (problem.max_leaves > 0):
             _wait(workspace, pending)
         else:
-            workspace.n_leaves += pending.n_branches - 1
+            workspace.n_leaves, workspace.last_gain = workspace.n_leaves + pending.n_branches - 1, pending.gain
             run(problem.divide, workspace)
     if not problem.cancelled:
         run(problem.finish, workspace)

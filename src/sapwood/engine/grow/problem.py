@@ -8,6 +8,7 @@ from sapwood.engine.compiler.kernels import address_of_stage
 from sapwood.engine.grow.finishing import finish_tree
 from sapwood.engine.grow.limits import Limits, Oblique
 from sapwood.engine.grow.root import init_root
+from sapwood.engine.inputs.equal_rows import find_leaders
 from sapwood.engine.inputs.ranking import Ranks
 from sapwood.engine.inputs.targets import Targets
 from sapwood.engine.node.criteria import BY_OWN_VALUES, ENTROPY, SQUARED_ERROR, STATISTICS_BY
@@ -93,6 +94,15 @@ def make_problem(ranks: Ranks, targets: Targets, limits: Limits, n_drawable: int
     if n_drawable == table.n_columns:
         _allow_chains(problem, ranks)
     return problem
+
+
+def merge_equal_rows(problem: Problem, targets: Targets) -> None:
+    """Let one entry stand for all the rows that are equal, if they are many and no rule counts a node's rows."""
+    has_penalty = problem.category_penalty and problem.n_categories
+    counts_rows = problem.min_rows_split > 2 or problem.min_rows_leaf > 1 or has_penalty
+    is_usual = problem.by_ranks and not (problem.relabel or problem.search_columns or problem.ranks.matrix.is_sparse)
+    if is_usual and not counts_rows and (leaders := find_leaders(problem.ranks, targets)) is not None:
+        problem.leaders = leaders
 
 
 def _allow_chains(problem: Problem, ranks: Ranks) -> None:

@@ -30,16 +30,22 @@ def init_root(workspace: Workspace) -> None:
 
     This stage also reads `seed` and the problem's entries. It writes `entries`, the targets in `values`, `weight`,
     `unit`, `min_gain` and `node.min_weight`, forgets the last tree, and stacks the root. Draws are counted in
-    `scan.keys`.
+    `scan.keys`. Equal rows become one entry, with the weight of all and their number in `n_merged`.
     """
     problem, counts, count, total = workspace.problem, workspace.scan.keys, 0, 0.0
     is_drawn, entries = workspace.n_draws > 0, workspace.entries
     if is_drawn:
         draw_bootstrap(counts, problem.ranks.matrix.n_rows, workspace.seed, workspace.n_draws)
         workspace.weight_scale = 1.0
+    is_merged, merged = size(problem.leaders) > 0, workspace.scan.weights
+    for row in range(size(problem.leaders)):  # a leader comes before the rest of its rows
+        leader, weight = problem.leaders[row], float(counts[row]) if is_drawn else workspace.row_weights[row]
+        merged[row], workspace.n_merged[row] = 0.0, 0
+        merged[leader] += weight
+        workspace.n_merged[leader] += weight > 0
     for i in range(size(problem.rows)):
         entry, row = entries[count], problem.rows[i]
-        weight = float(counts[row]) if is_drawn else workspace.row_weights[row]
+        weight = merged[row] if is_merged else float(counts[row]) if is_drawn else workspace.row_weights[row]
         entry.row, entry.slot, entry.weight = row, problem.slots[i], weight
         if size(problem.targets):
             workspace.values[count].target = problem.targets[i]

@@ -137,6 +137,8 @@ def _make_workspace(
         **_uncleared(np.int32, 2 * n_rows, "leaf_rows", "margins"),
         **_uncleared(np.float64, 2 * n_rows, "leaf_weights", "leaf_losses"),
     )
+    if "leaders" in vars(problem):
+        workspace.n_merged = uncleared(n_rows, np.int32)
     if not problem.by_ranks:
         workspace.per_column, workspace.division = make_per_column(problem), make_division(problem)
     if problem.divides_rows:

@@ -34,7 +34,6 @@ COLUMN = record(
 _MISSING_KEY = -(0x7FF8 << 48)  # below −inf
 # A block of columns has about this many values. Larger ones need fewer calls, but more scratch, and share out worse.
 _VALUES_A_TASK = 2**17
-_FEWEST_COUNTED = 4  # columns in a block: counting is so quick that reading the rows again for each would take longer
 # A column is hashed if its values repeat this often, and are so few that their table stays in the cache.
 _REPEATS, _MOST_HASHED, _MOST_TRIES, _HASHED = 8, 2**11 - 1, 32, -1
 _ODD = 0x9E3779B97F4A7C15 - 2**64  # spreads keys over a table
@@ -79,6 +78,11 @@ def _blocks(indices: NDArray[np.int64], step: int) -> list[NDArray[np.int64]]:
     return [indices[first : first + step] for first in range(0, len(indices), step)]
 
 
+def _count_together(n_columns: int) -> int:
+    """Return the fewest columns in a block that is counted. That is so quick that reading the rows takes longer."""
+    return min(max(n_columns // 16, 4), 64)
+
+
 def rank_dense(
     matrix: Matrix, is_nominal: NDArray[np.bool_], run_all: Callable[[Callable[[Any], None], list[Any]], Iterable[None]]
 ) -> RankStruct:
@@ -87,12 +91,17 @@ def rank_dense(
     columns = np.zeros(n_columns, COLUMN)
     columns["is_nominal"] = is_nominal
     ranks, step = RankStruct(matrix=matrix, columns=columns, n_columns=n_columns), max(1, _VALUES_A_TASK // n_rows)
-    list(run_all(lambda block: _measure(ranks, block[0], block[-1] + 1), _blocks(np.arange(n_columns), max(step, 8))))
+    list(
+        run_all(
+            lambda block: _measure(ranks, block[0], block[-1] + 1),
+            _blocks(np.arange(n_columns), max(step, 8, _count_together(n_columns))),
+        )
+    )
     spans = columns["span"]
     _lay_out(ranks)
     ranks.packed = np.zeros(n_rows * ranks.row_bytes + WIDEST, np.uint8)
     sorted_, counted, scratches = (spans == 0).nonzero()[0], spans.nonzero()[0], dict[int, _Scratch]()
-    n_counted = max(step, _FEWEST_COUNTED)
+    n_counted = max(step, _count_together(len(counted)))
 
     def rank_block(block: NDArray[np.int64]) -> None:
         """Rank a block of columns that are all counted or all sorted, in the calling thread's scratch space."""

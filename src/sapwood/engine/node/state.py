@@ -75,6 +75,7 @@ class Problem(Struct):
     slots: Ints  # by entry of the root: its slot
     targets: Floats  # by entry of the root: a regression's target, divided by `target_scale`
     target_scale: float
+    leaders: Ints  # by row, if equal rows are merged: the one that stands for it
     n_outputs: int
     n_slots: int
     outputs: Ints  # of each slot
@@ -249,6 +250,7 @@ class Workspace(Struct):
     problem: Problem
     search: int  # the problem's, unless it is following a tree
     row_weights: Floats
+    n_merged: Ints  # by leader, if equal rows are merged: how many with a weight it stands for
     n_draws: int  # of the bootstrap, or 0 to use `row_weights`
     weight_scale: float  # what the weights were divided by
     entries: Entries
@@ -279,6 +281,7 @@ class Workspace(Struct):
     heap: PendingNodes  # searched nodes that wait their turn in best-first growth, from index 1
     n_waiting: int
     min_gain: float
+    last_gain: float  # of the split that was made last
     weight: float  # of all entries
     settled_weight: float  # of those that have reached their leaves
     unit: float  # the weight that counts as one row

@@ -4,7 +4,7 @@ from typing import Any
 
 from sapwood.engine.compiler.kernels import inline, routine
 from sapwood.engine.compiler.simd import Vector, absolute, add_lanes, every, full, lane, load
-from sapwood.engine.compiler.structs import doubles_of
+from sapwood.engine.compiler.structs import doubles_of, size
 from sapwood.engine.node.criteria import SQUARED_ERROR, TIE, one_term, set_scores
 from sapwood.engine.node.state import Entries, Values, Workspace, entries_of, values_of
 from sapwood.engine.tree.nodes import MANY_CELLS, ONE_CELL
@@ -109,6 +109,8 @@ def close_lone_entry(workspace: Workspace, pending: Any) -> None:
     """Write a node of one entry as a leaf, without statistics. That is half of a full regression tree's nodes."""
     entry, leaf = workspace.entries[pending.held], workspace.tree.nodes[pending.node]
     workspace.leaf_rows[pending.node], workspace.leaf_weights[pending.node] = 1, entry.weight
+    if size(workspace.n_merged):
+        workspace.leaf_rows[pending.node] = workspace.n_merged[entry.row]
     workspace.settled_weight += entry.weight
     leaf.test, leaf.child, leaf.threshold = ONE_CELL, -entry.slot, 1.0
     if workspace.node.criterion == SQUARED_ERROR:
@@ -121,6 +123,8 @@ def close_leaf(workspace: Workspace, index: int) -> None:
     node, leaf, cells = workspace.node, workspace.tree.nodes[index], workspace.tree.cells
     is_regression, weight = node.criterion == SQUARED_ERROR, node.weight / node.n_outputs
     workspace.leaf_rows[index], workspace.leaf_weights[index] = node.count // node.n_outputs, weight
+    for i in range(node.count if size(workspace.n_merged) else 0):
+        workspace.leaf_rows[index] += workspace.n_merged[entries_of(workspace)[i].row] - 1
     if is_regression:
         workspace.leaf_losses[index] = node.squared_loss
     workspace.settled_weight += node.weight
