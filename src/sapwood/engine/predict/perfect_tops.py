@@ -195,6 +195,12 @@ def _table(block: Block, index: int, stride: int, has_masks: bool) -> Any:
 
 
 @inline
+def _first_exit(tops: PerfectTops, index: int) -> int:
+    """Return what to add to a node below a tree's top, to get the index of its exit."""
+    return index * tops.stride - (1 << tops.depth) - 1
+
+
+@inline
 def add_exit(tops: PerfectTops, way: int, n_slots: int, sums: Floats) -> None:
     """Add the answers of an exit. One that has none adds the zeros with which they start."""
     answers = tail(tops.answers, max(way, 0))
@@ -207,11 +213,11 @@ def add_exit(tops: PerfectTops, way: int, n_slots: int, sums: Floats) -> None:
 
 
 @inline
-def _add_exits(block: Block, exits: Ints, n_slots: int) -> bool:
+def _add_exits(block: Block, first: int, n_slots: int) -> bool:
     """Add the answers of the exits that the block's rows have reached, and say whether some row must go on."""
     traversal, start, signs = block.traversal, block.start, 0
     for i in range(block.stop - start):
-        way = exits[block.reached[i]]
+        way = traversal.tops.exits[first + block.reached[i]]
         if n_slots <= TILE or way > 0:  # few zeros are quicker to add than to skip
             add_exit(traversal.tops, way, n_slots, tail(traversal.sums, row_at(traversal, start + i) * n_slots))
         signs |= way - 1
@@ -239,17 +245,17 @@ def cross_top(block: Block) -> None:
         _cross_rows(block, True)
     else:
         _cross_rows(block, False)
-    exits, start, count = tail(tops.exits, block.tree * tops.stride - (1 << tops.depth) - 1), block.start, 0
+    first, start, count = _first_exit(tops, block.tree), block.start, 0
     if not size(tops.answers):
         goes_on = True
     elif n_slots == 1:  # the common cases get loops of their own
-        goes_on = _add_exits(block, exits, 1)
+        goes_on = _add_exits(block, first, 1)
     elif n_slots == 2:
-        goes_on = _add_exits(block, exits, 2)
+        goes_on = _add_exits(block, first, 2)
     else:
-        goes_on = _add_exits(block, exits, n_slots)
+        goes_on = _add_exits(block, first, n_slots)
     for i in range(block.stop - start if goes_on else 0):
-        way = exits[block.reached[i]]
+        way = traversal.tops.exits[first + block.reached[i]]
         block.current[count], block.rows[count] = -way, row_at(traversal, start + i)
         count += way <= 0
     block.count = count
@@ -268,4 +274,4 @@ def cross_many_tops(block: Block) -> None:
         else:
             _step_tile(_table(block, block.tree + first, stride, False), depth, block.keys, tail(block.rows, first))
     for i in range(block.count):
-        block.rows[i] = tops.exits[(block.tree + i) * stride - (1 << depth) - 1 + block.rows[i]]
+        block.rows[i] = tops.exits[_first_exit(tops, block.tree + i) + block.rows[i]]
