@@ -38,7 +38,7 @@ def table(title, rows):
     lines = [["Workload", *headings], *([name, *(cell(row[h]) for h in headings)] for name, row in rows.items())]
     widths = [max(4, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    padded = ([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in lines)
+    padded = ([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:], strict=True)] for line in lines)
     return f"## {title}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in padded)
 
 

@@ -7,9 +7,10 @@ fail() {
 }
 
 make_venv() {
-    python=${PYTHON:-python3}
-    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
-        fail "Sapwood needs Python 3.11 or later, which '$python' is not. Name one, as in: PYTHON=python3.12 $0"
+    # .python-version names the newest Python that every library of the tests has a build for.
+    python=${PYTHON:-python$(cat .python-version)}
+    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null ||
+        fail "Sapwood needs Python 3.14 or later, which '$python' is not. Name one, as in: PYTHON=python3.14 $0"
     "$python" -m venv --clear "$1" >&2 ||
         fail "Could not make $1. On Debian and Ubuntu, install the package python3-venv."
 }

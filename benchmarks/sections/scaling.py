@@ -45,7 +45,7 @@ def run(options):
     rows = {}
     for name, generate in options.select(WORKLOADS).items():
         seconds, works, peers = zip(*(measure(generate, size, options) for size in SIZES.values()), strict=True)
-        by_size = {"sapwood": seconds, "sklearn": peers, "Ratio": map(ratio, seconds, peers)}
+        by_size = {"sapwood": seconds, "sklearn": peers, "Ratio": map(ratio, seconds, peers, strict=True)}
         rows[name] = {
             f"{heading} {size}": value
             for heading, values in by_size.items()

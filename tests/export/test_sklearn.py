@@ -9,9 +9,6 @@ from support.export_targets import Onnx
 
 import sapwood as sw
 
-needs_categories = pytest.mark.skipif(
-    "categorical_features" not in tree.DecisionTreeClassifier().get_params(), reason="scikit-learn 1.10 has categories"
-)
 RANDOM = np.random.default_rng(0)
 FULL = RANDOM.normal(size=(150, 3)) * [1, 1e-3, 1e6] + [0, 0, 1e9]
 X = np.where(RANDOM.random(FULL.shape) < 0.1, np.nan, FULL)
@@ -99,7 +96,6 @@ def test_a_converted_forest_is_explained_and_reported(tmp_path):
     assert "feature_0" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-@needs_categories
 @pytest.mark.parametrize(
     "kind",
     [tree.DecisionTreeRegressor, tree.ExtraTreeRegressor, ensemble.RandomForestRegressor, ensemble.ExtraTreesRegressor],
@@ -119,7 +115,6 @@ def test_categories_from_sklearn(kind, tmp_path):
     assert "town" in sw.export_text(getattr(ours, "estimators_", [ours])[0])
 
 
-@needs_categories
 def test_none_as_a_category_is_refused():
     theirs = tree.DecisionTreeRegressor(categorical_features=[0]).fit(np.array([["a"], [None]]), [0, 1])
     with pytest.raises(ValueError, match="took None in column 'feature_0' for a category"):

@@ -42,7 +42,7 @@ def _say_reading(cases: Any, is_task_given: bool) -> None:
     say(f"The task is {cases.task}: {cases.source['target']!r} holds {answers}.{hint}\n")
 
 
-def _say_fitted(model: "BaseModel", title: str, cases: "Cases") -> None:
+def _say_fitted(model: BaseModel, title: str, cases: Cases) -> None:
     from sapwood.cli.support.models import say_held_out, say_model, say_why_one_leaf
     from sapwood.estimators.base_tree import BaseTree
 

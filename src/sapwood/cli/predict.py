@@ -50,7 +50,7 @@ def _choose_format(out: Path | None, as_json: bool) -> str:
     return ".jsonl" if as_json else suffix
 
 
-def _open_writer(out: Path | None, suffix: str, verbatim: bool, stack: ExitStack) -> "Writer":
+def _open_writer(out: Path | None, suffix: str, verbatim: bool, stack: ExitStack) -> Writer:
     from sapwood.cli.support.writing import ParquetWriter, RowWriter, WorkbookWriter
 
     file = _open_output(out, stack)
@@ -62,7 +62,7 @@ def _open_writer(out: Path | None, suffix: str, verbatim: bool, stack: ExitStack
     return stack.enter_context(closing(writer))
 
 
-def _answer(model: "FittedModel", X: Any, n_rows: int, with_shares: bool) -> dict[str, Any]:
+def _answer(model: FittedModel, X: Any, n_rows: int, with_shares: bool) -> dict[str, Any]:
     import numpy as np
     import polars as pl
 
@@ -89,7 +89,7 @@ def _answer(model: "FittedModel", X: Any, n_rows: int, with_shares: bool) -> dic
     return columns
 
 
-def _count_unseen(X: dict[str, Any], unseen: "Unseen") -> None:
+def _count_unseen(X: dict[str, Any], unseen: Unseen) -> None:
     import polars as pl
 
     values = X[unseen.column.name].cast(pl.String).drop_nulls()

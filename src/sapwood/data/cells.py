@@ -24,7 +24,7 @@ class OrderedArray(np.ndarray[Any, Any]):
     levels: list[Any]
 
     @classmethod
-    def of(cls, values: Sequence[Any], levels: list[Any]) -> "OrderedArray":
+    def of(cls, values: Sequence[Any], levels: list[Any]) -> OrderedArray:
         array = np.fromiter(values, object, len(values)).view(cls)
         array.levels = levels
         return array
@@ -72,7 +72,7 @@ class Cells:
                 return self.values.astype(np.float64)
         return self.values
 
-    def distinct(self) -> "Cells":
+    def distinct(self) -> Cells:
         """The same rows with an index, over only the values that occur."""
         if self.categorical:
             assert self.index is not None

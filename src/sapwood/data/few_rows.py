@@ -33,7 +33,7 @@ def encode_few_rows(
 ) -> Array:
     """Encode rows whose cells are in the schema's `order`. A column with any other cell goes to `encode_column`."""
     ordered = ([None if i is None else row[i] for i in order] for row in rows) if order else rows
-    cells = [list(map(_encode_cell, schema.columns, row)) for row in ordered]
+    cells = [list(map(_encode_cell, schema.columns, row, strict=True)) for row in ordered]
     matrix = np.array(cells, np.float64)
     for index in sorted({index for row in cells if None in row for index, cell in enumerate(row) if cell is None}):
         matrix[:, index] = encode_column(index)

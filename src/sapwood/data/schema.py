@@ -4,12 +4,11 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from sapwood.runtime.caching import cached_property
 
 _UNTOLD_RATE = 0.25  # of unseen categories, for a model that did not count its categories' rows
 
@@ -42,7 +41,7 @@ class Holds(StrEnum):
         """Whether the values are their own encoding."""
         return self in (Holds.NUMBERS, Holds.BOOLEANS, Holds.NOTHING)
 
-    def accepts(self, other: "Holds") -> bool:
+    def accepts(self, other: Holds) -> bool:
         """Whether `other` values mean something in a column of these."""
         return other in (self, Holds.NOTHING) or self is Holds.MIXED or (self.numeric and other.numeric)
 
@@ -78,7 +77,7 @@ class Column:
     def is_forgotten(self) -> bool:
         return self.is_categorical and not self.levels
 
-    def forgotten(self) -> "Column":
+    def forgotten(self) -> Column:
         return replace(self, levels=(), level_rows=()) if self.levels else self
 
     @cached_property
@@ -130,13 +129,13 @@ class Schema:
         """Return the shape of one row as an array that needs no encoding and no names, if there can be one."""
         return (1, len(self.columns)) if self.numeric and not self.named else None
 
-    def forgetting(self, indices: Iterable[int]) -> "Schema":
+    def forgetting(self, indices: Iterable[int]) -> Schema:
         """The schema without the levels of these columns."""
         chosen = set(indices)
         columns = (column.forgotten() if index in chosen else column for index, column in enumerate(self.columns))
         return replace(self, columns=tuple(columns)) if chosen else self
 
-    def united(self, other: "Schema") -> "Schema | None":
+    def united(self, other: Schema) -> Schema | None:
         """The schema with the levels that either remembers; None if they differ in more than that."""
         if other is self or other == self:
             return self

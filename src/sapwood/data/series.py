@@ -30,7 +30,7 @@ def read_column(column: Any, label: str) -> Cells:
         if isinstance(column.dtype, pandas.StringDtype):
             index, values = getattr(column, "array", column).factorize()
             return from_distinct(values.tolist(), index, label)
-        if column.dtype == object and pandas.api.types.infer_dtype(column) == "string":  # text, before pandas 3
+        if column.dtype == object and pandas.api.types.infer_dtype(column) == "string":
             return from_distinct(*_factorize_objects(np.ascontiguousarray(column), pandas), label)
         if isinstance(column.dtype, np.dtype | pandas.SparseDtype):
             return from_array(np.asarray(column), label)

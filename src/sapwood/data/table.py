@@ -38,7 +38,7 @@ class Table(dict[str, Any]):
     def shape(self) -> tuple[int, int]:
         return len(self), len(self.keys())
 
-    def drop(self, *names: str) -> "Table":
+    def drop(self, *names: str) -> Table:
         """The table without these columns."""
         for name in names:
             self[name]  # raises if there is no such column

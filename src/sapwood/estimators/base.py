@@ -5,7 +5,7 @@ import warnings
 from dataclasses import replace
 from functools import cache
 from types import FunctionType
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -265,10 +265,7 @@ class BaseRegressor(RegressorMixin, BaseModel):
         return self._score(X, y, sample_weight)
 
 
-Fitted = TypeVar("Fitted", bound=BaseModel)
-
-
-def install(estimator: Fitted, model: FittedModel, **attributes: Any) -> Fitted:
+def install[Fitted: BaseModel](estimator: Fitted, model: FittedModel, **attributes: Any) -> Fitted:
     """Make a model an estimator's own, with any fitted `attributes` that do not follow from it.
 
     Nothing else changes an estimator's model, so a fit that fails leaves the earlier one whole.

@@ -3,7 +3,7 @@
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -280,16 +280,13 @@ class BaseTree(BaseModel, TreeEstimator):
         return self.tree_.n_leaves
 
 
-Single = TypeVar("Single", bound=BaseTree)
-
-
 def model_of_tree(tree: Tree, provenance: Provenance) -> FittedModel:
     """Return the model of one tree, which forgets the categories of the columns that it never tests."""
     schema = needed_schema([tree], tree.schema)
     return FittedModel(Ensemble([tree if schema is tree.schema else replace(tree, schema=schema)]), provenance)
 
 
-def with_tree(estimator: Single, tree: Tree, **changed: Any) -> Single:
+def with_tree[Single: BaseTree](estimator: Single, tree: Tree, **changed: Any) -> Single:
     """Return a copy of a fitted estimator with another tree of the same columns and task."""
     twin = object.__new__(type(estimator))  # `copy` and `install` take longer than growing a small tree
     model = FittedModel(Ensemble([tree]), estimator._fitted_model.provenance, n_jobs=estimator._fitted_model.n_jobs)

@@ -1,10 +1,5 @@
 """The parts of the estimators' docstrings that they share."""
 
-from textwrap import indent
-from typing import TypeVar
-
-Documented = TypeVar("Documented")
-
 _PARTS = {
     "class_criterion": """\
 criterion : {"gini", "entropy", "log_loss", "error", "gain_ratio"}, default="gini"
@@ -166,10 +161,9 @@ is_categorical_ : ndarray of shape (columns,), or None
 }
 
 
-def fill_docstring(cls: Documented) -> Documented:
+def fill_docstring[Documented](cls: Documented) -> Documented:
     """Replace each `{name}` line of a class's docstring by that shared part."""
     if cls.__doc__:
-        margin = "    " if "\n    Parameters" in cls.__doc__ else ""  # Python 3.13 strips it
         for name, part in _PARTS.items():
-            cls.__doc__ = cls.__doc__.replace(f"{margin}{{{name}}}", indent(part, margin))
+            cls.__doc__ = cls.__doc__.replace(f"{{{name}}}", part)
     return cls

@@ -48,7 +48,7 @@ def follow_edits(fitted: Ensemble, estimators: list[BaseTree]) -> Ensemble:
         return look.edited or fitted
     try:
         trees = trees_of(estimators)
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         trees = []
     if trees == fitted.trees:
         edited = None

@@ -23,7 +23,7 @@ from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
-from sapwood.runtime.threads import Input, Output, count_threads
+from sapwood.runtime.threads import count_threads
 
 
 def _training_loss(tree: Tree) -> float:
@@ -34,7 +34,7 @@ class _OptimalTrainer(Trainer):
     """Improves each greedy tree until it is optimal. Its trees share the time, and the first one's proof is noted."""
 
     def __init__(
-        self, estimator: "BaseOptimalTree", training: Dataset, settings: Settings, notes: dict[str, Any]
+        self, estimator: BaseOptimalTree, training: Dataset, settings: Settings, notes: dict[str, Any]
     ) -> None:
         super().__init__(training, replace(settings, ccp_alpha=0.0), estimator.n_jobs)
         self._notes, self._ccp_alpha, self._n_trees_left = notes, settings.ccp_alpha, 1
@@ -67,9 +67,9 @@ class _OptimalTrainer(Trainer):
     def alone(self, seed: int) -> Tree:
         return self.grow(lambda: self.training.row_weights, seed)
 
-    def map(
+    def map[Input, Output](
         self, work: Callable[[Input], Output], inputs: Iterable[Input], n_trees: int
-    ) -> Generator[Output, None, None]:
+    ) -> Generator[Output]:
         """Each search has its own threads, and needs the calling one to see Ctrl-C."""
         for done, item in enumerate(inputs):
             self._n_trees_left = n_trees - done

@@ -7,6 +7,7 @@ that reaches it, and the leaves are added from the last branch to the first. The
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,6 @@ from sapwood.model.codec import read_cells, read_split
 from sapwood.model.estimator import Estimator, model_of
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree, needed_schema
-from sapwood.runtime.caching import cached_property
 
 Terms = tuple[tuple[int, float], ...]  # places in `Portable.values`, with their weights
 Reading = int | Terms  # what a node tests: one value, or the sum of weight × value in this order, missing if NaN

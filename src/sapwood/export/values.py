@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from numpy.typing import NDArray
 
 from sapwood.data.cells import EXACT_INTEGERS
 from sapwood.data.schema import Column, Holds
-from sapwood.runtime.caching import cached_property
 
 DATES = Holds.DATES, Holds.ZONED_DATES
 SPANS = Holds.DURATIONS, Holds.TIMES

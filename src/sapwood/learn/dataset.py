@@ -1,6 +1,7 @@
 """Check and encode the arguments of `fit`."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from sapwood.data.targets import check_weights, encode_groups
 from sapwood.engine import MAX_COLUMNS, MAX_ENTRIES
 from sapwood.learn.hashes import Hashes, hash_rows, hash_targets
 from sapwood.model.tasks.base import Task
-from sapwood.runtime.caching import cached_property
 
 
 @dataclass(frozen=True)

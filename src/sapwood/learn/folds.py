@@ -52,7 +52,7 @@ def make_folds(cv: Any, training: Dataset, units: Units | None, random_state: An
     for number, sides in enumerate(cv):
         try:
             train, test = (rows[has_weight[rows]] for rows in (np.arange(len(has_weight))[side] for side in sides))
-        except (IndexError, TypeError, ValueError):
+        except IndexError, TypeError, ValueError:
             raise ValueError(
                 f"Fold {number} of cv must be two arrays of row numbers below {len(has_weight)}."
             ) from None

@@ -34,7 +34,7 @@ class Pruning(NamedTuple):
     n_jobs: int | None = None
 
     @classmethod
-    def of(cls, estimator: Estimator) -> "Pruning":
+    def of(cls, estimator: Estimator) -> Pruning:
         """Take the fields from an estimator's parameters."""
         return cls._make(getattr(estimator, name, default) for name, default in cls._field_defaults.items())
 

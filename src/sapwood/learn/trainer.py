@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice, repeat, takewhile
 from typing import Any, Self
 
@@ -31,10 +31,9 @@ from sapwood.learn.settings import Settings
 from sapwood.learn.subtrees import count_subtrees, grow_best_first, grow_in_subtrees, has_large_nodes
 from sapwood.model.draws import Draws
 from sapwood.model.tree import Tree
-from sapwood.runtime.caching import cached_property
 from sapwood.runtime.memory import free_if_short
 from sapwood.runtime.progress import Progress
-from sapwood.runtime.threads import Input, Output, count_threads, map_in_order
+from sapwood.runtime.threads import count_threads, map_in_order
 
 _BRIEF_TREE = 2**12  # rows × columns × outputs: even the deepest such tree ends before Ctrl-C is felt to lag
 _WORK_A_TASK = 2**18  # as `Trainer.work` has it: smaller trees go to a thread several at a time
@@ -118,9 +117,9 @@ class Trainer:
         size = self.training.matrix.size * self.training.task.count
         return size <= (_BRIEF_TREE if n_trees == 1 else _BRIEF_TREE // 2)  # threads would mostly wait for each other
 
-    def map(
+    def map[Input, Output](
         self, work: Callable[[Input], Output], inputs: Iterable[Input], n_trees: int
-    ) -> Generator[Output, None, None]:
+    ) -> Generator[Output]:
         """Do a tree's worth of work on each input, with progress. Closing this early cancels what is under way."""
         job, n_done = self.job, 0
 
@@ -146,7 +145,7 @@ class Trainer:
                 raise
         job.release()
 
-    def one(self, work: Callable[[], Output]) -> Output:
+    def one[Output](self, work: Callable[[], Output]) -> Output:
         if self._is_brief(1):
             result = work()
             self.job.release()

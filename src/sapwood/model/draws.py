@@ -1,12 +1,12 @@
 """A forest's tree can tell again which rows it drew, from its seed and the bootstrap that it keeps."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine import Weights, draw_rows
-from sapwood.runtime.caching import cached_property
 from sapwood.runtime.numerics import safe_scale
 
 
@@ -75,9 +75,9 @@ class Draws(NamedTuple):
     def counts(self, seed: int) -> NDArray[np.float64]:
         return self.bootstrap.counts(seed) if self.bootstrap else np.ones(self.n_rows)
 
-    def has_units_of(self, other: "Draws") -> bool:
+    def has_units_of(self, other: Draws) -> bool:
         """Whether both keep the same rows together, and give them the same weights."""
         if not (self.bootstrap and other.bootstrap):
             return True
         one, two = self.bootstrap.design, other.bootstrap.design
-        return all(map(np.array_equal, one[:3], two[:3]))  # type: ignore[arg-type]
+        return all(map(np.array_equal, one[:3], two[:3], strict=True))  # type: ignore[arg-type]

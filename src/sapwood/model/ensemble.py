@@ -1,6 +1,7 @@
 """Send rows down one tree or many."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from sapwood.data.matrix import Matrix
 from sapwood.engine import Predictor
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
-from sapwood.runtime.caching import cached_property
 from sapwood.runtime.warning import warn
 
 

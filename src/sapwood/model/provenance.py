@@ -16,7 +16,7 @@ class Fingerprint(NamedTuple):
     chance: float  # that a new row has the inputs of some training row
     histogram: NDArray[np.float64]  # the weight in each of a few bins, by a hash of the inputs and the target
 
-    def made(self) -> "Fingerprint":
+    def made(self) -> Fingerprint:
         return self
 
 

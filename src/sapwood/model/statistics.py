@@ -1,5 +1,6 @@
 """Every node's statistics, added up from the leaves' when they are asked for."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ from numpy.typing import NDArray
 from sapwood.engine import SQUARED_ERROR, ClassFigures, ClassShares, sum_classes, sum_subtrees
 from sapwood.model.codec import read_cells
 from sapwood.model.tree import Tree
-from sapwood.runtime.caching import cached_property
 from sapwood.runtime.numerics import safe_scale
 
 _ROUNDING = 1e-14  # a smaller gain in the impurity of classes is none

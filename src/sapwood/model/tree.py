@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
@@ -12,7 +13,6 @@ from sapwood.data.schema import Schema
 from sapwood.engine import TreeArrays, sum_paths, sum_subtrees
 from sapwood.model.draws import Draws
 from sapwood.model.tasks.base import Task
-from sapwood.runtime.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False)

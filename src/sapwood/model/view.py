@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator, Set
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics, as_observed, as_shares
 from sapwood.model.tasks.classification import Classification
 from sapwood.model.tree import Tree
-from sapwood.runtime.caching import cached_property
 
 LEAF = -1
 UNDEFINED = -2
@@ -226,7 +225,7 @@ class TreeView:
         return values[:, 0] if self.n_outputs == 1 else values
 
     @property
-    def root(self) -> "Node":
+    def root(self) -> Node:
         """The first node, from which the others are reached."""
         return Node(self, 0, 0, None, {})
 
@@ -293,7 +292,7 @@ class Node:
         return bool(self._view.feature[self.id] == UNDEFINED)
 
     @property
-    def children(self) -> list["Node"]:
+    def children(self) -> list[Node]:
         """In the order of the branches."""
         if self.is_leaf:
             return []
@@ -334,7 +333,7 @@ class Node:
             return view.task.labels(view.choices[self.id, :, None]).tolist()[0]
         return view.task.answers(view.slot_values(self.id)[None]).tolist()[0]
 
-    def walk(self, max_depth: float = math.inf) -> Iterator["Node"]:
+    def walk(self, max_depth: float = math.inf) -> Iterator[Node]:
         """This node and those below it, in preorder, down to `max_depth`."""
         stack = [self]
         while stack:

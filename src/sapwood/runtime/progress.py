@@ -18,14 +18,14 @@ def is_watched() -> bool:
         return False  # the bars of a grid search's workers would write over each other
     try:
         return type(sys.stderr).__module__.startswith("ipykernel") or sys.stderr.isatty()
-    except (AttributeError, ValueError):  # it is None, closed, or a logger with only `write`
+    except AttributeError, ValueError:  # it is None, closed, or a logger with only `write`
         return False
 
 
 def _width() -> int:
     try:
         return os.get_terminal_size(sys.stderr.fileno()).columns or 80
-    except (AttributeError, OSError, ValueError):
+    except AttributeError, OSError, ValueError:
         return 80
 
 

@@ -8,12 +8,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from itertools import islice
-from typing import TypeVar
 
 import joblib
-
-Input = TypeVar("Input")
-Output = TypeVar("Output")
 
 TICK_SECONDS = 0.1
 _EXIT_SECONDS = 0.005  # the system counts a thread for a moment after Python has joined it, and a fork then warns
@@ -62,9 +58,9 @@ if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
     os.register_at_fork(before=_end_idle_threads, after_in_child=_IDLE.clear)
 
 
-def map_in_order(
+def map_in_order[Input, Output](
     task: Callable[[Input], Output], inputs: Iterable[Input], n_threads: int, on_wait: Callable[[], None] | None = None
-) -> Generator[Output, None, None]:
+) -> Generator[Output]:
     """`map`, on `n_threads` threads; with 0, in the calling thread, which suits work too brief to interrupt.
 
     Inputs are taken only a little ahead of the results. When the caller stops early, running tasks end by themselves.
@@ -87,7 +83,7 @@ def map_in_order(
 
 
 @contextlib.contextmanager
-def meanwhile(work: Callable[[], Output], is_apart: bool) -> Iterator[Callable[[], Output]]:
+def meanwhile[Output](work: Callable[[], Output], is_apart: bool) -> Iterator[Callable[[], Output]]:
     """Give a function that returns the work's result. If `is_apart`, the work starts now, on a thread of its own."""
     if not is_apart:
         yield work

@@ -43,7 +43,7 @@ def _measure(counts: Any, criterion: int) -> Any:
         counts = counts.values()
     try:
         table = np.asarray(list(counts) if isinstance(counts, ValuesView) else counts, dtype=np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"counts must be numbers. {remedy}") from None
     if table.ndim not in (1, 2) or not table.shape[-1]:
         raise ValueError(f"counts must be a list or a table, but has shape {table.shape}. {remedy}")

@@ -83,7 +83,7 @@ class _Packer:
             self.spent += _bytes(text)
         return self.words.setdefault(text, len(self.words))
 
-    def _node(self, reader: "_Reader", node: Node, parent: int | None) -> list[Any]:
+    def _node(self, reader: _Reader, node: Node, parent: int | None) -> list[Any]:
         values, answer = reader.values(node), reader.answers.answer(node)
         condition = "All rows" if node.condition is None else word_condition(node.condition)
         packed = [node.id, parent, node.n_rows, self._word(condition), self._word(answer), values]

@@ -44,7 +44,7 @@ class Source(NamedTuple):
     evaluation: Evaluation | None = None
 
     @classmethod
-    def of(cls, title: str, evaluation: Evaluation) -> "Source":
+    def of(cls, title: str, evaluation: Evaluation) -> Source:
         return cls(title, evaluation.scores, evaluation.baseline, evaluation)
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,6 @@ from numpy.typing import NDArray
 from sapwood.data.table import Table
 from sapwood.explain.text.numerals import word_rows
 from sapwood.model.tasks.base import Numbers
-from sapwood.runtime.caching import cached_property
 from sapwood.runtime.numerics import safe_scale
 
 _BINS = 10

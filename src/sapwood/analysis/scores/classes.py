@@ -1,6 +1,7 @@
 """A classification is scored by accuracy, AUC and log loss, and class by class."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from sapwood.data.table import Table
 from sapwood.explain.text.wording import word_value
 from sapwood.model.tasks.base import Numbers
 from sapwood.model.tasks.classification import SparseMeans
-from sapwood.runtime.caching import cached_property
 
 
 class ClassEvaluation(Evaluation):
@@ -48,7 +48,9 @@ class ClassEvaluation(Evaluation):
         code = self._positive if self._positive is not None else int(self.usual[0] >= self.usual[-1])
         codes = np.full(self.n_rows, code) if is_chosen else self.predicted
         ends = np.cumsum([len(part.truth) for part in self._parts])[:-1]
-        return np.concatenate(list(map(Answered.shares_of, self._parts, np.split(codes, ends)))), self.truth == codes
+        return np.concatenate(
+            list(map(Answered.shares_of, self._parts, np.split(codes, ends), strict=True))
+        ), self.truth == codes
 
     def count_pairs(self, indices: NDArray[Any]) -> Numbers:
         """The weight of each actual and predicted class, where `indices` gives each code, and last −1, its line."""

@@ -1,6 +1,7 @@
 """A regression is scored by RMSE, MAE and R²."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
@@ -8,7 +9,6 @@ import numpy as np
 from sapwood.analysis.scores.base import Answered, Evaluation
 from sapwood.model.tasks.base import Numbers
 from sapwood.model.tasks.regression import Squares
-from sapwood.runtime.caching import cached_property
 
 
 class NumberEvaluation(Evaluation):

@@ -68,7 +68,7 @@ class Document(str):
     _sections: Sequence[Sequence[Block]]
 
     @classmethod
-    def of(cls, sections: Sequence[Sequence[Block]]) -> "Document":
+    def of(cls, sections: Sequence[Sequence[Block]]) -> Document:
         document = cls("\n\n".join("\n".join(block.text() for block in section) for section in sections))
         document._sections = sections
         return document

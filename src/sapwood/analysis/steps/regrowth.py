@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,6 @@ from sapwood.model.estimator import model_of
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
 from sapwood.model.view import UNDEFINED, Node, TreeView, tree_behind
-from sapwood.runtime.caching import cached_property
 
 
 class Unpruned(NamedTuple):

@@ -104,7 +104,7 @@ def read_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: _value(value) for name, value in given.items()}
 
 
-def check_settings(name: str, settings: Mapping[str, Any]) -> "BaseModel":
+def check_settings(name: str, settings: Mapping[str, Any]) -> BaseModel:
     """Before any data is read, the settings need only suit one task or the other. Return that task's estimator."""
     try:
         return make_estimator(name, settings, is_classes=True)
@@ -114,7 +114,7 @@ def check_settings(name: str, settings: Mapping[str, Any]) -> "BaseModel":
         raise
 
 
-def make_estimator(name: str, settings: Mapping[str, Any], is_classes: bool) -> "BaseModel":
+def make_estimator(name: str, settings: Mapping[str, Any], is_classes: bool) -> BaseModel:
     from sapwood.estimators.base import check_parameters
 
     if name not in ALGORITHMS:

@@ -45,7 +45,7 @@ class Rows(NamedTuple):
     y: pl.Series
     weights: Any
 
-    def take(self, rows: Any) -> "Rows":
+    def take(self, rows: Any) -> Rows:
         X = {name: values.gather(rows) for name, values in self.X.items()}
         return Rows(X, self.y.gather(rows), None if self.weights is None else self.weights[rows])
 

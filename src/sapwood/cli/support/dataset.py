@@ -57,7 +57,7 @@ class Cases:
         headings = {"name": "column", "read_as": "read as", "missing": "missing", "role": "role"}
         say_table({heading: [column[key] for column in self.columns] for key, heading in headings.items()})
 
-    def for_folds(self) -> "Cases":
+    def for_folds(self) -> Cases:
         """Folds and samples draw rows, so a row with a count becomes that many, or a few heavy copies."""
         if self.counts is None:
             return self

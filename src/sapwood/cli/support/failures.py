@@ -73,7 +73,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
             with _unwinding_when_terminated(), _collecting_rarely(), warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
                 command(**arguments)
-        except (typer.BadParameter, typer.Exit, SystemExit):
+        except typer.BadParameter, typer.Exit, SystemExit:
             raise
         except BaseException as error:
             if os.environ.get("SAPWOOD_DEBUG"):

@@ -16,7 +16,7 @@ def _identity(path: Any, stream: Any) -> tuple[int, int] | None:
     """What a regular file has in common with every link to it. "-" stands for the stream."""
     try:
         status = os.fstat(stream.fileno()) if str(path) == "-" else Path(path).expanduser().stat()
-    except (OSError, ValueError, AttributeError):
+    except OSError, ValueError, AttributeError:
         return None
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 

@@ -13,7 +13,7 @@ def to_digits(value: float, digits: int) -> float:
     return float(f"{value:.{digits}g}")
 
 
-def read_with_notes(data: str, target: str, columns: dict[str, Any], reading: dict[str, Any]) -> "Cases":
+def read_with_notes(data: str, target: str, columns: dict[str, Any], reading: dict[str, Any]) -> Cases:
     from sapwood.cli.support.dataset import read_cases
 
     check_outputs({}, data)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -24,7 +25,6 @@ from sapwood.learn.metrics import read_like
 from sapwood.model.estimator import model_of
 from sapwood.model.tasks.classification import Classification
 from sapwood.model.tasks.regression import Regression
-from sapwood.runtime.caching import cached_property
 
 
 class Scored(NamedTuple):

@@ -41,7 +41,7 @@ class Origin:
     n_skipped: int = 0  # lines that come before these rows, where only a chunk of the file is read
     share_read: Callable[[], float] = nothing_read
 
-    def for_file(self, path: Path) -> "Origin":
+    def for_file(self, path: Path) -> Origin:
         """One of several files that are read alike, of which nothing is found out yet."""
         return Origin(str(path), self.options, self.expected)
 
@@ -82,19 +82,19 @@ class Batch:
     def cells(self, name: str) -> Cells:
         return Cells(name, self.columns[name], self.positions, self.origin)
 
-    def filter(self, kept: pl.Series) -> "Batch":
+    def filter(self, kept: pl.Series) -> Batch:
         columns = {name: values.filter(kept) for name, values in self.columns.items()}
         return replace(self, columns=columns, positions=self.positions.filter(kept), matrix=self._rows(kept.to_numpy()))
 
     def _rows(self, rows: Any) -> Any:
         return None if self.matrix is None else self.matrix[rows]
 
-    def parts(self, n_rows: int) -> Iterator["Batch"]:
+    def parts(self, n_rows: int) -> Iterator[Batch]:
         """At least one, of at most so many rows."""
         for start in range(0, len(self) or 1, n_rows):
             yield self.slice(start, start + n_rows)
 
-    def slice(self, start: int, stop: int) -> "Batch":
+    def slice(self, start: int, stop: int) -> Batch:
         columns = {name: values[start:stop] for name, values in self.columns.items()}
         return replace(
             self, columns=columns, positions=self.positions[start:stop], matrix=self._rows(slice(start, stop))
@@ -108,7 +108,7 @@ class Batch:
                 break
         return empty
 
-    def without_empty_rows(self) -> "Batch":
+    def without_empty_rows(self) -> Batch:
         return self.filter(~empty) if (empty := self.empty_rows()).any() else self
 
     def check_sizes(self) -> None:

@@ -27,7 +27,7 @@ class _Lines:
     def load(self, block: str) -> None:
         self.waiting.extend(split_lines([block]))
 
-    def __iter__(self) -> "_Lines":
+    def __iter__(self) -> _Lines:
         return self
 
     def __next__(self) -> str:

@@ -22,7 +22,7 @@ def read_json_lines(blocks: Iterator[str], origin: Origin) -> Iterator[Batch]:
             continue
         try:
             row = decoder.decode(line)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             row = None
         if not isinstance(row, dict):
             raise origin.error(index, 'this is not a JSON object. JSON Lines has one on each line, as {"age": 3}.')

@@ -38,7 +38,7 @@ def damage(origin: Origin, kind: str) -> Iterator[None]:
     """Whatever a library raises for a file's content. Those written in Rust may panic, which is no `Exception`."""
     try:
         yield
-    except (KeyboardInterrupt, SystemExit, GeneratorExit, MemoryError):
+    except KeyboardInterrupt, SystemExit, GeneratorExit, MemoryError:
         raise
     except BaseException as error:
         cause = str(error).strip().partition("\n")[0][:200]

@@ -99,5 +99,5 @@ def read_archive(path: Path) -> dict[str, bytes] | None:
     try:
         with ZipFile(path) as archive:
             return {name: archive.read(name) for name in archive.namelist()}
-    except (OSError, EOFError, BadZipFile, zlib.error):
+    except OSError, EOFError, BadZipFile, zlib.error:
         return None

@@ -8,11 +8,9 @@ import ctypes
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from sapwood.engine.compiler.loader import link
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 C_TYPES: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool}
 
@@ -75,17 +73,17 @@ class Kernel(Routine):
         return result.value if self._result else None
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that Python calls. It takes structs and numbers, and returns a number or nothing."""
     return cast(Function, Kernel(function))
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that only kernels call."""
     return cast(Function, Routine(function))
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a small function that is compiled into each of its callers."""
     return cast(Function, Routine(function, is_inline=True))
 

@@ -9,7 +9,7 @@ import inspect
 import mmap
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar, cast, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -128,10 +128,7 @@ class Struct:
             setattr(self._memory, name, self._hold(name, value) if name in self._held else value)
 
 
-Held = TypeVar("Held", bound=Struct)
-
-
-def own_field(name: str, struct: type[Held]) -> Callable[[Struct], Held]:
+def own_field[Held: Struct](name: str, struct: type[Held]) -> Callable[[Struct], Held]:
     """Make the function by which kernels read an `Opaque` field as the struct that it holds."""
     return cast(Callable[[Struct], Held], Intrinsic("own_field", (name, struct)))
 

@@ -101,7 +101,7 @@ class OpenNode(NamedTuple):
     pending: Any  # its `PENDING` record
 
     @classmethod
-    def of(cls, pending: Any) -> "OpenNode":
+    def of(cls, pending: Any) -> OpenNode:
         """Copy a node off a workspace's stack."""
         return cls(int(pending["stop"] - pending["start"]), int(pending["depth"]), pending.copy())
 

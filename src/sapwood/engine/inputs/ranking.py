@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,6 @@ from sapwood.engine.inputs.column_lists import estimate_others, list_columns
 from sapwood.engine.inputs.matrix import matrix_struct
 from sapwood.engine.inputs.ranks import RankStruct, list_distinct, rank_dense
 from sapwood.engine.inputs.sparse_ranks import rank_sparse
-from sapwood.runtime.caching import cached_property
 from sapwood.runtime.threads import count_threads, map_in_order
 
 _BRIEF = 2**17  # values: fewer are ranked in about a millisecond, which threads would not shorten

@@ -21,7 +21,7 @@ class Targets(NamedTuple):
     n_outputs: int
 
     @classmethod
-    def of_classes(cls, slots: NDArray[Any], outputs: NDArray[np.int32]) -> "Targets":
+    def of_classes(cls, slots: NDArray[Any], outputs: NDArray[np.int32]) -> Targets:
         """Make the entries from a rows × outputs array of slots, given the output that each slot belongs to."""
         n_outputs = slots.shape[1]
         flat = slots.ravel().astype(np.min_scalar_type(len(outputs)))  # NumPy sorts narrow integers in linear time
@@ -30,7 +30,7 @@ class Targets(NamedTuple):
         return cls(rows, flat[order].astype(np.int32), np.empty(0), 1.0, np.array(outputs), n_outputs)
 
     @classmethod
-    def of_numbers(cls, numbers: NDArray[np.float64]) -> "Targets":
+    def of_numbers(cls, numbers: NDArray[np.float64]) -> Targets:
         """Make the entries from a rows × outputs array of numbers. Each output is one slot."""
         (n_rows, n_outputs), scale = numbers.shape, safe_scale(numbers)
         outputs, rows = np.arange(n_outputs, dtype=np.int32), np.tile(np.arange(n_rows, dtype=np.int32), n_outputs)

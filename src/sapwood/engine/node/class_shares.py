@@ -20,7 +20,7 @@ class ClassShares(NamedTuple):
     shares: NDArray[np.float64]  # to the bit as prediction adds them up
     weights: NDArray[np.float64]
 
-    def take(self, indices: Any) -> "ClassShares":
+    def take(self, indices: Any) -> ClassShares:
         """Return the cells at these indices."""
         return ClassShares(*(each[indices] for each in self))
 

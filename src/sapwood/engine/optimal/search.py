@@ -33,7 +33,7 @@ class Plan(NamedTuple):
 
     ordering: int = -1
     key: int = 0
-    children: tuple["Plan | None", ...] = ()
+    children: tuple[Plan | None, ...] = ()
     loss: float = 0.0
     leaves: int = 1
 

@@ -1,7 +1,7 @@
 """Set up the traversal of trees by rows, and share it among threads. A *path* is one row in one tree."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,6 @@ from sapwood.engine.predict.state import BLOCK, Block, Forest, PerfectTops, Trav
 from sapwood.engine.predict.tables import move_by_tables
 from sapwood.engine.tree.arrays import TreeArrays
 from sapwood.engine.tree.passes import sum_paths, sum_subtrees
-from sapwood.runtime.caching import cached_property
 from sapwood.runtime.threads import count_threads, map_in_order
 
 _MIN_PATHS_FOR_THREADS = 2**15  # fewer would not repay the cost of handing them to threads
@@ -175,7 +174,7 @@ class Predictor:
     def _has_chains(self) -> bool:
         """Say whether rows would pass many tests as sets."""
         shares = self._shares[self.trees[0].has_threshold()]
-        return shares[shares >= FEWEST_IN_A_SET / BLOCK].sum() >= _MIN_STEPS_FOR_CHAINS
+        return bool(shares[shares >= FEWEST_IN_A_SET / BLOCK].sum() >= _MIN_STEPS_FOR_CHAINS)
 
     @cached_property
     def _rows_by_depth(self) -> NDArray[Any]:

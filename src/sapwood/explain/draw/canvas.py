@@ -1,6 +1,7 @@
 """Paint a scene on Matplotlib's axes. Importing this module needs Matplotlib."""
 
 from collections import defaultdict
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D
 
 from sapwood.explain.draw.scene import LEADING, SIZE, Curve, Rectangle, Scene, Text
-from sapwood.runtime.caching import cached_property
 
 _LARGEST, _SMALLEST = 14, 1  # points; Matplotlib draws no smaller text
 _HINTING = 1.05  # letters that are fitted to pixels come out wider

@@ -13,12 +13,12 @@ class _Outline:
     right: list[float]
     shift: float = 0.0
 
-    def clearance(self, other: "_Outline") -> float:
+    def clearance(self, other: _Outline) -> float:
         """How far `other` must move to lie wholly on the right."""
         shared = zip(reversed(self.right), reversed(other.left), strict=False)
         return max(right - left for right, left in shared) + self.shift - other.shift
 
-    def join(self, other: "_Outline") -> "_Outline":
+    def join(self, other: _Outline) -> _Outline:
         """Add a neighbour on the right. Only shared levels are rewritten, which keeps a deep tree linear in time."""
         if len(self.left) >= len(other.left):
             self.right[-len(other.right) :] = [edge + other.shift - self.shift for edge in other.right]

@@ -44,7 +44,7 @@ class Text(NamedTuple):
     def height(self) -> float:
         return len(self.lines) * self.size * LEADING
 
-    def at(self, x: float, y: float) -> "Text":
+    def at(self, x: float, y: float) -> Text:
         return Text(x, y, *self[2:])
 
 

@@ -1,6 +1,7 @@
 """A node's answer in words, with what it rests on."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from sapwood.explain.fit_of_nodes import Numbers, accuracies
 from sapwood.explain.text.numerals import word_mean, word_rows, word_share
 from sapwood.explain.text.wording import word_outputs, word_value
 from sapwood.model.view import Node, TreeView
-from sapwood.runtime.caching import cached_property
 
 
 class Answers:

@@ -41,7 +41,7 @@ def read_reply(column: Column, reply: str) -> float | None:
         return _TRUTHS.get(folded)
     try:
         return float(encode([[_parse(column, reply.strip())]], Schema((column,), named=False))[0, 0])
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

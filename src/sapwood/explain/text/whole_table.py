@@ -19,7 +19,7 @@ class WholeTable(Table):
     def __reduce__(self) -> tuple[Any, ...]:
         return WholeTable, super().__reduce__()[1]
 
-    def drop(self, *names: str) -> "WholeTable":
+    def drop(self, *names: str) -> WholeTable:
         return WholeTable(super().drop(*names))
 
     def __repr__(self) -> str:

@@ -18,14 +18,14 @@ _ML = "ai.onnx.ml"
 class Graph:
     """A tensor is known by its name. Any other argument of an operator becomes a constant."""
 
-    def __init__(self, prefix: str, outer: "Graph | None" = None) -> None:
+    def __init__(self, prefix: str, outer: Graph | None = None) -> None:
         self._names: Any = outer._names if outer else (f"{prefix}{number}" for number in count())
         self._root: Graph = outer or self
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.n_bytes = 0
 
-    def inner(self) -> "Graph":
+    def inner(self) -> Graph:
         """The body of a loop, which may use this graph's tensors."""
         return Graph("", self)
 

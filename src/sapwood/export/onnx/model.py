@@ -78,7 +78,7 @@ def _encodable(items: list[Any]) -> list[Any]:
     return items
 
 
-def _values(graph: "Graph", model: Portable, matrix: str | None, dtypes: list[Any]) -> str:
+def _values(graph: Graph, model: Portable, matrix: str | None, dtypes: list[Any]) -> str:
     """Rows × the values that nodes test, from the one input or else from those of the columns."""
 
     def read(value: Value) -> str:
@@ -107,7 +107,7 @@ def _class_table(model: Portable) -> NDArray[Any]:
     return table
 
 
-def _outputs(graph: "Graph", model: Portable, means: str) -> list[tuple[str, str, Any, list[int]]]:
+def _outputs(graph: Graph, model: Portable, means: str) -> list[tuple[str, str, Any, list[int]]]:
     """The name, the tensor, the type and the further dimensions of each output."""
     task, probabilities = model.task, []
     predictions, dtype = means, np.dtype(np.float64)

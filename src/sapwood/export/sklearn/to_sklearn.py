@@ -16,7 +16,6 @@ from sapwood.model.view import TreeView
 from sapwood.runtime.warning import warn
 
 _Tree, _NODE_DTYPE = tree_internals()
-_HAS_CATEGORIES = "split_kind" in _NODE_DTYPE.names  # from 1.10
 
 
 def to_sklearn(model: Estimator, *, dtype: Any = None) -> BaseEstimator:
@@ -110,8 +109,7 @@ def _described(model: Estimator, kind: type[BaseEstimator], portable: Portable) 
         changes["criterion"] = "entropy" if portable.trees[0].tree.criterion == ENTROPY else "gini"
     result, task = with_parameters_of(model, kind, **changes), portable.task
     result.n_features_in_, result.n_outputs_ = len(portable.schema.columns), task.count
-    if _HAS_CATEGORIES:
-        result.is_categorical_ = None
+    result.is_categorical_ = None
     if task.classes is not None:
         classes = [each.astype(np.result_type(*task.classes)) for each in task.classes]
         result.classes_ = classes[0] if task.count == 1 else classes
@@ -129,8 +127,8 @@ def _with_nodes(result: BaseEstimator, model: Estimator, portable: Portable, tre
     nodes["impurity"][numbers] = tree.statistics.impurities(GINI if is_gini else tree.tree.criterion)
     values, leaves = view.value.copy(), tree.statistics.leaves
     values[numbers[leaves]] = task.stack(tree.answers[tree.answer_of[leaves]])
-    no_categories = [np.full(view.n_features, -1, np.intp)] if _HAS_CATEGORIES else []
-    result.tree_ = _Tree(view.n_features, np.array(task.sizes, np.intp), task.count, *no_categories)
+    no_categories = np.full(view.n_features, -1, np.intp)
+    result.tree_ = _Tree(view.n_features, np.array(task.sizes, np.intp), task.count, no_categories)
     state = {"max_depth": view.max_depth, "node_count": view.node_count, "nodes": nodes, "values": values}
     result.tree_.__setstate__(state)
     result.max_features_ = model.max_features_

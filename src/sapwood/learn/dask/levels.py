@@ -7,7 +7,7 @@ node's rows fit on a worker, they are brought together there, and the local engi
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from operator import getitem
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from sapwood.learn.pruning.sequence import prune_at
 from sapwood.model.grafting import graft
 from sapwood.model.tree import Tree
 
-Item = TypeVar("Item")
 _ROWS_A_BIN = 16  # at least, in an average partition
 _VALUE_BYTES = 24  # of a row in a stretch
 _SEARCH_BYTES = 120  # the same, while it is searched
@@ -29,7 +28,7 @@ _N_SEEDS = 2**31
 _LEVELS_DONE = 0.6  # on the progress bar
 
 
-def _runs(items: Sequence[Item], sizes: Sequence[float], most: float) -> Iterator[list[Item]]:
+def _runs[Item](items: Sequence[Item], sizes: Sequence[float], most: float) -> Iterator[list[Item]]:
     """Neighbours, as many as fit, and one at least."""
     run, total = list[Item](), 0.0
     for item, size in zip(items, sizes, strict=True):

@@ -26,7 +26,7 @@ from sapwood.model.building import Builder, Test
 
 @dataclass(eq=False)
 class PartialNode:
-    partial: "PartialTree"
+    partial: PartialTree
     index: int
     seed: int
     depth: int

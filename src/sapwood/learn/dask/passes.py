@@ -63,7 +63,7 @@ class Plan(NamedTuple):
         has_few = 2 * self.like.n_values[column] < N_EDGES >> MOST_SHIFT
         return MOST_SHIFT if has_few else shift
 
-    def count_bins(self, job: "Job") -> list[int]:
+    def count_bins(self, job: Job) -> list[int]:
         """The one bin of all its rows, and then those of each column."""
         counts = [1]
         for column in job.columns:

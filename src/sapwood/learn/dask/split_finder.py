@@ -39,7 +39,7 @@ class SplitFinder:
         return int(np.argmax(gains >= gains.max() - self.node.tolerance))
 
     def _sides(self, left: Sums, known: list[Any], lacks: list[bool]) -> Iterator[Side]:
-        return map(Side, known, lacks, (left[WEIGHT], self.totals[WEIGHT] - left[WEIGHT]))
+        return map(Side, known, lacks, (left[WEIGHT], self.totals[WEIGHT] - left[WEIGHT]), strict=True)
 
     def cut_ordered(
         self, index: int, column: int, bins: Sums, missing: Sums, before: Sums | None = None

@@ -77,7 +77,7 @@ def score_out_of_bag(
 def _weighs(metric: Callable[..., float]) -> bool:
     try:
         return "sample_weight" in signature(metric).parameters
-    except (TypeError, ValueError):  # a built-in function
+    except TypeError, ValueError:  # a built-in function
         return False
 
 

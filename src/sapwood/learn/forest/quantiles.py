@@ -75,7 +75,7 @@ def predict_quantiles(model: FittedModel, matrix: Matrix, quantiles: Any) -> Num
         raise ValueError("predict_quantiles needs a forest that was fitted with quantiles=True. Set it, and fit again.")
     try:
         levels = np.atleast_1d(np.asarray(quantiles, np.float64))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         levels = np.array([np.nan])
     if levels.ndim > 1 or not ((levels >= 0) & (levels <= 1)).all():
         raise ValueError(f"quantiles must be numbers from 0 to 1, such as [0.05, 0.95]. Got {quantiles!r}.")

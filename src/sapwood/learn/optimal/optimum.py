@@ -17,7 +17,6 @@ from sapwood.model.tree import Tree
 from sapwood.model.view import TreeView
 from sapwood.runtime.memory import free_if_short
 from sapwood.runtime.numerics import safe_scale
-from sapwood.runtime.threads import Output
 
 _SHARED_FROM = 2**13  # rows × orderings: smaller tasks are not worth handing to another thread
 _LIGHTEST = 1e-300  # scaling must not round a weight to 0
@@ -84,7 +83,7 @@ class _Posed:
     """The search's problem. Posing it takes several times as long as growing the greedy tree, so it minds the clock."""
 
     def __init__(self, greedy: Tree, rows: Weighted, budget: Budget, deadline: float | None) -> None:
-        def in_time(work: Callable[..., Output], *arguments: Any) -> Output:
+        def in_time[Output](work: Callable[..., Output], *arguments: Any) -> Output:
             if deadline is not None and time.monotonic() >= deadline:
                 raise TimeoutError
             return work(*arguments)

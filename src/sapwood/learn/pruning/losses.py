@@ -22,7 +22,7 @@ class Loss:
     unit: float = 1.0
 
     @property
-    def for_sequence(self) -> "Loss":
+    def for_sequence(self) -> Loss:
         """What orders the weakest links. By Gini, a few rows of a rare class would outlast a split of thousands."""
         return Loss(ENTROPY) if self.criterion == GINI else self
 

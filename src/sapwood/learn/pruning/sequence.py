@@ -1,5 +1,7 @@
 """Nested subtrees of one tree, from the whole to the root alone."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,7 +10,6 @@ from sapwood.learn.pruning.cutting import cut_back
 from sapwood.learn.pruning.losses import Loss
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
-from sapwood.runtime.caching import cached_property
 
 
 class Sequence:

@@ -114,10 +114,10 @@ def _unpack(reader: Reader, frame: Frame, references: dict[str, Any]) -> list[Tr
     bounds = np.pad(lengths.cumsum(axis=1), ((0, 0), (1, 0)))
     check_block(Block(joined, TreeArrays(*bounds), inner, splits, outer, leaves), frame)
 
-    parts = list(map(_cut, joined, bounds.tolist()))
+    parts = list(map(_cut, joined, bounds.tolist(), strict=True))
     values = parts[_ARRAYS.index("node_values")]
     values[:] = [each.reshape(-1, frame.n_slots) for each in values]
-    return list(map(TreeArrays, *parts))
+    return list(map(TreeArrays, *parts, strict=True))
 
 
 def read_blocks(reader: Reader, blocks: list[dict[str, Any]], frame: Frame) -> list[TreeArrays]:

@@ -4,8 +4,8 @@ import json
 import math
 import os
 import struct
-import sys
 import zlib
+from compression import zstd
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,6 @@ from numpy.typing import NDArray
 from sapwood.runtime.files import replace_file
 from sapwood.runtime.kinds import MODEL
 from sapwood.runtime.memory import free_if_short
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 2**38

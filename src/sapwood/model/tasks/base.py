@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +11,6 @@ from numpy.typing import NDArray
 
 from sapwood.data.targets import output_names
 from sapwood.engine import Targets
-from sapwood.runtime.caching import cached_property
 
 Numbers = NDArray[np.float64]
 _MOST_MEANS = 2**23
@@ -116,9 +116,10 @@ class Task(ABC):
         """Find the output that each slot belongs to."""
         return np.repeat(np.arange(self.count, dtype=np.int32), self.sizes)
 
-    def matches(self, other: "Task") -> bool:
+    def matches(self, other: Task) -> bool:
         """Tell whether the trees of both could be in one forest."""
-        return self.sizes == other.sizes and all(map(np.array_equal, self.classes or [], other.classes or []))
+        is_alike = type(self) is type(other) and self.sizes == other.sizes
+        return is_alike and all(map(np.array_equal, self.classes or [], other.classes or [], strict=True))
 
     def split(self, means: Numbers) -> list[Numbers]:
         """Return rows × slots as one table for each output."""

@@ -1,6 +1,7 @@
 """Classification gives each class a slot. A target is its class's slot, and a mean is a probability."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,7 +10,6 @@ from numpy.typing import NDArray
 from sapwood.data.targets import encode_classes, output_names
 from sapwood.engine import ERROR, GINI, Targets
 from sapwood.model.tasks.base import Numbers, Task
-from sapwood.runtime.caching import cached_property
 from sapwood.runtime.numerics import safe_scale
 
 _FEW_CLASSES = 32
@@ -114,7 +114,7 @@ class SparseMeans(NamedTuple):
     table: Any  # a sparse array of answers × slots
     indices: NDArray[np.int64]  # of each row's answer
 
-    def split(self, task: Task) -> list["SparseMeans"]:
+    def split(self, task: Task) -> list[SparseMeans]:
         """Return one for each output."""
         return [SparseMeans(table, self.indices) for table in task.split(self.table)]
 

@@ -26,7 +26,7 @@ class Squares(NamedTuple):
     about_mean: Numbers  # Σ weight × (target − mean)²
 
     @classmethod
-    def of(cls, targets: Numbers, answers: Numbers, weights: Numbers) -> "Squares":
+    def of(cls, targets: Numbers, answers: Numbers, weights: Numbers) -> Squares:
         """Sum over rows × outputs of targets and answers."""
         weight_unit, unit = safe_scale(weights), safe_scale(targets)
         weights, targets = weights / weight_unit, targets / unit
@@ -35,7 +35,7 @@ class Squares(NamedTuple):
         return cls(len(targets), weight_unit, unit, weights.sum(), errors, mean, about_mean)
 
     @classmethod
-    def joined(cls, parts: Sequence["Squares"]) -> "Squares":
+    def joined(cls, parts: Sequence[Squares]) -> Squares:
         """Return the sums of all the parts' rows together."""
         if len(parts) == 1:
             return parts[0]
