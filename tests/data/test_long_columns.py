@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 from sapwood.data import series
 from sapwood.data.encode import encode, learn_schema
+from sapwood.runtime import threads
 
 WORDS = ["ash", "birch", "cedar", None]
 FORMS = {
@@ -38,3 +39,14 @@ def test_the_first_bad_column_is_named_whatever_thread_reads_it(monkeypatch):
     monkeypatch.setattr(series, "_ROWS_FOR_THREADS", 1)
     with pytest.raises(TypeError, match="Column 'b' holds a list"):
         learn_schema({"a": [1, 2], "b": [[1], [2]], "c": [{}, {}]}, n_jobs=3)
+
+
+def test_a_column_that_is_refused_gives_the_threads_back(monkeypatch):
+    monkeypatch.setattr(series, "_ROWS_FOR_THREADS", 1)
+    schema, _ = learn_schema({"a": [1, 2], "b": [3, 4]})
+    returned = []
+    monkeypatch.setattr(threads, "return_pool", lambda pool, *_, **__: returned.append(pool.shutdown()))
+    with pytest.raises(ValueError, match="Column 'a' held numbers") as kept_by_a_notebook:
+        encode({"a": ["x"] * 99, "b": [3] * 99}, schema, n_jobs=3)
+    assert kept_by_a_notebook.traceback
+    assert len(returned) == 1

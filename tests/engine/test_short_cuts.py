@@ -1,5 +1,7 @@
 """Short cuts that may change no result: subtrees on threads, other traversals, early majorities, reused workspaces."""
 
+from threading import current_thread
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -19,7 +21,7 @@ from support.models import (
 from sapwood import RandomForestClassifier
 from sapwood.engine.grow import problem
 from sapwood.engine.predict import predictor
-from sapwood.learn import subtrees, trainer
+from sapwood.learn import fingerprint, subtrees, trainer
 from sapwood.model.estimator import model_of
 
 
@@ -216,4 +218,23 @@ def test_perfect_tops_take_less_memory_than_their_trees(kind, n_classes, setting
     answers(forest, X)
     (tops,) = model_of(forest).ensemble.predictor._tops.values()
     n_bytes = sum(each.nbytes for each in vars(tops).values() if isinstance(each, np.ndarray))
-    assert 0 < n_bytes <= sum(tree.arrays.nbytes for tree in model_of(forest).trees)
+    assert 0 < n_bytes <= sum(tree.arrays.bytes_in_model for tree in model_of(forest).trees)
+
+
+@each_estimator
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_fingerprint_taken_meanwhile_is_the_same_and_leaves_no_thread(kind, fails, monkeypatch):
+    X, y = make_data(kind, 9000)
+    takers, take = [], fingerprint.take_fingerprint
+    monkeypatch.setattr(fingerprint, "take_fingerprint", lambda rows: takers.append(current_thread()) or take(rows))
+    alone = model_of(make(kind, max_depth=2, n_jobs=1).fit(X, y)).provenance.fingerprint
+    if fails:
+        monkeypatch.setattr(trainer.Trainer, "as_tree", None)
+        with pytest.raises(TypeError):
+            make(kind, max_depth=2, n_jobs=2).fit(X, y)
+    else:
+        assert_array_equal(
+            model_of(make(kind, max_depth=2, n_jobs=2).fit(X, y)).provenance.fingerprint.bits, alone.bits
+        )
+    assert [taker is current_thread() for taker in takers] == [True, False]
+    assert not takers[1].is_alive()

@@ -1,6 +1,7 @@
 """Learn a schema from a table, and turn tables into the matrix that the engine reads."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache
 from itertools import repeat
@@ -53,12 +54,13 @@ def learn_schema(
         return _uniform_schema(names, source.shape[1], block.dtype == bool), _as_matrix(block)
     columns, encoded = [], []
     names = names or _default_names(source.shape[1])
-    for i, cells in enumerate(_read(source, enumerate(names), n_jobs)):
-        column, values = _learn(
-            _learn_column(names[i], cells, i in listed, categorical_features), cells, declared, rows
-        )
-        columns.append(column)
-        encoded.append(values)
+    with _read(source, enumerate(names), n_jobs) as read:
+        for i, cells in enumerate(read):
+            column, values = _learn(
+                _learn_column(names[i], cells, i in listed, categorical_features), cells, declared, rows
+            )
+            columns.append(column)
+            encoded.append(values)
     return Schema(tuple(columns), named), _stack(encoded) if block is None else _as_matrix(block)
 
 
@@ -124,8 +126,8 @@ def encode(
         columns = schema.columns
         # No tree uses the others, whatever they hold.
         used = {i: at for i in indices if (at := positions[i]) is not None and columns[i].holds is not Holds.NOTHING}
-        read = zip(used, _read(source, ((at, columns[i].name) for i, at in used.items()), n_jobs), strict=True)
-        encoded = {i: _encode_column(cells, columns[i], warn) for i, cells in read}
+        with _read(source, ((at, columns[i].name) for i, at in used.items()), n_jobs) as read:
+            encoded = {i: _encode_column(cells, columns[i], warn) for i, cells in zip(used, read, strict=True)}
         return [encoded[i] if i in used else np.full(source.shape[0], np.nan, np.float32) for i in indices]
 
     if source.rows and source.shape[0] <= FEW_ROWS:
@@ -133,7 +135,7 @@ def encode(
     return _stack(encode_columns(range(len(positions))))
 
 
-def _read(source: Source, named: Iterable[tuple[int, str]], n_jobs: int | None) -> Iterator[Cells]:
+def _read(source: Source, named: Iterable[tuple[int, str]], n_jobs: int | None) -> closing[Generator[Cells]]:
     """Read the columns at some positions, each under the name that errors give it."""
     return read_columns(((source.column(at), f"Column {name!r}") for at, name in named), source.shape[0], n_jobs)
 

@@ -118,7 +118,7 @@ class Schema:
         return np.array([column.kind is Kind.NOMINAL for column in self.columns])
 
     @cached_property
-    def n_branches(self) -> NDArray[np.int32]:
+    def n_levels(self) -> NDArray[np.int32]:
         """Count the values of each nominal or boolean column, and give 0 for the others."""
         counts = np.array([2 if column.kind is Kind.BOOLEAN else 0 for column in self.columns], np.int32)
         counts[self.is_nominal] = [len(self.columns[index].levels) for index in np.flatnonzero(self.is_nominal)]

@@ -1,6 +1,7 @@
 """Read one column, whichever library holds it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -63,9 +64,8 @@ def _from_series(series: nw.Series[Any], label: str) -> Cells:
     if not numeric and not isinstance(dtype, nw.Boolean | nw.Date | nw.Datetime | nw.Duration):
         return from_objects(series.to_list(), label)
     index = None
-    if (
-        not dtype.is_float() and series.null_count()
-    ):  # NumPy has no null, and integers must not pass through floats to get one
+    # NumPy has no null, and integers must not pass through floats to get one.
+    if not dtype.is_float() and series.null_count():
         index, series = positions(~series.is_null().to_numpy()), series.drop_nulls()
     cells = from_array(series.to_numpy(), label, index)
     zoned = cells.holds is Holds.DATES and getattr(dtype, "time_zone", None)  # `to_numpy` gave UTC
@@ -82,7 +82,7 @@ def _factorize(series: nw.Series[Any]) -> tuple[list[Any], Any, bool]:
         if dtype != nw.Enum:
             text = native if dtype == nw.String else native.cast(str)
             native = text.cast(nw.dependencies.get_polars().Enum(text.unique().drop_nulls()))
-        index = native.to_physical().to_numpy()  # floats, if some are null
+        index = native.to_physical().to_numpy()  # nulls become NaN, and then -1
         return native.dtype.categories.to_list(), np.fmax(index, np.int8(-1)), dtype == nw.Enum
     if series.implementation.is_pyarrow():
         coded = native.dictionary_encode().combine_chunks()
@@ -93,7 +93,7 @@ def _factorize(series: nw.Series[Any]) -> tuple[list[Any], Any, bool]:
     return native.dtype.categories.tolist(), native.array.codes, bool(native.dtype.ordered)
 
 
-def read_columns(columns: Iterable[tuple[Any, str]], n_rows: int, n_jobs: int | None) -> Iterator[Cells]:
-    """Read some columns, each with its label. Long ones are read on threads, which their libraries leave free."""
+def read_columns(columns: Iterable[tuple[Any, str]], n_rows: int, n_jobs: int | None) -> closing[Generator[Cells]]:
+    """Read some columns, each with its label. Long ones are read on threads, since their libraries release the GIL."""
     n_threads = count_threads(n_jobs) if n_rows >= _ROWS_FOR_THREADS else 0
-    return map_in_order(lambda pair: read_column(*pair), columns, n_threads * (n_threads > 1))
+    return closing(map_in_order(lambda pair: read_column(*pair), columns, n_threads * (n_threads > 1)))

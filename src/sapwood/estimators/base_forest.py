@@ -105,7 +105,7 @@ class BaseForest(BaseModel):
             notes = tune(trainer, int(deepcopy(random).randint(MAX_SEED)), int(self.n_estimators), weigh_rows)
         if best := notes.get("best_params_", {}):
             trainer = trainer.with_settings(max_columns=best["max_features"], min_rows_split=best["min_samples_split"])
-        with taking_fingerprint(training, self.n_jobs) as take_fingerprint:
+        with taking_fingerprint(training, 1 if has_other_rows else self.n_jobs) as take_fingerprint:
             grown = trainer.forest(islice(self._seeds(random), len(kept), None), n_new, weigh_rows, int(self.verbose))
             fingerprint = None if has_other_rows else take_fingerprint()  # it would know only the last fit's rows
         if bootstrap and balance_each:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.engine import load_engine
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.hashes import Hashes
 from sapwood.model.provenance import FINGERPRINT_BINS, Fingerprint
@@ -105,6 +106,7 @@ def taking_fingerprint(
 ) -> AbstractContextManager[Callable[[], Fingerprint | Deferred]]:
     """Take a large table's fingerprint while its trees grow, if there are threads to spare."""
     is_apart = len(training.matrix) > _MOST_ROWS and count_threads(n_jobs) > 1
+    load_engine()  # here, where Ctrl-C can stop a compiler
     return meanwhile(partial(take_fingerprint, training), is_apart)
 
 

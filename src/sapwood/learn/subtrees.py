@@ -1,4 +1,4 @@
-"""Grow one large tree on several threads, a subtree on each.
+"""Grow one large tree on several threads: a subtree on each, or if it grows best first, a split on each.
 
 How the tree is divided depends on its size alone, so the result is the same for any number of threads.
 """
@@ -6,7 +6,8 @@ How the tree is divided depends on its size alone, so the result is the same for
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from itertools import accumulate
+from heapq import heappop, heappush
+from itertools import accumulate, count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,7 +89,9 @@ def grow_best_first(job: Job, weights: NDArray[np.float64], seed: int, n_leaves:
     threads that would wait try the children of the likeliest.
     """
     with _growing(job, weights, seed, n_threads) as (growth, progress):
-        kept, waiting, started, grown = list[Path](), list[Path]([()]), set[Path](), growth.grown
+        grown, kept, started = growth.grown, list[Path](), set[Path]()
+        # The leaves so far are untried, with their ages, or ready in a heap. The older node wins a tie.
+        untried, ready, ages = dict[Path, int]({(): 0}), list[tuple[float, int, Path]](), count(1)
 
         def try_children(path: Path) -> None:
             for branch, child in enumerate(() if path in started else grown[path].children):
@@ -96,21 +99,19 @@ def grow_best_first(job: Job, weights: NDArray[np.float64], seed: int, n_leaves:
             started.add(path)
 
         growth.start((), growth.root, True)
-        while waiting and len(kept) + 1 < n_leaves:
-            # `waiting` is in order of age, and the older node wins a tie.
-            ready = sorted((path for path in waiting if path in grown), key=lambda path: -grown[path].gain)
-            if len(ready) < len(waiting):
-                for path in ready[: n_leaves - len(kept) - 2]:
+        while (untried or ready) and len(kept) + 1 < n_leaves:
+            for path in [path for path in untried if path in grown]:
+                heappush(ready, (-grown[path].gain, untried.pop(path), path))
+            if untried:
+                for *_, path in sorted(ready[:n_threads])[: n_leaves - len(kept) - 2]:
                     if len(growth.running) < n_threads:
                         try_children(path)
                 list(growth.collect())
-                continue
-            waiting.remove(best := ready[0])
-            if len(grown[best].arrays.nodes) > 1:
+            elif len(grown[best := heappop(ready)[-1]].arrays.nodes) > 1:
                 kept.append(best)
                 if len(kept) + 1 < n_leaves:
                     try_children(best)
-                    waiting += [(*best, branch) for branch in range(len(grown[best].children))]
+                    untried = {(*best, branch): next(ages) for branch in range(len(grown[best].children))}
                 progress.show(len(kept) / n_leaves)
         while growth.running:
             list(growth.collect())

@@ -163,7 +163,7 @@ class Trainer:
                 trees.append(tree)
                 if len(trees).bit_count() == 1:
                     sample = trees[:: -(-len(trees) // _TREES_WEIGHED)]
-                    _check_memory(sum(each.arrays.nbytes for each in sample) / len(sample), len(trees), n_trees)
+                    _check_memory(sum(each.arrays.bytes_in_model for each in sample) / len(sample), len(trees), n_trees)
                 if verbose > 1 or (verbose and len(trees) == n_trees):
                     print(
                         f"Grew {len(trees):,} of {n_trees:,} trees in {time.monotonic() - start:.1f} s", file=sys.stderr

@@ -84,13 +84,9 @@ def map_in_order[Input, Output](
 
 @contextlib.contextmanager
 def meanwhile[Output](work: Callable[[], Output], is_apart: bool) -> Iterator[Callable[[], Output]]:
-    """Give a function that returns the work's result. If `is_apart`, the work starts now, on a thread of its own."""
+    """Give a function that returns some brief work's result. If `is_apart`, it starts now, on a thread of its own."""
     if not is_apart:
         yield work
         return
-    pool = ThreadPoolExecutor(1, "sapwood")
-    future = pool.submit(work)
-    try:
-        yield future.result
-    finally:
-        pool.shutdown(wait=future.done())
+    with ThreadPoolExecutor(1, "sapwood") as pool:
+        yield pool.submit(work).result

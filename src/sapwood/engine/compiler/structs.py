@@ -18,7 +18,7 @@ from sapwood.engine.compiler.kernels import C_TYPES, Intrinsic, intrinsic
 
 Bytes = Annotated[NDArray[Any], np.dtype(np.uint8)]
 Shorts = Annotated[NDArray[Any], np.dtype(np.int16)]
-Halves = Annotated[NDArray[Any], np.dtype(np.uint16)]
+UnsignedShorts = Annotated[NDArray[Any], np.dtype(np.uint16)]
 Ints = Annotated[NDArray[Any], np.dtype(np.int32)]
 Longs = Annotated[NDArray[Any], np.dtype(np.int64)]
 Singles = Annotated[NDArray[Any], np.dtype(np.float32)]

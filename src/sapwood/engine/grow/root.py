@@ -30,7 +30,7 @@ def init_root(workspace: Workspace) -> None:
 
     This stage also reads `seed` and the problem's entries. It writes `entries`, the targets in `values`, `weight`,
     `unit`, `min_gain` and `node.min_weight`, forgets the last tree, and stacks the root. Draws are counted in
-    `scan.keys`. Equal rows become one entry, with the weight of all and their number in `n_merged`.
+    `scan.keys`. Equal rows become one entry: their weight is summed in `scan.weights`, and their number in `n_merged`.
     """
     problem, counts, count, total = workspace.problem, workspace.scan.keys, 0, 0.0
     is_drawn, entries = workspace.n_draws > 0, workspace.entries

@@ -72,4 +72,4 @@ def rank_table(matrix: Matrix, schema: Schema, n_jobs: int | None) -> Ranks:
     run_all: Any = partial(map_in_order, n_threads=count_threads(n_jobs)) if matrix.size > _BRIEF else map
     values = matrix_struct(matrix)
     struct = rank_sparse(values) if values.is_sparse else rank_dense(values, schema.is_nominal, run_all)
-    return Ranks(matrix, schema, struct, schema.n_branches, run_all)
+    return Ranks(matrix, schema, struct, schema.n_levels, run_all)

@@ -46,7 +46,8 @@ def _move(
     `grow/finishing.py` puts the threshold.
 
     The side is unpredictable, so it is chosen by `where` and not by a branch. Forced inlining gives each caller a loop
-    without the tests of `step` and `is_ordered`.
+    without the tests of `step` and the flags. If `is_large`, only a row that lies nearer the cut than all before it is
+    noted, by a branch.
     """
     node, ranks, count = workspace.node, workspace.problem.ranks, workspace.node.count
     entries, moved = entries_of(workspace), tail(workspace.entries, node.free)
@@ -56,7 +57,7 @@ def _move(
     # Taking 1 from each rank wraps a missing value's 0 round to the highest key.
     wrap = 0 if step else split.test & MISSING_GOES_RIGHT
     first_right, below, above, n_left = cut + 1 - wrap, uint64(0), ~uint64(0), 0
-    unseen, n_unseen = 0, 2**31  # the keys that lie nearer the cut than any so far
+    nearer, n_nearer = 0, 2**31  # the range of the keys that lie nearer the cut than any so far
     for i in range(count):
         row = entries[i].row
         if step:
@@ -67,12 +68,12 @@ def _move(
         if is_ordered:
             # Unsigned, the left side's negative differences order after the right side's. The highest item is then the
             # last on the left, and the lowest is the first on the right.
-            if not is_large or rarely(uint64(key - unseen) < uint64(n_unseen)):
+            if not is_large or rarely(uint64(key - nearer) < uint64(n_nearer)):
                 item = uint64(key - first_right << 32 | row)
                 below, above = where(item > below, item, below), where(item < above, item, above)
                 if is_large:
-                    unseen, stop = (key + 1, unseen + n_unseen) if key < first_right else (unseen, key)
-                    n_unseen = stop - unseen
+                    nearer, stop = (key + 1, nearer + n_nearer) if key < first_right else (nearer, key)
+                    n_nearer = stop - nearer
             left = key < first_right
         else:
             left = workspace.goes_left[key] != 0

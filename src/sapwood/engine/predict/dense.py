@@ -52,16 +52,24 @@ def has_other_tests(forest: Forest) -> bool:
 
 
 @inline
-def _step_items(block: Block, values: Any, is_one_row: bool, meets: int) -> None:
-    """Move every item one step, and drop those that are in leaves."""
+def _read_values(block: Block, values: Any, is_one_row: bool) -> None:
+    """Copy the value that each item's node tests. Moving the item in the same loop would make each wait too long."""
     nodes, column_step = tree_of(block, 0, False).nodes, 1 if is_one_row else block.traversal.matrix.column_step
-    current, kept, n_waiting = block.current, 0, 0
     for i in range(block.count):
-        item = current[i]
+        number, at = block.current[i] >> 32, block.current[i] & INDEX
+        test = (tree_of(block, number, True).nodes if is_one_row else nodes)[at].test
+        block.values[i] = values[(0 if is_one_row else block.starts[number]) + (test >> COLUMN_SHIFT) * column_step]
+
+
+@inline
+def _step_items(block: Block, is_one_row: bool, meets: int) -> None:
+    """Move every item one step, and drop those that are in leaves."""
+    nodes, current, kept, n_waiting = tree_of(block, 0, False).nodes, block.current, 0, 0
+    for i in range(block.count):
+        item, value = current[i], block.values[i]
         number, at = item >> 32, item & INDEX
         own = tree_of(block, number, True).nodes if is_one_row else nodes
         test, child, threshold = own[at].test, own[at].child, own[at].threshold
-        value = values[(0 if is_one_row else block.starts[number]) + (test >> COLUMN_SHIFT) * column_step]
         if meets == _NUMBERS:
             step = child + (value > threshold)
         elif meets == _BLANKS:
@@ -81,12 +89,13 @@ def _descend(block: Block, values: Any, is_one_row: bool) -> None:
     """Take the items to their leaves, and write those to `reached`."""
     move_by_tables = block.traversal.forest.move_by_tables
     while block.count:
+        _read_values(block, values, is_one_row)
         if move_by_tables:
-            _step_items(block, values, is_one_row, _ANY_TEST)
+            _step_items(block, is_one_row, _ANY_TEST)
         elif block.has_missing or is_one_row:
-            _step_items(block, values, is_one_row, _BLANKS)
+            _step_items(block, is_one_row, _BLANKS)
         else:
-            _step_items(block, values, is_one_row, _NUMBERS)
+            _step_items(block, is_one_row, _NUMBERS)
         if block.n_waiting:
             run(move_by_tables, block)
 

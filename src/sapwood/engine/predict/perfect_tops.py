@@ -3,7 +3,7 @@
 A *perfect top* is those levels as a perfect binary tree in heap order: the root is 2, and the children of node i are
 2i − 1 and 2i. A row goes left if `key & mask < limit` on unsigned integers, with masks only if some column is nominal.
 A number's key orders as it does, and a category's key is its bit. A missing number has the highest key. Rows that lack
-a number get a second set of keys, in which it has the lowest, for the tests that send it left. A leaf, or a test of
+a value get a second set of keys, in which it has the lowest, for the tests that send it left. A leaf, or a test of
 another kind, is passed down unchanged. Below the last level, an *exit* is where a leaf's answers start, or else minus
 the node from which `dense.py` goes on.
 """
@@ -152,7 +152,7 @@ def make_keys(block: Block) -> None:
                 store(keys, at, _category_keys(values))
             else:
                 store(keys, at, where(values == values, sortable(values) ^ _SIGN, _HIGHEST))
-                missing |= ~bits(values == values) & (1 << count) - 1
+            missing |= ~bits(values == values) & (1 << count) - 1
     block.has_missing = missing != 0
     for first in range(0, block.stop - block.start if missing else 0, TILE):
         keys = tail(block.keys, first // TILE * ROW_KEYS * n_keys)

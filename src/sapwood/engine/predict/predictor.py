@@ -39,13 +39,14 @@ _MIN_PATHS_FOR_THREADS = 2**15  # fewer would not repay the cost of handing them
 _PATHS_A_CALL = 2**22  # at most: smaller tasks share out more evenly, but each allocates its own scratch
 _CACHED_BYTES = 2**18  # of a chunk's rows or keys: more reuse each tree for longer, but must stay in a core's cache
 # The keys of a chunk are best kept in the nearest cache, unless the model is so large that reading it costs more.
-_NEAREST_BYTES, _MODEL_TO_CHUNK = 2**14, 64
+_FEWEST_KEY_BYTES, _MOST_KEY_BYTES, _MODEL_TO_KEYS = 2**14, 2**20, 32
 _FEW_DIVIDED = 16  # rows that stay in the calling thread: few, since a divided row may visit every node
 _MIN_ROWS_FOR_TOPS, _MIN_PATHS_FOR_TOPS = 128, 2**15  # a smaller job would not repay building the perfect tops
 _MIN_TREES_FOR_TOPS = 16  # for one row: fewer would not repay making its keys
 _COLUMNS_A_TOP = 24  # making more keys than this for each tree costs more than its top saves
 _MIN_STEPS_FOR_CHAINS = 14  # that a row takes in a set; at 12, following chains took as long as crossing tops
-_MOST_TOP_BYTES = 2**28  # nor do perfect tops take more memory than their trees
+# Perfect tops take no more memory than their trees, nor than this, which the tops of so many trees could fill.
+_MOST_TOP_BYTES, _MOST_TOPS = 2**28, 2**18
 
 
 class Predictor:
@@ -137,7 +138,7 @@ class Predictor:
             traversal.chunk, n_keys = n_blocks * BLOCK, n_blocks * n_columns * COLUMN_KEYS
         elif "sums" in fields and traversal.scale == 1 and is_large and self._tops_pay(len(trees)):
             self._add_tops(traversal, cross_top)
-            n_bytes = min(max(self._n_bytes // _MODEL_TO_CHUNK, _NEAREST_BYTES), _CACHED_BYTES)
+            n_bytes = min(max(self._n_bytes // _MODEL_TO_KEYS, _FEWEST_KEY_BYTES), _MOST_KEY_BYTES)
             traversal.chunk = max(n_bytes // (8 * n_columns * TILE), 4) * TILE
             n_keys = traversal.chunk * ROW_KEYS * n_columns
         else:
@@ -160,7 +161,7 @@ class Predictor:
     @cached_property
     def _n_bytes(self) -> int:
         """Count the trees' memory."""
-        return sum(tree.nbytes for tree in self.trees)
+        return sum(tree.bytes_in_model for tree in self.trees)
 
     @cached_property
     def _shares(self) -> NDArray[np.float64]:
@@ -184,7 +185,7 @@ class Predictor:
 
     def _tops_pay(self, n_trees: int) -> bool:
         """Say whether perfect tops save time when each row crosses so many trees."""
-        return len(self._is_nominal) <= min(_COLUMNS_A_TOP * n_trees, MOST_COLUMNS)
+        return len(self._is_nominal) <= min(_COLUMNS_A_TOP * n_trees, MOST_COLUMNS) and len(self.trees) <= _MOST_TOPS
 
     def _add_tops(self, traversal: Traversal, cross: Any) -> None:
         """Give a traversal the perfect tops, which are built on first use, and the stages that cross them."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine.compiler.kernels import inline
-from sapwood.engine.compiler.structs import Floats, Halves, Ints, Longs, Struct, record, size, tail, zeroed
+from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, UnsignedShorts, record, size, tail, zeroed
 from sapwood.engine.inputs.matrix import Matrix
 from sapwood.engine.tree.nodes import TreeStruct, read_cell
 
@@ -29,8 +29,8 @@ class PerfectTops(Struct):
 
     depth: int
     stride: int  # from one tree's table to the next one's, in each of these arrays
-    places: Halves  # by node: where its key lies in a tile
-    places_if_missing: Halves  # the same, for rows that have both sets of keys
+    places: UnsignedShorts  # by node: where its key lies in a tile
+    places_if_missing: UnsignedShorts  # the same, for rows that have both sets of keys
     masks: Longs
     limits: Longs
     exits: Ints
@@ -68,9 +68,10 @@ class Block(Struct):
     count: int  # of the items
     is_one_row: bool
     is_finite: bool  # whether the answer for one row is
-    has_missing: bool  # unless `make_keys` has found no missing number in the chunk
+    has_missing: bool  # unless `make_keys` has found no missing value in the chunk
     # Items are dropped as they reach their leaves, and each keeps its first index as its *number*.
     current: Longs  # by item: its number << 32 | its node
+    values: Floats  # by item: its row's value in its node's column
     waiting: Longs  # the items whose tests have lists or tables
     n_waiting: int
     sums: Annotated[NDArray[Any], _SUM]
@@ -84,7 +85,7 @@ def make_block(traversal: Traversal, n_keys: int = 0) -> Block:
     """Allocate one thread's block, with a capacity of `n_keys` keys."""
     current, reached, rows, starts, waiting = np.empty((5, BLOCK), np.int64)
     block = Block(traversal=traversal, current=current, reached=reached, rows=rows, starts=starts, waiting=waiting)
-    block.has_missing = True
+    block.values, block.has_missing = np.empty(BLOCK), True
     if traversal.forest.move_by_tables:
         block.sums = np.empty(BLOCK, _SUM)
     if n_keys:

@@ -27,7 +27,7 @@ Four other searches can stand in for it.
 - `oblique.py` runs the usual search, and then tries the weighted sums of columns that `projections.py` proposes.
 
 In a table that is mostly zeros, dense or sparse, `chains.py` both searches and divides the large nodes, through
-`by_columns.py`, and moves only the rows that leave.
+`by_columns.py` and `listed_categories.py`, and moves only the rows that leave.
 
 A tuned constant's comment says what it trades off. Unless the comment also gives a source, no measurement of that value
 is on record.

@@ -1,7 +1,8 @@
 """Grow a *chain*: a run of nodes that each peel a few rows off, as columns that are mostly zeros make them.
 
 Each node costs only its columns' values that are not zero, and the rows that leave. The others stay where they are, and
-their statistics follow by subtraction. The splits are those that the usual stages would make.
+their statistics follow by subtraction. The splits are those that the usual stages would make. A nominal column is the
+exception: counting its categories passes over all the entries that the chain began with.
 """
 
 from typing import Any

@@ -94,17 +94,21 @@ def scan_lane(workspace: Workspace, index: int, is_binned: bool, bar: float) -> 
             last -= 1
         lowest = last_key_of(first - 1, commonest, shift, origin) + 1
         breadth = last_key_of(last, commonest, shift, origin) - lowest
-    near = workspace.scan.keys
-    for i in range(node.count):  # a cheap test first: the bins that matter mostly lie close together
-        # One unsigned comparison tests both ends of the range. Writing every item, and keeping it by advancing the
-        # count, avoids a branch.
-        near[picked] = i
-        picked += int(uint64(keys[i * width] - lowest) <= uint64(breadth))
+    # Each loop writes every entry, and keeps it by advancing the count, which avoids a branch.
+    near, is_wide = workspace.scan.keys, is_binned & (2 * breadth > group.high[index] - low)
+    if is_wide:
+        for i in range(node.count):
+            near[picked] = i
+            picked += bounds[bin_of(keys[i * width], commonest, shift, origin) * n_lanes] >= bar
+    else:  # a cheap test first: one unsigned comparison tries both ends of the range
+        for i in range(node.count):
+            near[picked] = i
+            picked += int(uint64(keys[i * width] - lowest) <= uint64(breadth))
     n_near, picked = picked, 0
     for i in range(n_near):
         key = keys[near[i] * width]
         items[picked] = key - low << 32 | near[i]
-        picked += (not is_binned) or bounds[bin_of(key, commonest, shift, origin) * n_lanes] >= bar
+        picked += is_wide | (not is_binned) or bounds[bin_of(key, commonest, shift, origin) * n_lanes] >= bar
     sort_items(workspace.sorter, items, picked, bit_length(group.high[index] - low))
 
     start = 0

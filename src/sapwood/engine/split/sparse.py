@@ -31,7 +31,7 @@ from sapwood.engine.tree.nodes import COLUMN_SHIFT
 
 # These estimates choose between reading by columns and by rows. In visits to one value of a column, they are the costs
 # of finding a column in a row, of drawing a column, and of listing and of sorting one of a row's values.
-_LOOK_UP, _DRAW, _LIST, _SORT = 16, 12, 3, 12
+_LOOK_UP, _DRAW, _LIST, _SORT = 16, 60, 3, 12
 
 
 def fewest_by_columns(problem: Problem) -> int:

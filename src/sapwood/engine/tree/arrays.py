@@ -41,7 +41,7 @@ class TreeArrays(NamedTuple):
         )
 
     @property
-    def nbytes(self) -> int:
+    def bytes_in_model(self) -> int:
         """Count the memory that the tree takes, with the Python objects that hold it in a model."""
         return sum(array.nbytes for array in self) + _BYTES_OF_OBJECTS
 
