@@ -10,11 +10,12 @@ import pandas as pd
 import pytest
 from distributed import get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 import sapwood
 from sapwood import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
 from sapwood.engine.binned import draw_counts
-from sapwood.learn.dask import passes
+from sapwood.learn.dask import levels, passes
 from sapwood.learn.dask.cluster import start_in_process
 
 
@@ -362,3 +363,15 @@ def test_workers_warn_of_another_spelling():
     model = DecisionTreeClassifier().fit(X, X["sex"] == "male")
     with pytest.warns(UserWarning, match="'Male'.*'male'"):
         model.predict(dd.from_pandas(X.replace("male", "Male"), 2)).compute()
+
+
+@pytest.mark.parametrize("model", [DecisionTreeRegressor(max_depth=9), RandomForestRegressor(2, max_depth=9)], ids=repr)
+def test_passing_over_only_the_rows_that_wait_changes_nothing(model, too_large, monkeypatch):
+    X, number, _, weights = table()
+    number, fitted = np.exp(2 * number), []  # a skewed target leaves a few nodes large
+    for share in 0.99, 0:
+        monkeypatch.setattr(levels, "_MOST_KEPT", share)
+        with get_task_stream() as stream:
+            fitted.append(clone(model).set_params(random_state=0).fit(*spread(X, number, weights)))
+        assert any("keep_rows" in str(task["key"]) for task in stream.data) == (share > 0)
+    assert_same(*fitted, X, exactly=True)

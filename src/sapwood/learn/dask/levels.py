@@ -1,7 +1,8 @@
 """A table that fits on no worker. The tops of all trees grow together, level by level, from sums over the partitions.
 
 A level takes one pass to sum the rows in bins, and one to fetch those of the bins in which a better cut may lie. Once a
-node's rows fit on a worker, they are brought together there, and the local engine grows the rest.
+node's rows fit on a worker, they are brought together there, and the local engine grows the rest. When few rows are in
+nodes that are still too large, the passes go over a copy of only those.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from sapwood.engine import ENTROPY
 from sapwood.engine.binned import COUNT, HIGH, MINUS_LOW, MOST_SHIFT, N_EDGES, WEIGHT, Sums, add_sums, child_seed
 from sapwood.learn.dask.cluster import Cluster, Future, log
 from sapwood.learn.dask.partial_trees import PartialNode, PartialTree
-from sapwood.learn.dask.passes import Job, Plan, finish_group, pick_rows, sum_part
+from sapwood.learn.dask.passes import Job, Plan, finish_group, keep_rows, pick_rows, sum_part
 from sapwood.learn.dask.split_finder import SplitFinder, list_stretches
 from sapwood.learn.pruning.sequence import prune_at
 from sapwood.model.grafting import graft
@@ -25,6 +26,7 @@ _ROWS_A_BIN = 16  # at least, in an average partition
 _VALUE_BYTES = 24  # of a row in a stretch
 _SEARCH_BYTES = 120  # the same, while it is searched
 _N_SEEDS = 2**31
+_MOST_KEPT = 0.4  # of the partitions' rows: copying fewer pays, since the passes that follow may then need no disk
 _LEVELS_DONE = 0.6  # on the progress bar
 
 
@@ -55,7 +57,11 @@ class Levels:
         ]
         start, n_levels = cluster.shares[1], np.log2(max(n_rows / self._most_rows, 1)) + 2
         waiting, small = [self._with_columns(partial.nodes[0]) for partial in partials], list[PartialNode]()
+        whole, n_kept = self._parts, float(n_rows)
         while waiting:
+            if (n_waiting := sum(node.n_rows for node in waiting)) < _MOST_KEPT * n_kept:
+                shared = cluster.broadcast((self._plan_for(waiting), [node.job() for node in waiting]))
+                self._parts, n_kept = [cluster.submit(keep_rows, part, shared) for part in self._parts], n_waiting
             done = 1 - np.exp(-2 * (waiting[0].depth + 1) / n_levels)
             cluster.shares = cluster.shares[1], start + (_LEVELS_DONE - start) * done
             children, waiting = self._split_level(waiting), []
@@ -66,6 +72,7 @@ class Levels:
                     small.append(node)
                 else:
                     waiting.append(self._with_columns(node))
+        self._parts = whole
         small.sort(key=lambda node: node.partial.index)
         cluster.shares = cluster.shares[1], 1.0
         jobs, sizes = [node.job() for node in small], [node.n_rows for node in small]

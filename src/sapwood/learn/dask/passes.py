@@ -104,7 +104,9 @@ def _find_rows(part: Part, plan: Plan, jobs: Sequence[Job]) -> Iterator[tuple[in
         partial = plan.partials[tree]
         weights = np.ones(len(part.matrix)) if part.weights is None else part.weights.copy()
         if plan.rate is not None:
-            weights *= draw_counts(np.full(len(weights), plan.rate), seed, part.first_row)
+            n_drawn = len(weights) if part.kept is None else part.kept.max(initial=-1) + 1
+            counts = draw_counts(np.full(n_drawn, plan.rate), seed, part.first_row)
+            weights *= counts if part.kept is None else counts[part.kept]
         rows = np.flatnonzero(weights > 0)
         leaves = Ensemble([replace(plan.like, arrays=partial)]).leaves_of(part.matrix, rows, 1) if len(rows) else rows
         by_leaf = _sort_by(rows, leaves, len(partial.nodes))
@@ -116,6 +118,22 @@ def _aligned(part: Part) -> Part:
     """An array that was sent, or spilled, may start anywhere."""
     matrix, bins = (np.require(array, requirements=["C", "A"]) for array in (part.matrix, part.bins))
     return part._replace(matrix=matrix, bins=bins)
+
+
+def keep_rows(part: Part, shared: tuple[Plan, list[Job]]) -> Part:
+    """Return the part with only the rows of some jobs."""
+    part, is_kept = _aligned(part), np.zeros(len(part.matrix), bool)
+    for _, rows, _ in _find_rows(part, *shared):
+        is_kept[rows] = True
+    rows = np.flatnonzero(is_kept)
+    return Part(
+        part.matrix[rows],
+        part.targets[rows],
+        None if part.weights is None else part.weights[rows],
+        part.first_row,
+        part.bins.reshape(part.matrix.shape)[rows].ravel(),
+        rows if part.kept is None else part.kept[rows],
+    )
 
 
 def sum_part(part: Part, shared: tuple[Plan, list[Job]]) -> Sums:

@@ -49,6 +49,7 @@ class Part(NamedTuple):
     weights: NDArray[np.float64] | None
     first_row: int = 0
     bins: NDArray[np.int16] = np.empty(0, np.int16)
+    kept: NDArray[np.int64] | None = None  # if it holds only some rows of its partition: which
 
 
 def _read(reading: Reading, n_parts: int, X: Any, y: Any, sample_weight: Any) -> tuple[Part, Summary]:
