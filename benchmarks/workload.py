@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
 
 BATCH = 20_000  # held-out rows, where the table can spare them
 
@@ -47,7 +48,8 @@ class Workload:
         if self.dtype:
             X = numeric(X).astype(self.dtype, order="C")
         # Generated tables come with a batch to spare, however few their training rows.
-        spare = BATCH if len(y) >= 2.5 * BATCH or not isinstance(self.source, RTable) else len(y) // 4
+        is_real = any(isinstance(part, RTable) for part in (self.source, *getattr(self.source, "args", ())))
+        spare = len(y) // 4 if is_real and len(y) < 2.5 * BATCH else BATCH
         train, test = np.split(np.random.default_rng(0).permutation(len(y)), [min(len(y) - spare, self.most_rows)])
         rows = getattr(X, "iloc", X)
         weights = np.random.default_rng(1).lognormal(size=len(train)) if self.weighted else None
@@ -62,6 +64,18 @@ def numeric(X):
         return X
     X = X.assign(**{name: pd.factorize(X[name], sort=True)[0] for name in X.select_dtypes(exclude="number")})
     return X.fillna(X.min() - 1).to_numpy()
+
+
+def one_hot(table):
+    """Give each category of a real table a column of 0 and 1."""
+    X, y = table()
+    return pd.get_dummies(X, dtype=int), y
+
+
+def word_counts(table, column):
+    """Count the words of a real table's column of text, in a sparse matrix."""
+    X, y = table()
+    return sparse.csr_array(CountVectorizer(dtype=np.float32).fit_transform(X[column].fillna(""))), y
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ GROUPS = ("tuned on", False, "#0072B2", -0.17), ("kept out of tuning", True, "#D
 def read_speedups(unseen):
     """Return the speed-ups as workloads × jobs."""
     rows = records.read("forests", unseen)["Speed-up over the fastest peer"]
-    return np.array([[row[job] for job in JOBS] for name, row in rows.items() if name != "geometric mean"])
+    return np.array([[row[job] for job in JOBS] for name, row in rows.items() if "mean" not in name])
 
 
 figure, ax = pyplot.subplots(figsize=(7.6, 3.8), layout="constrained")

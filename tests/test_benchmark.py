@@ -38,6 +38,7 @@ def headline_rows():
         "Fitting one tree; at depth 6": ("Tree", "Tree 6"),
         "Predicting in batches; at depth 8": ("Predict", "Predict 8"),
     }
+    groups[0].pop("mean, mostly zeros")
     rows = {start: [each[job] for each in means for job in pair] for start, pair in jobs.items()}
     return rows | {"Job": [len(group) for group in groups]}
 
@@ -79,7 +80,7 @@ def check_rows(text, expected):
         shown = re.findall(NUMBER, line.removeprefix(start))
         message = f"{start}: the page has {shown}, and the results have {values}"
         assert len(shown) == len(values), message
-        assert all(map(is_rounding_of, shown, values)), message
+        assert all(map(is_rounding_of, shown, values, strict=True)), message
 
 
 @pytest.fixture

@@ -24,12 +24,14 @@ from benchmarks.sections import (
     scaling,
     startup,
     textbook,
+    threads,
     tuning,
     variants,
 )
 
 SECTIONS = {
     "forests": forests,
+    "threads": threads,
     "inner-loops": inner_loops,
     "latency": latency,
     "memory": memory,

@@ -7,15 +7,14 @@ columns, and *Predict* one batch of held-out rows. A number is a limit on depth.
   its single tree is a forest of one.
 - YDF, and LightGBM's forest mode at limited depth, grow other trees. They count where their score is within three
   standard errors of Sapwood's, or better.
+- tl2cgen predicts with scikit-learn's forest, on dense rows and up to 25,000 nodes, or fewer for many classes. Its
+  time to compile is left out.
 - Sapwood reads frames as they are. The peers' times include an `OrdinalEncoder`, and oneDAL's the filling of blanks.
 - Other workloads are arrays of float32 or float64 in row order, on all threads, unless their names say otherwise.
 
-Among the workloads used in tuning:
-
-- Mostly-zero columns are the weak case. Exact splits peel a few rows off at a time, so on `zeros-classes` a row passes
-  about 96 tests in a tree. oneDAL and LightGBM are faster there in several jobs.
-- The largest ratios are where oneDAL cannot compete (entropy, absolute error, weights), or is slow (`classes-1k`).
-- On `rows-100` and `columns-5k` the seed moves a score by more than the gap between the libraries.
+The means leave out the workloads where no fast peer competes: oneDAL has no entropy, absolute error or Poisson
+deviance, and is slow with weights and with 1,000 classes. On `rows-100` and `columns-5k` the seed moves a score by more
+than the gap between the libraries.
 """
 
 from functools import partial
@@ -23,16 +22,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks import compiled_trees
 from benchmarks.libraries import LIBRARIES, predict, row_scores, timed_fit
-from benchmarks.report import cell, column, mean_ratio, ratio, table, target
+from benchmarks.report import cell, mean_ratio, ratio, table, target
 from benchmarks.timing import best_time
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import MOSTLY_ZEROS, WORKLOADS
 
 MODELS = {"Fit": ("RandomForest", None), "Fit 8": ("RandomForest", 8), "Tree": ("DecisionTree", None)}
 MODELS["Tree 6"] = "DecisionTree", 6
 PREDICTIONS = {"Predict": "Fit", "Predict 8": "Fit 8"}
 # The least geometric mean, and the least on any workload.
-TARGETS = {"Fit": (4, 2), "Tree": (2.5, 1.5), "Predict": (3, 2)}
+TARGETS = {"Fit": (5, 2.5), "Tree": (4, 2), "Predict": (4, 2)}
+UNSEEN_FIT, ON_ZEROS = (4, 2.5), (4, 2)
+UNCONTESTED = {"entropy-3", "absolute-error", "poisson", "weights", "classes-1k"}
 MOST_SHORTFALL = 3  # over this many workloads, chance alone would often pass two standard errors
 FEW_ROWS = 5000  # the seed then moves a score more than the held-out rows do, and their standard error misleads
 
@@ -41,16 +43,25 @@ class Run(NamedTuple):
     fit: float
     predict: float
     scores: np.ndarray
+    compiled: float | None = None  # the seconds in which tl2cgen predicts with this forest
 
 
-def measure(library, settings, data, repeats):
+def missing():
+    return [] if compiled_trees.is_installed() else ["tl2cgen"]
+
+
+def measure(library, settings, data, options):
+    repeats = options.repeats
     fit_seconds, model = timed_fit(library, settings, data, repeats)
     if model is None:
         return None
     predict_seconds, predicted = best_time(
         partial(predict, model, data), repeats if data.family != "DecisionTree" else 1
     )
-    return Run(fit_seconds, predict_seconds, row_scores(predicted, data))
+    run = Run(fit_seconds, predict_seconds, row_scores(predicted, data))
+    if library == "sklearn" and data.family != "DecisionTree" and not missing():
+        return run._replace(compiled=compiled_trees.time_compiled(model, data, options.threads, repeats))
+    return run
 
 
 def measure_all(workload, data, options):
@@ -59,8 +70,7 @@ def measure_all(workload, data, options):
     for job, (family, depth) in MODELS.items():
         settings = workload.settings(options.trees, options.threads) | {"max_depth": depth}
         tried = {
-            library: measure(library, settings, data._replace(family=family), options.repeats)
-            for library in options.libraries
+            library: measure(library, settings, data._replace(family=family), options) for library in options.libraries
         }
         runs[job] = {library: run for library, run in tried.items() if run}
     return runs
@@ -82,7 +92,28 @@ def contest(runs, timing):
         for library, run in runs.items()
         if library != "sapwood" and not (LIBRARIES[library].adapter and (shortfall(run, own) or 0) > MOST_SHORTFALL)
     ]
+    peers += [(run.compiled, "tl2cgen") for run in runs.values() if run.compiled and timing == "predict"]
     return own and getattr(own, timing), *min(peers, default=(None, "none"))
+
+
+def judge(speedups, jobs, unseen):
+    """Yield the table of speed-ups with their means, and the verdicts on them."""
+    groups = {"geometric mean": speedups.keys() - UNCONTESTED, "mean, mostly zeros": speedups.keys() & MOSTLY_ZEROS}
+    blank = dict.fromkeys(next(iter(speedups.values())), "")
+    means = {
+        title: blank | {job: mean_ratio(speedups[name][job] for name in names) for job in jobs}
+        for title, names in groups.items()
+        if names
+    }
+    yield table("Speed-up over the fastest peer", speedups | means)
+    for job in jobs:
+        usual = UNSEEN_FIT if unseen and job.startswith("Fit") else TARGETS[job.split()[0]]
+        for title, mean in means.items():
+            is_zeros = title != "geometric mean"
+            of_mean, of_each = ON_ZEROS if is_zeros else usual
+            each = {name: row[job] for name, row in speedups.items() if (name in MOSTLY_ZEROS) == is_zeros}
+            yield target(job, {title: mean[job]}, at_least=of_mean)
+            yield target(f"{job}, on each of {'those' if is_zeros else 'the workloads'}", each, at_least=of_each)
 
 
 def run(options):
@@ -104,12 +135,7 @@ def run(options):
         scores[name] = {library: run and f"{run.scores.mean():.4f}" for library, run in scores[name].items()}
         scores[name] |= {job: shortfall(found.get("sapwood"), found.get("sklearn")) for job, found in runs.items()}
 
-    means = {job: mean_ratio(column(speedups, job).values()) for job in jobs}
-    yield table("Speed-up over the fastest peer", speedups | {"geometric mean": dict.fromkeys(about, "") | means})
-    for job in jobs:
-        of_mean, of_each = TARGETS[job.split()[0]]
-        yield target(job, {"geometric mean": means[job]}, at_least=of_mean)
-        yield target(f"{job}, on every workload", column(speedups, job), at_least=of_each)
+    yield from judge(speedups, list(jobs), options.unseen)
     yield table("Seconds: Sapwood's, then the fastest peer's", seconds)
     yield table("A full forest's accuracy or R², and each model's shortfall from scikit-learn's", scores)
     judged = {name: row["Fit"] for name, row in scores.items() if name not in few_rows}
