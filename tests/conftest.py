@@ -19,7 +19,7 @@ def _dirty_memory():
     """A grower's uncleared arrays start as noise or as NaN, so that a kernel that counts on zeros fails."""
     allocate, random = workspace.uncleared, np.random.default_rng(0)
 
-    def dirty(length, dtype):
+    def dirty(length, dtype, is_filled=False):
         array = allocate(length, dtype)
         start = array.view(np.uint8)[: 2**18]
         start[:] = 255 if random.random() < 0.5 else np.frombuffer(random.bytes(len(start)), np.uint8)

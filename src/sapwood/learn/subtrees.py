@@ -19,13 +19,15 @@ from sapwood.runtime.threads import TICK_SECONDS, return_pool, take_pool
 
 Path = tuple[int, ...]  # the branches that lead to a node
 
-_WORK_A_SUBTREE = 2**17  # less is not worth a task
+_WORK_A_SUBTREE = 2**17  # in one level of a full tree: less is not worth a task
+_USUAL_DEPTH = 20  # of a large tree with no limit
 _MOST_SUBTREES, _MOST_LEVELS = 16, 7
 
 
-def count_subtrees(work: int) -> int:
+def count_subtrees(work: int, max_depth: int | None) -> int:
     """Return how many subtrees are worth growing apart, given the work of one level."""
-    return min(work // _WORK_A_SUBTREE, _MOST_SUBTREES) or 1
+    share_of_levels = min(max_depth or _USUAL_DEPTH, _USUAL_DEPTH) / _USUAL_DEPTH
+    return min(int(work * share_of_levels / _WORK_A_SUBTREE), _MOST_SUBTREES) or 1
 
 
 class _Growth:

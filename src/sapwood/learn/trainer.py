@@ -91,7 +91,7 @@ class Trainer:
 
     def alone(self, seed: int) -> Tree:
         """Grow the only tree of a fit, which then has all the threads."""
-        weights, n_subtrees = self.training.row_weights, count_subtrees(self.work)
+        weights, n_subtrees = self.training.row_weights, count_subtrees(self.work, self.settings.max_depth)
         n_leaves = self.settings.max_leaves
         if self._is_brief(1):
             arrays = grow(self.ranks, self.targets, weights, self.settings, seed)

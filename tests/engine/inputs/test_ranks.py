@@ -16,6 +16,8 @@ def test_ranks_are_those_of_numpy(n_rows, dtype, order):
         normal.round(1),
         normal.round(2),
         normal.round(3),  # too many values to hash
+        normal * (steps > 20),
+        np.where(steps > 15, abs(normal) * 1e-300 ** (steps % 2), -0.0),
         (steps > 47) * 300.0,
         steps - 7.0,
         steps * 1e7,
@@ -27,7 +29,9 @@ def test_ranks_are_those_of_numpy(n_rows, dtype, order):
     ]
     columns += [np.where(random.random(n_rows) < 0.3, np.nan, column) for column in columns]
     matrix = np.array(np.column_stack(columns), dtype, order=order)
-    ranks = rank_dense(matrix_struct(matrix), np.zeros(len(columns), bool), map)
+    ranks = rank_dense(
+        matrix_struct(matrix), np.zeros(len(columns), bool), lambda task, inputs: list(map(task, inputs))
+    )
     for column, values in zip(ranks.columns, matrix.T, strict=True):
         starts = np.arange(n_rows) * ranks.row_bytes + column["offset"]
         found = ranks.packed[starts[:, None] + np.arange(4)].view("<i4")[:, 0] & column["mask"]
@@ -35,3 +39,4 @@ def test_ranks_are_those_of_numpy(n_rows, dtype, order):
         assert_array_equal(found, expected)
         assert (column["n_values"], column["has_missing"]) == (expected.max(), not expected.all())
         assert column["commonest"] == np.bincount(expected).argmax()
+        assert column["n_commonest"] == np.bincount(expected).max()

@@ -52,9 +52,12 @@ def _check_addresses() -> None:
 _check_addresses()
 
 
-def uncleared(length: int, dtype: Any) -> NDArray[Any]:
-    """Allocate an aligned array with any contents, so that it can reuse freed memory. A fresh page is slow to get."""
-    if (n_bytes := length * np.dtype(dtype).itemsize) >= _HUGE_BYTES:
+def uncleared(length: int, dtype: Any, is_filled: bool = False) -> NDArray[Any]:
+    """Allocate an aligned array with any contents, so that it can reuse freed memory. A fresh page is slow to get.
+
+    If it `is_filled`, and not only used here and there, NumPy may give a large one huge pages.
+    """
+    if (n_bytes := length * np.dtype(dtype).itemsize) >= _HUGE_BYTES and not is_filled:
         return zeroed(length, dtype)
     memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
     return np.ndarray(length, dtype, memory, -address_of(memory) % _CACHE_LINE)

@@ -99,13 +99,15 @@ def _make_workspace(
     capacity = n_entries + WIDE
     n_bins = min(MAX_BINS, 4 * capacity) + WIDE
     n_sums = min(MAX_CELLS, n_bins * n_slots) * LANES * (MOMENTS if problem.criterion == SQUARED_ERROR else 1)
-    entries = uncleared((8 if problem.divides_rows else 2) * capacity, ENTRY)
+    entries = uncleared((8 if problem.divides_rows else 2) * capacity, ENTRY, is_filled=not problem.divides_rows)
     workspace = Workspace(
         entries=entries,
-        values=uncleared(2 * capacity, VALUE) if problem.criterion == SQUARED_ERROR else entries.view(VALUE),
+        values=uncleared(2 * capacity, VALUE, is_filled=True)
+        if problem.criterion == SQUARED_ERROR
+        else entries.view(VALUE),
         node=make_node(n_slots, problem.criterion, problem.selection, problem.n_outputs, problem.min_rows_leaf),
         group=Group(
-            keys=uncleared(capacity * LANES, np.int32),
+            keys=uncleared(capacity * LANES, np.int32, is_filled=True),
             cuts=uncleared(n_bins * LANES, np.int32),
             gains=uncleared(n_bins * LANES, np.float64),
             **zeroed_fields(np.int32, LANES, "commonest", "low", "high", "best_cuts", "drawn_cuts"),

@@ -8,7 +8,7 @@ Any other is packed into *items*, each a value's leading bits above its row, whi
 """
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -20,10 +20,13 @@ from sapwood.engine.compiler.structs import Bytes, Floats, Ints, Longs, Struct, 
 from sapwood.engine.inputs.matrix import Matrix, dense_value_at, prefetch_value
 from sapwood.engine.inputs.sorting import INDEX, Sorter, make_sorter, sort_by_keys, sortable
 
+type RunAll = Callable[[Callable[[Any], object], Sequence[Any]], object]  # does a task on each input, on any threads
+
 COLUMN = record(
     offset=np.int32,  # of its rank in a row's bytes
     mask=np.int32,  # keeps its rank's bytes of the four that are read
     commonest=np.int32,  # the rank that most rows have
+    n_commonest=np.int32,  # of a dense table: how many have it
     n_values=np.int32,  # distinct and known: its highest rank
     is_nominal=np.bool_,  # its rank is its category's code + 1, and has no order
     has_missing=np.bool_,
@@ -37,6 +40,7 @@ _VALUES_A_TASK = 2**17
 # A column is hashed if its values repeat this often, and are so few that their table stays in the cache.
 _REPEATS, _MOST_HASHED, _MOST_TRIES, _HASHED = 8, 2**11 - 1, 32, -1
 _ODD = 0x9E3779B97F4A7C15 - 2**64  # spreads keys over a table
+_MANY_ZEROS = 0.2  # of a column that is sorted: leaving out so many saves more than it costs
 _TILE = 256  # rows that stay in the cache while each column of a block is read
 _AHEAD = 16  # rows: a prefetch must be early enough to arrive, and late enough to stay in the cache
 
@@ -67,6 +71,7 @@ class _Scratch(Struct):
     keys: Longs  # columns × rows: each value as `sortable` gives it
     items: Longs  # columns × rows: a key's leading bits, and the row
     is_cut: Longs  # by column: whether its items lack some of their keys' bits; or `_HASHED` if it needs none
+    lengths: Longs  # by column that has items: how many. Among many zeros, only the first has one
     table: Ints  # open addressing: 1 + the number of the value that lies there, or 0
     tied: Longs  # the whole keys of a run of items with the same leading bits
     ranks: Ints  # columns × rows
@@ -83,19 +88,15 @@ def _count_together(n_columns: int) -> int:
     return min(max(n_columns // 16, 4), 64)
 
 
-def rank_dense(
-    matrix: Matrix, is_nominal: NDArray[np.bool_], run_all: Callable[[Callable[[Any], None], list[Any]], Iterable[None]]
-) -> RankStruct:
-    """Rank every column. `run_all(task, inputs)` is `map`, on as many threads as the caller likes."""
+def rank_dense(matrix: Matrix, is_nominal: NDArray[np.bool_], run_all: RunAll) -> RankStruct:
+    """Rank every column."""
     n_rows, n_columns = matrix.n_rows, len(is_nominal)
     columns = np.zeros(n_columns, COLUMN)
     columns["is_nominal"] = is_nominal
     ranks, step = RankStruct(matrix=matrix, columns=columns, n_columns=n_columns), max(1, _VALUES_A_TASK // n_rows)
-    list(
-        run_all(
-            lambda block: _measure(ranks, block[0], block[-1] + 1),
-            _blocks(np.arange(n_columns), max(step, 8, _count_together(n_columns))),
-        )
+    run_all(
+        lambda block: _measure(ranks, block[0], block[-1] + 1),
+        _blocks(np.arange(n_columns), max(step, 8, _count_together(n_columns))),
     )
     spans = columns["span"]
     _lay_out(ranks)
@@ -109,7 +110,7 @@ def rank_dense(
             scratches[thread] = own = _Scratch(ranks=np.empty(n_rows * min(n_counted, len(counted) or 1), np.int32))
             if width := min(step, len(sorted_)):
                 own.keys, own.items = np.empty((2, width * n_rows + _AHEAD), np.int64)
-                own.sorter, own.is_cut = make_sorter(n_rows), np.empty(width, np.int64)
+                own.sorter, (own.is_cut, own.lengths) = make_sorter(n_rows), np.empty((2, width), np.int64)
                 own.tied = np.empty(n_rows, np.int64)
                 own.table = np.empty(8 << min(n_rows // _REPEATS, _MOST_HASHED).bit_length(), np.int32)
         (scratch := scratches[thread]).indices = block
@@ -117,20 +118,31 @@ def rank_dense(
             scratch.counts = np.zeros(sum(spans[block].tolist()) + len(block) + _TILE, np.int32)
             return _count_block(ranks, scratch)
         n_left = _make_items(ranks, scratch)
-        scratch.items[: n_left * n_rows].reshape(n_left, n_rows).sort()
+        items, lengths = scratch.items[: n_left * n_rows].reshape(n_left, n_rows), scratch.lengths[:n_left].tolist()
+        for part in (
+            [items]
+            if min(lengths, default=n_rows) == n_rows
+            else (own[:n] for own, n in zip(items, lengths, strict=True))
+        ):
+            part.sort()
         return _rank_items(ranks, scratch)
 
-    list(run_all(rank_block, _blocks(sorted_, step) + _blocks(counted, n_counted)))
+    run_all(rank_block, _blocks(sorted_, step) + _blocks(counted, n_counted))
     ranks.has_missing = bool(columns["has_missing"].any())
     return ranks
 
 
-def list_distinct(ranks: RankStruct, values: NDArray[Any], run_all: Callable[[Any, range], Iterable[Any]]) -> None:
+def list_distinct(ranks: RankStruct, values: NDArray[Any], run_all: RunAll) -> None:
     """Fill in each ordered column's distinct values, for the searches that turn a value into a rank."""
     counts = ranks.columns["n_values"] * ~ranks.columns["is_nominal"]
-    ranks.distinct_starts = np.cumsum(counts, dtype=np.int64) - counts
-    listed = run_all(lambda i: np.unique(values[:, i])[: counts[i]], range(len(counts)))
-    ranks.distinct = np.concatenate(list(listed), dtype=np.float64)
+    starts, distinct = np.cumsum(counts, dtype=np.int64) - counts, np.empty(counts.sum())
+
+    def list_column(index: int) -> None:
+        """Write one column's values."""
+        distinct[starts[index] :][: counts[index]] = np.unique(values[:, index])[: counts[index]]
+
+    run_all(list_column, range(len(counts)))
+    ranks.distinct_starts, ranks.distinct = starts, distinct
 
 
 @kernel
@@ -174,12 +186,14 @@ def _count_values(values: Any, step: int, count: int, lowest: float, cells: Ints
 
     Those like the first are counted at once. In a column that is mostly zeros, each would wait for the last.
     """
-    n_others = 0
     for i in range(count):
         value = np.float64(values[i * step])
-        cells[i] = others[n_others] = cell = int(where(value == value, value - lowest + 1, 0.0))
-        n_others += cell != cells[0]
-    counts[cells[0]] += count - n_others
+        cells[i] = int(where(value == value, value - lowest + 1, 0.0))
+    first, n_others = cells[0], 0
+    for i in range(count):
+        others[n_others] = cell = cells[i]
+        n_others += cell != first
+    counts[first] += count - n_others
     for i in range(n_others):
         counts[others[i]] += 1
 
@@ -194,7 +208,7 @@ def _counts_to_ranks(column: Any, counts: Ints) -> None:
         if counts[cell] > most:
             most, column.commonest = counts[cell], rank
         counts[cell] = rank
-    column.n_values = rank
+    column.n_values, column.n_commonest = rank, most
 
 
 @routine
@@ -265,11 +279,34 @@ def _rank_by_hashing(ranks: RankStruct, column: Any, scratch: _Scratch, keys: Lo
         number, column.n_values = scratch.sorter.items[i] & INDEX, i + 1 - column.has_missing
         if counts[number] > most:
             most, column.commonest = counts[number], column.n_values
-        table[number] = column.n_values
+        table[number], column.n_commonest = column.n_values, most
     for row in range(n_rows):
         own[row] = table[own[row]]
     _pack(ranks, column, own, 0, n_rows)
     return True
+
+
+@inline
+def _drop_zeros(keys: Longs, items: Longs, n_rows: int) -> int:
+    """Drop the items of all zeros but the first, and return how many items are left."""
+    count, is_first = 0, True
+    for row in range(n_rows):
+        items[count], is_zero = items[row], keys[row] == 0
+        count, is_first = count + (is_first | (not is_zero)), is_first & (not is_zero)
+    return count
+
+
+@inline
+def _rank_zeros(column: Any, keys: Longs, own: Ints, n_rows: int, n_zeros: int) -> None:
+    """Give every zero the rank of the first, and count them."""
+    first = 0
+    while keys[first]:
+        first += 1
+    rank = own[first]
+    for row in range(first, n_rows):
+        own[row] = where(keys[row] == 0, rank, own[row])
+    if n_zeros > column.n_commonest or (n_zeros == column.n_commonest and rank < column.commonest):
+        column.commonest, column.n_commonest = rank, n_zeros
 
 
 @kernel
@@ -292,15 +329,18 @@ def _make_items(ranks: RankStruct, scratch: _Scratch) -> int:
         if _rank_by_hashing(ranks, ranks.columns[scratch.indices[position]], scratch, keys, items):
             scratch.is_cut[position] = _HASHED
             continue
-        n_left += 1
-        lowest, highest, used = -_MISSING_KEY, _MISSING_KEY, 0
+        lowest, highest, used, n_zeros = -_MISSING_KEY, _MISSING_KEY, 0, 0
         for row in range(n_rows):
             lowest = min(lowest, keys[row] if keys[row] != _MISSING_KEY else lowest)
-            highest, used = max(highest, keys[row]), used | keys[row]
+            highest, used, n_zeros = max(highest, keys[row]), used | keys[row], n_zeros + (keys[row] == 0)
         shift = max(bit_length(highest - lowest) + row_bits - 61, 0)
         scratch.is_cut[position] = used & (1 << shift) - 1 != 0
         for row in range(n_rows):
             items[row] = (keys[row] != _MISSING_KEY) * ((keys[row] >> shift) - (lowest >> shift) + 1) << row_bits | row
+        scratch.lengths[n_left], n_left = (
+            n_rows if n_zeros < n_rows * _MANY_ZEROS + 1 else _drop_zeros(keys, items, n_rows),
+            n_left + 1,
+        )
     return n_left
 
 
@@ -326,10 +366,10 @@ def _rank_items(ranks: RankStruct, scratch: _Scratch) -> None:
         if is_cut == _HASHED:
             continue
         keys, items = tail(scratch.keys, index * n_rows), tail(scratch.items, n_sorted * n_rows)
-        n_sorted += 1
+        length, n_sorted = scratch.lengths[n_sorted], n_sorted + 1
         column.has_missing = items[0] >> row_bits == 0
         previous = rank = run = most = at = settled = 0
-        while at < n_rows:
+        while at < length:
             item, ahead = items[at], items[at + _AHEAD] & mask
             differs = (item >> row_bits) != (previous >> row_bits)
             prefetch(own, ahead)
@@ -338,7 +378,7 @@ def _rank_items(ranks: RankStruct, scratch: _Scratch) -> None:
                 differs |= keys[(item & mask) * is_tied] != keys[(previous & mask) * is_tied]
                 if rarely(differs & is_tied & (at >= settled)):  # go back, and put the tie in order
                     at, settled = at - run, at
-                    while settled < n_rows and items[settled] >> row_bits == item >> row_bits:
+                    while settled < length and items[settled] >> row_bits == item >> row_bits:
                         settled += 1
                     _settle_ties(scratch, keys, tail(items, at), settled - at, mask)
                     previous, run = items[at], 0
@@ -347,5 +387,7 @@ def _rank_items(ranks: RankStruct, scratch: _Scratch) -> None:
             own[item & mask], at = rank, at + 1
             if run > most:
                 most, column.commonest = run, rank
-        column.n_values = rank
+        column.n_values, column.n_commonest = rank, most
+        if length < n_rows:
+            _rank_zeros(column, keys, own, n_rows, n_rows - length + 1)
         _pack(ranks, column, own, 0, n_rows)
