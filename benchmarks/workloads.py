@@ -119,3 +119,5 @@ MOSTLY_ZEROS = {
     "caravan",
     *(name for name in WORKLOADS if name.startswith(("zeros", "sparse", "one-hot", "words"))),
 }
+# No fast peer competes on these, so the means leave them out.
+UNCONTESTED = {"entropy-3", "absolute-error", "poisson", "weights", "classes-1k"}

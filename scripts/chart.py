@@ -9,6 +9,7 @@ from matplotlib import pyplot
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from benchmarks import records
+from benchmarks.workloads import UNCONTESTED
 
 DOCS = Path(__file__).parents[1] / "docs"
 JOBS = {
@@ -25,7 +26,9 @@ GROUPS = ("tuned on", False, "#0072B2", -0.17), ("kept out of tuning", True, "#D
 def read_speedups(unseen):
     """Return the speed-ups as workloads × jobs."""
     rows = records.read("forests", unseen)["Speed-up over the fastest peer"]
-    return np.array([[row[job] for job in JOBS] for name, row in rows.items() if "mean" not in name])
+    return np.array(
+        [[row[job] for job in JOBS] for name, row in rows.items() if "mean" not in name and name not in UNCONTESTED]
+    )
 
 
 figure, ax = pyplot.subplots(figsize=(7.6, 3.8), layout="constrained")

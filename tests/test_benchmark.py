@@ -12,6 +12,7 @@ from benchmarks import __main__ as command
 from benchmarks import records
 from benchmarks.libraries import LIBRARIES
 from benchmarks.report import table, target
+from benchmarks.workloads import UNCONTESTED
 
 ROOT = Path(__file__).parents[1]
 NUMBER = r"\d+(?:\.\d+)?"
@@ -40,7 +41,7 @@ def headline_rows():
     }
     groups[0].pop("mean, mostly zeros")
     rows = {start: [each[job] for each in means for job in pair] for start, pair in jobs.items()}
-    return rows | {"Job": [len(group) for group in groups]}
+    return rows | {"Job": [len(group.keys() - UNCONTESTED) for group in groups]}
 
 
 def peer_rows():

@@ -26,7 +26,7 @@ from benchmarks import compiled_trees
 from benchmarks.libraries import LIBRARIES, predict, row_scores, timed_fit
 from benchmarks.report import cell, mean_ratio, ratio, table, target
 from benchmarks.timing import best_time
-from benchmarks.workloads import MOSTLY_ZEROS, WORKLOADS
+from benchmarks.workloads import MOSTLY_ZEROS, UNCONTESTED, WORKLOADS
 
 MODELS = {"Fit": ("RandomForest", None), "Fit 8": ("RandomForest", 8), "Tree": ("DecisionTree", None)}
 MODELS["Tree 6"] = "DecisionTree", 6
@@ -34,7 +34,6 @@ PREDICTIONS = {"Predict": "Fit", "Predict 8": "Fit 8"}
 # The least geometric mean, and the least on any workload.
 TARGETS = {"Fit": (5, 2.5), "Tree": (4, 2), "Predict": (4, 2)}
 UNSEEN_FIT, ON_ZEROS = (4, 2.5), (4, 2)
-UNCONTESTED = {"entropy-3", "absolute-error", "poisson", "weights", "classes-1k"}
 MOST_SHORTFALL = 3  # over this many workloads, chance alone would often pass two standard errors
 FEW_ROWS = 5000  # the seed then moves a score more than the held-out rows do, and their standard error misleads
 

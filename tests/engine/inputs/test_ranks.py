@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from sapwood.engine.inputs.dense_ranks import rank_dense
 from sapwood.engine.inputs.matrix import matrix_struct
-from sapwood.engine.inputs.ranks import rank_dense
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 97, 4096, 40_000])

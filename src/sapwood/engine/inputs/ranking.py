@@ -13,8 +13,9 @@ from sapwood.data.matrix import Matrix
 from sapwood.data.schema import Holds, Kind, Schema
 from sapwood.engine.compiler.loader import load_engine
 from sapwood.engine.inputs.column_lists import list_columns
+from sapwood.engine.inputs.dense_ranks import list_distinct, rank_dense
 from sapwood.engine.inputs.matrix import matrix_struct
-from sapwood.engine.inputs.ranks import RankStruct, RunAll, list_distinct, rank_dense
+from sapwood.engine.inputs.ranks import RankStruct, RunAll
 from sapwood.engine.inputs.sparse_ranks import rank_sparse
 from sapwood.runtime.threads import count_threads, map_in_order
 
