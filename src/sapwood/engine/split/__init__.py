@@ -4,7 +4,7 @@ For each node, `grow/loop.py` computes the node statistics and calls the stage `
 split into the node's `pending` record, or a gain of −inf. If the gain suffices, the stage `problem.divide` makes the
 split. `node/state.py` defines entries, slots, segments and stages, and `grow/problem.py` chooses a fit's stages.
 
-The searches work on *ranks*, which `inputs/ranks.py` computes once for all trees. A node's columns are drawn in
+The searches work on *ranks*, which `inputs/ranking.py` makes once for all trees. A node's columns are drawn in
 *groups* of up to eight, one in each *lane* of a vector. A *key* is a rank as a lane sees it, with missing values moved
 to one end and categories put in an order. A *cut* sends left the keys at or below it.
 
