@@ -250,6 +250,7 @@ def test_a_swapped_tree_is_saved_with_its_own_draws(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded:DeprecationWarning")  # on purpose
 def test_a_fork_does_not_wait_for_another_threads_first_prediction(monkeypatch):
     busy, idle = (RandomForestClassifier(2).fit([[0], [1]], [0, 1]) for _ in range(2))
     entered, done, build = threading.Event(), threading.Event(), Predictor.__init__
