@@ -2,6 +2,7 @@
 
 import multiprocessing
 import threading
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -249,9 +250,8 @@ def test_a_swapped_tree_is_saved_with_its_own_draws(tmp_path):
         forest.save(tmp_path / "forest")
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded:DeprecationWarning")  # on purpose
 def test_a_fork_does_not_wait_for_another_threads_first_prediction(monkeypatch):
+    warnings.filterwarnings("ignore", ".*use of fork")  # a mark would lose to this module's
     busy, idle = (RandomForestClassifier(2).fit([[0], [1]], [0, 1]) for _ in range(2))
     entered, done, build = threading.Event(), threading.Event(), Predictor.__init__
 
