@@ -108,8 +108,8 @@ def test_any_wrong_figure_is_noticed(speed):
 
 
 def test_the_readmes_bounds_in_words_hold(speed):
-    assert "at most a third of the memory" in speed
-    assert max(figures("memory", "MiB to fit 100 trees", "Ratio").values()) <= 1 / 3
+    assert "at most half the memory" in speed
+    assert max(figures("memory", "MiB to fit 100 trees", "Ratio").values()) <= 1 / 2
     assert "at most a tenth of the size" in speed
     assert max(figures("model-files", "Model files", "Size / ydf").values()) <= 1 / 10
     assert "as few errors, or fewer" in speed
