@@ -5,10 +5,9 @@ import numpy as np
 from sapwood.engine.compiler.kernels import kernel
 from sapwood.engine.compiler.simd import WIDEST, bit_length, int32_at
 from sapwood.engine.compiler.structs import Longs, Struct, tail
-from sapwood.engine.inputs.ranks import RankStruct, RunAll
+from sapwood.engine.inputs.ranks import TILE, RankStruct, RunAll
 from sapwood.engine.inputs.sorting import Sorter, make_sorter, sort_items
 
-_TILE = 256  # rows that stay in the cache while each column is read
 _COLUMNS_A_TASK = 64  # whose ranks fill a cache line or more
 
 
@@ -23,7 +22,7 @@ class _Listing(Struct):
 def _list_others(ranks: RankStruct, listing: _Listing, first_column: int, stop_column: int) -> None:
     """Write a stretch of columns into `by_column`."""
     n_rows, found = ranks.matrix.n_rows, listing.sorter.items
-    for first in range(0, n_rows, _TILE):
+    for first in range(0, n_rows, TILE):
         for index in range(first_column, stop_column):
             column, count = ranks.columns[index], 0
             packed, row_bytes, mask, commonest = (
@@ -32,7 +31,7 @@ def _list_others(ranks: RankStruct, listing: _Listing, first_column: int, stop_c
                 column.mask,
                 column.commonest,
             )
-            for row in range(first, min(first + _TILE, n_rows)):
+            for row in range(first, min(first + TILE, n_rows)):
                 rank = int32_at(packed, row * row_bytes) & mask
                 found[count] = rank << 32 | row
                 count += rank != commonest
@@ -55,8 +54,6 @@ def list_columns(ranks: RankStruct, run_all: RunAll) -> None:
     def list_from(first: int) -> None:
         """List one task's columns."""
         own = counts[first : first + _COLUMNS_A_TASK]
-        _list_others(
-            ranks, _Listing(ends=ends, sorter=make_sorter(max(int(own.max()), _TILE))), first, first + len(own)
-        )
+        _list_others(ranks, _Listing(ends=ends, sorter=make_sorter(max(int(own.max()), TILE))), first, first + len(own))
 
     run_all(list_from, range(0, len(counts), _COLUMNS_A_TASK))

@@ -59,12 +59,11 @@ def rank_dense(matrix: Matrix, is_nominal: NDArray[np.bool_], run_all: RunAll) -
             return count_block(ranks, scratch)
         n_left = make_items(ranks, scratch)
         items, lengths = scratch.items[: n_left * n_rows].reshape(n_left, n_rows), scratch.lengths[:n_left].tolist()
-        for part in (
-            [items]
-            if min(lengths, default=n_rows) == n_rows
-            else (own[:n] for own, n in zip(items, lengths, strict=True))
-        ):
-            part.sort()
+        if min(lengths, default=n_rows) == n_rows:
+            items.sort()  # one call, which matters to a small table
+        else:
+            for column_items, length in zip(items, lengths, strict=True):
+                column_items[:length].sort()
         return rank_items(ranks, scratch)
 
     run_all(rank_block, _blocks(sorted_, step) + _blocks(counted, n_counted))
