@@ -104,16 +104,22 @@ def has_all_columns(X: Any, schema: Schema) -> bool:
 
 
 def encode(
-    X: Any, schema: Schema, tested: Callable[[], Array] | None = None, warn: Warn | None = None, n_jobs: int | None = 1
+    X: Any,
+    schema: Schema,
+    tested: Callable[[], Array] | None = None,
+    warn: Warn | None = None,
+    n_jobs: int | None = 1,
+    may_be_loose: bool = False,
 ) -> Matrix:
     """Encode `X` as the table behind `schema` was encoded.
 
     With `tested`, which gives a mask of the columns that a model tests, the others may be absent. `warn` is told
-    of columns that have lost their names, and of far too many unseen categories.
+    of columns that have lost their names, and of far too many unseen categories. Sparse rows that are only to
+    go down trees `may_be_loose`.
     """
     if type(X) is np.ndarray and X.shape == schema.plain_row and X.dtype in _FLOATS:
         return X if X.flags.carray else X.copy()  # the checks below would be most of one row's time
-    if not isinstance(X, _NOT_SPARSE) and isinstance(X := read_sparse(X), SparseRows) and schema.numeric:
+    if not isinstance(X, _NOT_SPARSE) and isinstance(X := read_sparse(X, may_be_loose), SparseRows) and schema.numeric:
         _match_columns(Source(X.shape, X.__getitem__), schema, tested, warn)
         return X
     source = _open(_dense(X))

@@ -118,7 +118,7 @@ class BaseModel(MultiOutputMixin, Estimator):
 
     def _encode(self, X: Any) -> tuple[FittedModel, Matrix]:
         model = self._model()
-        return model, encode(X, model.ensemble.schema, model.ensemble.tested, warn, model.n_jobs)
+        return model, encode(X, model.ensemble.schema, model.ensemble.tested, warn, model.n_jobs, True)
 
     def _mean(self, X: Any) -> NDArray[np.float64]:
         if type(X) is not np.ndarray and is_dask(X):
@@ -126,7 +126,7 @@ class BaseModel(MultiOutputMixin, Estimator):
 
             return lazy_mean(self._model(), X)
         ensemble = (model := self._model()).ensemble
-        return model.mean(encode(X, ensemble.schema, ensemble.tested, warn, model.n_jobs))
+        return model.mean(encode(X, ensemble.schema, ensemble.tested, warn, model.n_jobs, True))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict each row's class or number.

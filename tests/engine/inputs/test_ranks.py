@@ -28,10 +28,24 @@ def test_ranks_are_those_of_numpy(n_rows, dtype, order):
         np.full(n_rows, 0.1),
     ]
     columns += [np.where(random.random(n_rows) < 0.3, np.nan, column) for column in columns]
-    matrix = np.array(np.column_stack(columns), dtype, order=order)
-    ranks = rank_dense(
-        matrix_struct(matrix), np.zeros(len(columns), bool), lambda task, inputs: list(map(task, inputs))
-    )
+    check_ranks(np.array(np.column_stack(columns), dtype, order=order))
+
+
+@pytest.mark.parametrize("n_columns", [16, 31, 33, 70, 600])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_wide_tables_of_small_whole_numbers_have_the_ranks_of_numpy(n_columns, dtype):
+    random = np.random.default_rng(n_columns)
+    matrix = random.integers(random.choice([1, 2, 3, 255], n_columns), size=(700, n_columns)).astype(dtype)
+    matrix *= random.random(matrix.shape) < random.choice([0.02, 0.5, 1], n_columns)
+    matrix[:, ::7] = np.where(random.random(matrix[:, ::7].shape) < 0.2, np.nan, matrix[:, ::7] - 3)
+    for column, late in zip(range(20, n_columns, 40), [0.5, 300, np.inf, -np.inf] * 4, strict=False):
+        matrix[690, column] = late
+    check_ranks(matrix)
+
+
+def check_ranks(matrix):
+    n_rows, n_columns = matrix.shape
+    ranks = rank_dense(matrix_struct(matrix), np.zeros(n_columns, bool), lambda task, inputs: list(map(task, inputs)))
     for column, values in zip(ranks.columns, matrix.T, strict=True):
         starts = np.arange(n_rows) * ranks.row_bytes + column["offset"]
         found = ranks.packed[starts[:, None] + np.arange(4)].view("<i4")[:, 0] & column["mask"]

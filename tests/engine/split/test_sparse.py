@@ -73,6 +73,19 @@ def test_repeats_and_stored_zeros_mean_what_they_do_in_scipy_and_stay():
     assert X.data.tolist() == [1, 2, 0, 5]
 
 
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@pytest.mark.parametrize("values", [[1.0, 2.0], [-2.0, 0.0, 1.0, 3.0]])
+def test_unsorted_rows_with_repeats_are_predicted_as_their_array(criterion, values):
+    random = np.random.default_rng(0)
+    X = sparse.csr_array((random.choice(values, 1200), random.integers(60, size=1200), np.arange(301) * 4))
+    stored, dense = X.indices.copy(), X.toarray()
+    model = make_tree(criterion).fit(dense, (dense[:, ::2].sum(axis=1) > 2).astype(int))
+    assert_array_equal(model.apply(X), model.apply(dense))
+    assert_allclose(model.shap_values(X), model.shap_values(dense))
+    assert model.explain(X) == model.explain(dense)
+    assert_array_equal(X.indices, stored)
+
+
 def test_memory_follows_the_values_of_a_vast_matrix():
     X = sparse.random_array((100_000, 100_000), density=2e-5, rng=0, format="lil")
     y = np.arange(100_000) % 2

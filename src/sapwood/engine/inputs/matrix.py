@@ -21,7 +21,8 @@ class Matrix(Struct):
     column_step: int
     is_sparse: bool  # then `doubles` holds the values that are not zero
     starts: Longs  # if sparse: where each row starts in `doubles`, as in CSR
-    columns: Ints  # if sparse: the column of each stored value, ascending within a row
+    columns: Ints  # if sparse: the column of each stored value, ascending within a row unless it `is_loose`
+    is_loose: bool  # only in predicting. Values that a row stores for one column then add up
 
 
 def matrix_struct(values: Any) -> Matrix:
@@ -31,6 +32,7 @@ def matrix_struct(values: Any) -> Matrix:
     if not isinstance(values, np.ndarray):
         matrix.doubles, matrix.starts = values.values, values.starts
         matrix.columns, matrix.is_sparse = values.columns, True
+        matrix.is_loose = values.is_loose
         return matrix
     matrix.row_step, matrix.column_step = (n_columns, 1) if values.flags.c_contiguous else (1, n_rows)
     if values.dtype == np.float32:
@@ -58,6 +60,18 @@ def index_of(matrix: Matrix, row: int, column: int) -> int:
     return at if at < stop and matrix.columns[at] == column else -1
 
 
+@routine
+def _stored_value(matrix: Matrix, row: int, column: int) -> float:
+    """Return one value of a sparse matrix."""
+    if not matrix.is_loose:
+        at = index_of(matrix, row, column)
+        return matrix.doubles[at] if at >= 0 else 0.0
+    value = 0.0
+    for at in range(matrix.starts[row], matrix.starts[row + 1]):
+        value += where(matrix.columns[at] == column, matrix.doubles[at], 0.0)
+    return value
+
+
 @inline
 def dense_value_at(matrix: Matrix, row: int, column: int) -> float:
     """Return one value of a dense matrix."""
@@ -68,10 +82,7 @@ def dense_value_at(matrix: Matrix, row: int, column: int) -> float:
 @inline
 def value_at(matrix: Matrix, row: int, column: int) -> float:
     """Return one value of a dense or sparse matrix."""
-    if matrix.is_sparse:
-        at = index_of(matrix, row, column)
-        return matrix.doubles[at] if at >= 0 else 0.0
-    return dense_value_at(matrix, row, column)
+    return _stored_value(matrix, row, column) if matrix.is_sparse else dense_value_at(matrix, row, column)
 
 
 @inline

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.engine.compiler.kernels import routine
-from sapwood.engine.compiler.simd import bit_length, prefetch
+from sapwood.engine.compiler.kernels import inline, routine
+from sapwood.engine.compiler.simd import bit_length, bits, load, prefetch
 from sapwood.engine.compiler.structs import Bytes, Floats, Ints, Longs, Struct, record, tail
 from sapwood.engine.inputs.matrix import Matrix
 from sapwood.engine.inputs.sorting import Sorter
@@ -26,11 +26,10 @@ COLUMN = record(
     n_values=np.int32,  # distinct and known: its highest rank
     is_nominal=np.bool_,  # its rank is its category's code + 1, and has no order
     has_missing=np.bool_,
-    lowest=np.float64,
-    highest=np.float64,  # infinite unless the values are whole
     span=np.int64,  # highest − lowest + 1 where the values are whole and close enough to count; else 0
 )
 TILE = 256  # rows that stay in the cache while each column of a block is read
+BYTES_COMPARED = 32
 AHEAD = 16  # rows: a prefetch must be early enough to arrive, and late enough to stay in the cache
 
 
@@ -63,17 +62,22 @@ class Scratch(Struct):
     lengths: Longs  # by column that has items: how many. Among many zeros, only the first has one
     table: Ints  # open addressing: 1 + the number of the value that lies there, or 0
     tied: Longs  # the whole keys of a run of items with the same leading bits
-    ranks: Ints  # columns × rows
-    counts: Ints  # for each column in turn: by whole value, with the missing ones first; then room for a tile
+    ranks: Ints  # by row
+    lows: Floats  # by column of the table, which all threads share: its lowest value
+    highs: Floats  # likewise its highest, or infinity unless its values are whole
+    counts: Ints  # for each column in turn, by cell
+    starts: Longs  # where each column's counts start, and the last one's end
+    cells: Ints  # two tiles
 
 
 @routine
-def pack(ranks: RankStruct, column: Any, own: Ints, start: int, stop: int) -> None:
-    """Write one column's ranks into its bytes of a stretch of rows, lowest byte first."""
-    packed, row_bytes, width = tail(ranks.packed, column.offset), ranks.row_bytes, bit_length(column.mask)
-    for row in range(start, stop if width <= 8 else start):
+def pack(ranks: RankStruct, column: Any, own: Ints, start: int, count: int) -> None:
+    """Write some ranks into a column's bytes of the rows from `start` on, lowest byte first."""
+    row_bytes, width = ranks.row_bytes, bit_length(column.mask)
+    packed = tail(ranks.packed, start * row_bytes + column.offset)
+    for row in range(count if width <= 8 else 0):
         packed[row * row_bytes] = own[row]
-    for row in range(start, stop if width > 8 else start):
+    for row in range(count if width > 8 else 0):
         at, rank = row * row_bytes, own[row]
         prefetch(packed, at + AHEAD * row_bytes)
         packed[at], packed[at + 1] = rank, rank >> 8
@@ -81,3 +85,10 @@ def pack(ranks: RankStruct, column: Any, own: Ints, start: int, stop: int) -> No
             packed[at + 2] = rank >> 16
         if width > 24:
             packed[at + 3] = rank >> 24
+
+
+@inline
+def differing_bytes(one: Bytes, other: Bytes, start: int, stop: int) -> int:
+    """Return a bit for each of the `BYTES_COMPARED` from `start` in which two rows differ, up to `stop`."""
+    differ = bits(load(one, start, BYTES_COMPARED) != load(other, start, BYTES_COMPARED))
+    return differ & (1 << min(stop - start, BYTES_COMPARED)) - 1

@@ -13,7 +13,7 @@ from sapwood.engine.compiler.simd import bit_length, prefetch, rarely, where
 from sapwood.engine.compiler.structs import Ints, Longs, size, tail
 from sapwood.engine.inputs.matrix import dense_value_at, prefetch_value
 from sapwood.engine.inputs.ranks import AHEAD, TILE, RankStruct, Scratch, pack
-from sapwood.engine.inputs.sorting import INDEX, sort_by_keys, sortable
+from sapwood.engine.inputs.sorting import INDEX, make_sorter, sort_by_keys, sortable
 
 _MISSING_KEY = -(0x7FF8 << 48)  # below −inf
 # A column is hashed if its values repeat this often, and are so few that their table stays in the cache.
@@ -22,9 +22,13 @@ _ODD = 0x9E3779B97F4A7C15 - 2**64  # spreads keys over a table
 _MANY_ZEROS = 0.2  # of a column that is sorted: leaving out so many saves more than it costs
 
 
-def make_table(n_rows: int) -> Ints:
-    """Allocate a hash table that a column's values fill to an eighth at most."""
-    return np.empty(8 << min(n_rows // _REPEATS, _MOST_HASHED).bit_length(), np.int32)
+def make_scratch(n_rows: int, width: int) -> Scratch:
+    """Allocate the scratch for blocks of so many columns. A column's values fill its table to an eighth at most."""
+    scratch = Scratch(ranks=np.empty(n_rows, np.int32), sorter=make_sorter(n_rows), tied=np.empty(n_rows, np.int64))
+    scratch.keys, scratch.items = np.empty((2, width * n_rows + AHEAD), np.int64)
+    scratch.is_cut, scratch.lengths = np.empty((2, width), np.int64)
+    scratch.table = np.empty(8 << min(n_rows // _REPEATS, _MOST_HASHED).bit_length(), np.int32)
+    return scratch
 
 
 @routine
