@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sapwood.data.table import Table
 
-__all__ = ["load_planets", "load_tennis", "load_titanic"]
+__all__ = ["load_credit", "load_planets", "load_tennis", "load_titanic"]
 
 _PLANETS = {
     "size": ["Big"] * 4 + ["Small"] * 4,
@@ -37,8 +37,22 @@ def load_titanic(*, return_X_y: bool = False) -> Table | tuple[Table, NDArray[np
     return (table.drop("survived"), np.where(table["survived"], "survived", "died")) if return_X_y else table
 
 
+def load_credit(*, return_X_y: bool = False) -> Any:
+    """The 4,454 applications for credit of R's `modeldata`, with text and blanks, and their `Status`: good or bad.
+
+    The data is by Lluís A. Belanche Muñoz, by way of Gaston Sanchez.
+
+    >>> X, y = load_credit(return_X_y=True)
+    >>> X.shape, int((y == "bad").sum())
+    ((4454, 13), 1254)
+    """
+    numbers = "Seniority Time Age Expenses Income Assets Debt Amount Price"
+    table = _read("credit.csv", **dict.fromkeys(numbers.split(), int))
+    return (table.drop("Status"), table["Status"]) if return_X_y else table
+
+
 def load_tennis(*, return_X_y: bool = False) -> Any:
-    """The 14 days of J. R. Quinlan's "Induction of Decision Trees" (1986), and whether to `add_tree_shap` on each.
+    """The 14 days of J. R. Quinlan's "Induction of Decision Trees" (1986), and whether to `play` on each.
 
     >>> load_tennis()[:2]
     outlook  temperature  humidity  windy  play
