@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from sapwood.analysis.measures.split_table import split_table
     from sapwood.analysis.report.page import report
     from sapwood.analysis.steps.worked_steps import worked_steps
+    from sapwood.analysis.thresholds import choose_threshold
     from sapwood.data.files.tables import read_table
     from sapwood.data.table import Table
+    from sapwood.estimators.chaid import CHAIDClassifier, CHAIDRegressor
     from sapwood.estimators.forest import (
         ExtraTreesClassifier,
         ExtraTreesRegressor,
@@ -46,6 +48,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "C45Classifier",
+    "CHAIDClassifier",
+    "CHAIDRegressor",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreeClassifier",
@@ -60,6 +64,7 @@ __all__ = [
     "RandomForestRegressor",
     "Table",
     "ask",
+    "choose_threshold",
     "classification_error",
     "compare",
     "datasets",
@@ -99,6 +104,8 @@ _MODULES = {
     "explain.draw.svg": "export_svg",
     "explain.draw.plots": "plot_importances plot_oob_curve plot_pruning",
     "estimators.forest": "ExtraTreesClassifier ExtraTreesRegressor RandomForestClassifier RandomForestRegressor",
+    "estimators.chaid": "CHAIDClassifier CHAIDRegressor",
+    "analysis.thresholds": "choose_threshold",
     "estimators.optimal": "OptimalTreeClassifier OptimalTreeRegressor",
     "estimators.saving": "load",
     "estimators.textbook": "C45Classifier HuntClassifier ID3Classifier",

@@ -33,7 +33,8 @@ def test_class_scores_equal_scikit_learns(model, n_classes):
     X, y, weights = make_rows(1, n_classes)
     found, shares, answers = evaluate(model, X, y, weights), model.predict_proba(X), model.predict(X)
     areas = [metrics.roc_auc_score(y == code, shares[:, code], sample_weight=weights) for code in range(n_classes)]
-    assert found.scores == pytest.approx(
+    usual_scores = "accuracy", "auc", "log_loss"
+    assert {name: found.scores[name] for name in usual_scores} == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(y, answers, sample_weight=weights),
             "auc": np.mean(areas),
@@ -41,7 +42,7 @@ def test_class_scores_equal_scikit_learns(model, n_classes):
         }
     )
     usual = np.bincount(y, weights) / weights.sum()
-    assert found.baseline == pytest.approx({"accuracy": usual.max(), "auc": 0.5, "log_loss": -usual @ np.log(usual)})
+    assert [found.baseline[name] for name in usual_scores] == pytest.approx([usual.max(), 0.5, -usual @ np.log(usual)])
     matrix = np.column_stack(list(found.confusion.drop("actual").values()))
     assert_allclose(matrix, metrics.confusion_matrix(y, answers, sample_weight=weights))
     assert_allclose(found.by_class["recall"], metrics.recall_score(y, answers, average=None, sample_weight=weights))
@@ -67,7 +68,7 @@ def test_calibration_speaks_of_the_rarer_class_or_the_one_that_is_named():
     table = evaluate(model, X, new).calibration
     assert_allclose([table["predicted"], table["observed"]], [[0.1, 0.4], [0.2, 0.5]])
     assert_allclose(evaluate(model, X, new, pos_label="a").calibration["observed"], [0.5, 0.8])
-    with pytest.raises(ValueError, match=r"pos_label='c'.*\['a', 'b'\]"):
+    with pytest.raises(ValueError, match=r"pos_label names 'c'.*\['a', 'b'\]"):
         evaluate(model, X, y, pos_label="c")
 
 

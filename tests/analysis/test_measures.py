@@ -84,7 +84,6 @@ def test_the_best_row_is_the_trees_root(branching):
 def test_bad_calls():
     X, y = load_tennis(return_X_y=True)
     for arguments, words in [
-        ({"column": "outlook"}, "'outlook' is nominal"),
         ({"column": "sky"}, "column must.*outlook"),
         ({"criterion": "best"}, "criterion"),
         ({"branching": 3}, "branching"),

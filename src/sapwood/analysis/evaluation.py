@@ -1,6 +1,6 @@
 """Score a model's answers beside a baseline. Python, the command line and the report take their figures here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from sapwood.analysis.scores.base import Answered, Evaluation
 from sapwood.analysis.scores.classes import ClassEvaluation
 from sapwood.analysis.scores.numbers import NumberEvaluation
 from sapwood.learn.dataset import Dataset
-from sapwood.learn.metrics import read_like, scoring_weights
+from sapwood.learn.metrics import as_population, read_like, scoring_weights
+from sapwood.model.decision import Decision, code_of, read_costs
 from sapwood.model.estimator import Estimator, model_of
 from sapwood.model.fitted import FittedModel
 from sapwood.model.tasks.base import Numbers, Task
@@ -21,43 +22,68 @@ def answer_rows(model: FittedModel, rows: Dataset, kept: Any = None) -> list[Ans
     """For each output, a fitted model's answers for the rows that have a weight, or for those `kept`."""
     kept = scoring_weights(rows) > 0 if kept is None else kept
     matrix = rows.matrix if kept.dtype == bool and kept.all() else rows.matrix[kept]
-    return _by_output(rows, kept, model.sparse_mean(matrix) if model.classes else model.mean(matrix))
+    if not model.classes:
+        return _by_output(model, rows, kept, model.mean(matrix))
+    answered = _by_output(model, rows, kept, model.sparse_mean(matrix))
+    if model.is_forest or model.trees[0].divides_rows:
+        return answered
+    leaves = model.ensemble.leaves(matrix, model.n_jobs)[:, 0]
+    return [part._replace(leaves=leaves) for part in answered]
 
 
-def answered_out_of_bag(rows: Dataset, means: Numbers) -> list[Answered] | None:
+def answered_out_of_bag(model: FittedModel, rows: Dataset, means: Numbers) -> list[Answered] | None:
     """The same, from rows × slots of means that are NaN for a row that every tree drew. None if all are."""
     if not (kept := (scoring_weights(rows) > 0) & ~np.isnan(means[:, 0])).any():
         return None
     if rows.task.classes is None:
-        return _by_output(rows, kept, means[kept])
-    return _by_output(rows, kept, SparseMeans(sparse.csr_array(means[kept]), np.arange(kept.sum())))
+        return _by_output(model, rows, kept, means[kept])
+    return _by_output(model, rows, kept, SparseMeans(sparse.csr_array(means[kept]), np.arange(kept.sum())))
 
 
-def _by_output(rows: Dataset, kept: Any, means: Any) -> list[Answered]:
+def _by_output(model: FittedModel, rows: Dataset, kept: Any, means: Any) -> list[Answered]:
     task, targets, weights = rows.task, rows.targets[kept], scoring_weights(rows)[kept]
     if task.classes is None:
         return [Answered(truth, answers, weights) for truth, answers in zip(targets.T, means.T, strict=True)]
-    codes = np.where(targets < 0, -1, targets - task.starts)
-    return [Answered(truth, answers, weights) for truth, answers in zip(codes.T, means.split(task), strict=True)]
+    outputs = zip(np.where(targets < 0, -1, targets - task.starts).T, means.split(task), strict=True)
+    return [Answered(truth, answers, weights, answers.choices(model.decision)) for truth, answers in outputs]
 
 
-def evaluation_of(task: Task, parts: Sequence[Answered], output: int = 0, pos_label: Any = None) -> Evaluation:
-    """Score one output, whose parts may each have another model's answers."""
-    labels = task.classes[output].tolist() if task.classes else []
-    if pos_label is not None and pos_label not in labels:
-        remedy = f"Choose from {labels[:10]}." if labels else "This model predicts numbers: leave it out."
-        raise ValueError(f"pos_label={pos_label!r} is not one of the model's classes. {remedy}")
+def evaluation_of(task: Task, parts: Sequence[Answered], focus: Decision, output: int = 0) -> Evaluation:
+    """Score one output, whose parts may each have another model's answers, by the class and the costs of `focus`."""
     if task.classes:
-        return ClassEvaluation(parts, task.classes[output], None if pos_label is None else labels.index(pos_label))
+        return ClassEvaluation(parts, task.classes[output], focus.positive, focus.costs)
     return NumberEvaluation(parts)
 
 
-def evaluations(task: Task, answered: list[Answered], pos_label: Any = None) -> list[Evaluation]:
-    """Score each output."""
-    return [evaluation_of(task, [part], output, pos_label) for output, part in enumerate(answered)]
+def evaluations(model: FittedModel, answered: list[Answered]) -> list[Evaluation]:
+    """Score each output, with the model's own costs and any class of interest that it was given."""
+    return [evaluation_of(model.task, [part], model.decision, output) for output, part in enumerate(answered)]
 
 
-def evaluate(model: Estimator, X: Any, y: Any, sample_weight: Any = None, pos_label: Any = None) -> Any:
+def evaluations_in_full(
+    model: FittedModel, answered: list[Answered], pos_label: Any = None, costs: Any = None
+) -> list[Evaluation]:
+    """Score each output. Two classes always have one of interest, which of several outputs is the rarer here."""
+    if (classes := model.classes) is None:
+        if pos_label is not None or costs is not None:
+            name, given = ("costs", costs) if pos_label is None else ("pos_label", pos_label)
+            raise ValueError(f"{name}={given!r} names no class, as this model predicts numbers: leave it out.")
+        return evaluations(model, answered)
+    if not isinstance(costs, Mapping | None):
+        raise TypeError(f"costs must be a dict of (true class, predicted class) and its cost. Got {costs!r}.")
+    found = list[Evaluation]()
+    for part, own in zip(answered, classes, strict=True):
+        positive = model.positive if pos_label is None else code_of(pos_label, own, "pos_label")
+        if positive is None and len(own) == 2:
+            positive = int(part.weights[part.truth == 0].sum() >= part.weights[part.truth == 1].sum())
+        table = model.decision.costs if costs is None else read_costs(costs, own)
+        found.append(ClassEvaluation([part], own, positive, table))
+    return found
+
+
+def evaluate(
+    model: Estimator, X: Any, y: Any, sample_weight: Any = None, pos_label: Any = None, *, costs: Any = None
+) -> Any:
     """Score a fitted model on some rows, beside a baseline that gives them all one answer.
 
     Parameters
@@ -66,14 +92,17 @@ def evaluate(model: Estimator, X: Any, y: Any, sample_weight: Any = None, pos_la
     X, y
         The rows and their right answers. A class that the model never saw is a wrong answer.
     sample_weight : array-like of shape (rows,), default=None
-        A weight of 0 is the same as no row.
+        A weight of 0 is the same as no row. Under `class_prior`, the rows are also weighed to those shares.
     pos_label : label, default=None
-        The class of `calibration`.
+        The class of interest; by default the model's.
+    costs : dict, default=None
+        By default the model's. These score its answers, and do not change them.
 
     Returns
     -------
     Evaluation, or a list of them for several outputs
-        With the dicts `scores` and `baseline`, and the tables `confusion`, `by_class` and `calibration`.
+        With the dicts `scores` and `baseline`, the tables `confusion`, `by_class`, `gains`, `thresholds`, `roc`,
+        `precision_recall` and `calibration`, and `plot`.
 
     Examples
     --------
@@ -88,5 +117,6 @@ def evaluate(model: Estimator, X: Any, y: Any, sample_weight: Any = None, pos_la
     low                  1              2
     """
     fitted = model_of(model, "evaluate")
-    found = evaluations(fitted.task, answer_rows(fitted, read_like(fitted, (X, y, sample_weight))), pos_label)
+    rows = as_population(fitted, read_like(fitted, (X, y, sample_weight)))
+    found = evaluations_in_full(fitted, answer_rows(fitted, rows), pos_label, costs)
     return found if len(found) > 1 else found[0]

@@ -16,8 +16,9 @@ from sapwood.estimators.base import BaseModel, read_unweighted
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.fingerprint import share_recognised
 from sapwood.learn.folds import Fold, make_folds, training_weights, unit_of_each_row
-from sapwood.learn.metrics import read_like
+from sapwood.learn.metrics import as_population, read_like
 from sapwood.learn.units import Units, find_units
+from sapwood.model.decision import LIKELIEST, Decision
 from sapwood.model.estimator import Estimator, model_of
 from sapwood.model.fitted import FittedModel
 from sapwood.runtime.progress import Progress
@@ -47,8 +48,9 @@ def recorded_score(model: Estimator, key: str) -> Any:
 
 class Trial(NamedTuple):
     answered: Answered
-    n_leaves: int
+    n_leaves: float
     seconds: float
+    decision: Decision = LIKELIEST
 
 
 class Folding:
@@ -72,13 +74,20 @@ class Folding:
     def try_fold(self, model: BaseModel, fold: Fold, as_one_leaf: bool = False) -> Trial:
         """Rows with no weight are absent from a fit."""
         load_engine()  # or the first fit's time might include compiling
-        fitted, start = clone(model), perf_counter()
+        fitted, start, task = clone(model), perf_counter(), self.training.task
+        is_open = (
+            model.pos_label is None
+            and model.class_prior is None
+            and (model.costs, model.decision_threshold) != (None, None)
+        )
+        if is_open and task.classes and task.rarer is not None:
+            fitted.pos_label = task.classes[0][task.rarer]  # in a fold, the other class may be the rarer
         fitted.fit(*self._data[:2], training_weights(self.training, fold), groups=self._groups)
         seconds = perf_counter() - start
         fitted = fitted.prune("ccp_alpha", ccp_alpha=_NO_SPLIT) if as_one_leaf else fitted
         found = model_of(fitted)
-        (answered,) = answer_rows(found, read_like(found, self._data, warns=False), fold[1])
-        return Trial(answered, found.n_leaves, seconds)
+        (answered,) = answer_rows(found, as_population(found, read_like(found, self._data, warns=False)), fold[1])
+        return Trial(answered, found.n_leaves, seconds, found.decision)
 
     def _score(self, model: BaseModel, folds: list[Fold], method: str, as_one_leaf: bool) -> HeldOutScore:
         """The folds share the model's `time_limit`, if it has one."""
@@ -90,9 +99,9 @@ class Folding:
             model = clone(model).set_params(time_limit=seconds / len(folds))
         with Progress("Scoring on held-out rows") as progress:
             for fold in folds:
-                parts.append(self.try_fold(model, fold, as_one_leaf).answered)
+                parts.append((trial := self.try_fold(model, fold, as_one_leaf)).answered)
                 progress.show(len(parts) / len(folds))
-        return HeldOutScore(method, evaluation_of(self.training.task, parts))
+        return HeldOutScore(method, evaluation_of(self.training.task, parts, trial.decision))
 
     def score_by_folds(self, model: BaseModel, as_one_leaf: bool = False) -> HeldOutScore | None:
         """Repeat the whole fit without each fold, or only without the first in a large table. None for a tiny table.

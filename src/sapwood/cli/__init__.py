@@ -17,6 +17,7 @@ from sapwood.cli.rank import rank
 from sapwood.cli.show import show
 from sapwood.cli.steps import steps
 from sapwood.cli.support.failures import guarded
+from sapwood.cli.threshold import threshold
 
 app = typer.Typer(
     name="sapwood",
@@ -46,6 +47,6 @@ def main(
     """Exact, fast decision trees and random forests that take real tables as they are."""
 
 
-for command in demo, fit, predict, evaluate, compare, rank, steps, show, export, ask:
+for command in demo, fit, predict, evaluate, threshold, compare, rank, steps, show, export, ask:
     summary, _, examples = cleandoc(command.__doc__ or "").partition("\n\nExamples:")
     app.command(help=summary, epilog=examples and f"\b\nExamples:{examples}")(guarded(command))

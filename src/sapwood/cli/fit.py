@@ -83,6 +83,7 @@ def fit(
     Examples:
       sapwood fit data.csv --target y
       sapwood fit sales.xlsx --target price --drop notes --report price.html
+      sapwood fit loans.csv --target status --cost bad:good=5
       sapwood fit data.csv.gz --target y --algorithm forest --out model.sapwood
       sapwood fit 'sales/*.parquet' --target y --scheduler tcp://localhost:8786
     """
@@ -98,6 +99,7 @@ def fit(
     check_settings(algorithm, settings)
     has_files = bool(out or report)
 
+    from sapwood.analysis.intervals import record_errors
     from sapwood.cli.support.dataset import read_cases
     from sapwood.cli.support.training import fit_and_score, prepare
 
@@ -124,6 +126,8 @@ def fit(
         scored, held_out = fit_and_score(model, cases), None
     records = {key: score and score.as_record() for key, score in scored._asdict().items()}
     model.source_ = cases.source | {"algorithm": algorithm} | records
+    if errors := scored.held_out and record_errors(scored.held_out.evaluation):
+        model.source_["errors"] = errors
     if out:
         model.save(out)
     if report:

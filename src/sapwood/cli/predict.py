@@ -1,7 +1,9 @@
 """`sapwood predict`."""
 
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sapwood.cli.support import flags
+from sapwood.cli.support.deciding import DECIDING
 from sapwood.cli.support.output import tell
 from sapwood.cli.support.paths import check_outputs
 from sapwood.runtime.kinds import ANSWERS, PACKED, plain_suffix
@@ -17,6 +20,7 @@ from sapwood.runtime.kinds import ANSWERS, PACKED, plain_suffix
 if TYPE_CHECKING:
     from sapwood.cli.support.writing import Writer
     from sapwood.data.unseen import Unseen
+    from sapwood.estimators.base import BaseModel
     from sapwood.model.fitted import FittedModel
 
 _SEPARATORS = {".tsv": "\t", ".jsonl": None, ".ndjson": None}
@@ -62,19 +66,18 @@ def _open_writer(out: Path | None, suffix: str, verbatim: bool, stack: ExitStack
     return stack.enter_context(closing(writer))
 
 
-def _answer(model: FittedModel, X: Any, n_rows: int, with_shares: bool) -> dict[str, Any]:
+def _answer(model: FittedModel, matrix: Any, with_shares: bool) -> dict[str, Any]:
     import numpy as np
     import polars as pl
 
     task, means, columns = model.task, np.empty((0, len(model.task.of_slots))), {}
     codes = [np.empty(0, int)] * task.count
-    if n_rows:
-        matrix = model.ensemble.encode(X, warns=False)
+    if matrix is not None:
         if task.classes and not with_shares:
-            codes = model.likeliest(matrix)
+            codes = model.choices(matrix)
         else:
             means = model.mean(matrix)
-            codes = [each.argmax(axis=1) for each in task.split(means)]
+            codes = list(map(model.decision.choose, task.split(means)))
     for output, own in enumerate(task.split(means)):
         output_name = task.names[output] if task.names else output + 1
         tag = f"_{output_name}" if task.count > 1 else ""
@@ -89,6 +92,37 @@ def _answer(model: FittedModel, X: Any, n_rows: int, with_shares: bool) -> dict[
     return columns
 
 
+def _extras(estimator: BaseModel, leaf: bool, explain: bool, interval: float | None) -> Callable[[Any], dict[str, Any]]:
+    """Check what else is asked for, and return what gives its columns for some encoded rows, or for None."""
+    import polars as pl
+
+    from sapwood.analysis.intervals import Intervals
+    from sapwood.explain.text.reasons import explain_paths
+    from sapwood.explain.text.votes import explain_votes
+    from sapwood.model.estimator import model_of, view_of
+
+    model, intervals = model_of(estimator), None if interval is None else Intervals(estimator, interval)
+    if leaf and model.is_forest:
+        raise typer.BadParameter("A row has a leaf in each tree of a forest. Leave it out.", param_hint="--leaf")
+
+    def columns_of(matrix: Any) -> dict[str, Any]:
+        columns, is_empty = dict[str, Any](), matrix is None
+        if intervals:
+            ends: Any = ([], []) if is_empty else intervals.of(matrix)
+            columns |= {name: pl.Series(end, dtype=pl.Float64) for name, end in zip(("low", "high"), ends, strict=True)}
+        if leaf:
+            columns["leaf"] = pl.Series(
+                [] if is_empty else model.ensemble.leaves(matrix, model.n_jobs)[:, 0], dtype=pl.Int64
+            )
+        if explain:
+            word = partial(explain_votes, model) if model.is_forest else partial(explain_paths, view_of(estimator, ""))
+            texts = pl.Series([] if is_empty else list(word(matrix)), dtype=pl.String)
+            columns["reasons"] = texts.str.replace_all(r"(because|:)\n\s*", "$1 ").str.replace_all(r"\n\s*", "; ")
+        return columns
+
+    return columns_of
+
+
 def _count_unseen(X: dict[str, Any], unseen: Unseen) -> None:
     import polars as pl
 
@@ -97,7 +131,7 @@ def _count_unseen(X: dict[str, Any], unseen: Unseen) -> None:
     unseen.add(dict(new.alias("value").value_counts().iter_rows()), len(values))
 
 
-@flags.with_flags(reading=flags.READING)
+@flags.with_flags(deciding=DECIDING, reading=flags.READING)
 def predict(
     path: flags.Model,
     data: flags.Data,
@@ -114,6 +148,12 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", "--proba", help="Add each class's probability.")
     ] = False,
+    leaf: Annotated[bool, typer.Option("--leaf", help="Add the number of a tree's leaf.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Add the reasons, in words.")] = False,
+    interval: Annotated[
+        float | None,
+        typer.Option(metavar="LEVEL", help="Add an interval, such as 0.9: for the number, or for a leaf's rate."),
+    ] = None,
     keep: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Carry a column of the input along. Repeatable.")
     ] = None,
@@ -124,6 +164,7 @@ def predict(
     ] = False,
     jobs: Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads.  [default: all]")] = None,
     *,
+    deciding: dict[str, Any],
     reading: dict[str, Any],
 ) -> None:
     """Answer each row of a file of any size, in order, as CSV.
@@ -146,10 +187,11 @@ def predict(
     from sapwood.model.estimator import model_of
     from sapwood.runtime.progress import Progress
 
-    estimator = load_model(path).set_params(n_jobs=jobs)
+    estimator = load_model(path, deciding=deciding).set_params(n_jobs=jobs)
     model, n_empty = model_of(estimator), 0
     if probabilities and not model.classes:
         raise typer.BadParameter("This model predicts numbers, which have none.", param_hint="--probabilities")
+    extras = _extras(estimator, leaf, explain, interval) if leaf or explain or interval is not None else None
     reader = ModelReader(estimator, data, options, keep or ())
     step = max(_MOST_ANSWER_CELLS // (len(model.task.of_slots) if probabilities else 1), 1)
     unseen = [Unseen(column) for column in compress(model.schema.columns, model.tested()) if column.holds == "text"]
@@ -167,7 +209,8 @@ def predict(
                 )
             n_empty += int(batch.empty_rows().sum())
             X = reader.inputs(batch)
-            answers = _answer(model, X, len(batch), probabilities)
+            matrix = model.ensemble.encode(X, warns=False) if len(batch) else None
+            answers = _answer(model, matrix, probabilities) | (extras(matrix) if extras else {})
             if clash := answers.keys() & set(carried):
                 raise ValueError(
                     f"{reader.origin.name} has a column {min(clash)!r} already. Rename it, or leave it out."

@@ -1,20 +1,24 @@
 """`sapwood show`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from sapwood.cli.support import flags
+from sapwood.cli.support.deciding import DECIDING
 from sapwood.cli.support.output import as_records, say, say_json
 from sapwood.cli.support.paths import check_outputs
 
 
+@flags.with_flags(deciding=DECIDING)
 def show(
     path: flags.Model,
     tree: flags.TreeNumber = None,
     max_depth: flags.Depth = None,
     rules: Annotated[bool, typer.Option("--rules", help="Print a rule for each leaf.")] = False,
     as_json: flags.Json = False,
+    *,
+    deciding: dict[str, Any],
 ) -> None:
     """Print a saved tree, or what matters to a forest.
 
@@ -27,7 +31,7 @@ def show(
     check_outputs({}, path)
     if max_depth is not None and (rules or as_json):
         raise typer.BadParameter("It does not apply with --rules or --json.", param_hint="--max-depth")
-    model = load_model(path, tree, needs_tree=rules or max_depth is not None)
+    model = load_model(path, tree, needs_tree=rules or max_depth is not None, deciding=deciding)
     if as_json:
         say_json(as_records(model.rules()) if rules else describe_model(model))
     elif rules:

@@ -17,6 +17,9 @@ def steps(
     target: flags.Target,
     algorithm: AlgorithmName = "cart",
     max_nodes: Annotated[int, typer.Option(metavar="N", min=1, help="How many nodes, level by level.")] = 15,
+    subsets: Annotated[
+        bool, typer.Option("--subsets", help="List every subset of a small column's categories.")
+    ] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, with formulas in LaTeX.")] = False,
     as_json: flags.Json = False,
     *,
@@ -46,7 +49,7 @@ def steps(
     cases = read_with_notes(data, target, columns, reading).for_folds()
     model = prepare(algorithm, settings, cases)
     model.fit(cases.X, cases.y, cases.weights, groups=cases.groups)
-    document = sapwood.worked_steps(model, cases.X, cases.y, cases.weights, max_nodes=max_nodes)
+    document = sapwood.worked_steps(model, cases.X, cases.y, cases.weights, max_nodes=max_nodes, subsets=subsets)
     if as_json:
         say_json({"text": str(document), "markdown": document.markdown()})
     else:

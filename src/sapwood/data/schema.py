@@ -129,6 +129,14 @@ class Schema:
         """Return the shape of one row as an array that needs no encoding and no names, if there can be one."""
         return (1, len(self.columns)) if self.numeric and not self.named else None
 
+    def position_of(self, column: Any) -> int:
+        """Return the position of a column that is given by its name or its position."""
+        if isinstance(column, str) and column in self.names:
+            return self.names.index(column)
+        if isinstance(column, int | np.integer) and -len(self.names) <= column < len(self.names):
+            return int(column) % len(self.names)
+        raise ValueError(f"column must be the name or position of one of {self.names[:20]}. Got {column!r}.")
+
     def forgetting(self, indices: Iterable[int]) -> Schema:
         """The schema without the levels of these columns."""
         chosen = set(indices)

@@ -17,9 +17,9 @@ take and return arrays and plain records. The structs that kernels work in never
 """
 
 from sapwood.engine.compiler.loader import load_engine
-from sapwood.engine.grow.candidates import Candidates, Root, candidates
+from sapwood.engine.grow.candidates import Candidates, Merges, Root, Stumps, candidates
 from sapwood.engine.grow.interface import Job, OpenNode, SharedTree, Subtree, Weights, grow
-from sapwood.engine.grow.limits import TO_AVERAGE, TO_READ, Limits
+from sapwood.engine.grow.limits import TO_AVERAGE, TO_READ, Chaid, Limits
 from sapwood.engine.inputs.hashing import hash_matrix, number_hashes
 from sapwood.engine.inputs.random import draw_rows
 from sapwood.engine.inputs.ranking import Ranks, rank_table
@@ -48,6 +48,8 @@ from sapwood.engine.predict.tree_shap import add_tree_shap
 from sapwood.engine.prune.held_out import SortedShares, sum_losses
 from sapwood.engine.prune.pessimistic import PRUNE_SLACK, estimate_errors
 from sapwood.engine.prune.subtrees import no_worse_as_leaves, weakest_links
+from sapwood.engine.split.bins import MOST_BINS, BinnedRanks, bin_table
+from sapwood.engine.split.merging import MOST_GROUPS, Significance, significance_of
 from sapwood.engine.tree.arrays import BY_NODE, TreeArrays, narrowed, stretches
 from sapwood.engine.tree.nodes import MAX_COLUMNS
 from sapwood.engine.tree.passes import nearest_above, sum_paths, sum_subtrees
@@ -68,6 +70,8 @@ __all__ = [
     "GINI",
     "MAX_COLUMNS",
     "MAX_ENTRIES",
+    "MOST_BINS",
+    "MOST_GROUPS",
     "POISSON",
     "PRUNE_SLACK",
     "SLACK",
@@ -76,12 +80,15 @@ __all__ = [
     "TO_AVERAGE",
     "TO_READ",
     "AnswersBySize",
+    "BinnedRanks",
     "Candidates",
+    "Chaid",
     "ClassFigures",
     "ClassShares",
     "Job",
     "Limits",
     "MergedRows",
+    "Merges",
     "OpenNode",
     "Plan",
     "Predictor",
@@ -90,13 +97,16 @@ __all__ = [
     "Search",
     "SharedTree",
     "Shuffler",
+    "Significance",
     "SortedShares",
     "Stop",
+    "Stumps",
     "Subtree",
     "Targets",
     "TreeArrays",
     "Weights",
     "add_tree_shap",
+    "bin_table",
     "candidates",
     "draw_rows",
     "estimate_errors",
@@ -110,6 +120,7 @@ __all__ = [
     "no_worse_as_leaves",
     "number_hashes",
     "rank_table",
+    "significance_of",
     "stretches",
     "sum_classes",
     "sum_losses",

@@ -2,10 +2,12 @@
 
 import os
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from types import FunctionType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +23,11 @@ from sapwood.explain.text.reasons import Explanations
 from sapwood.explain.text.votes import explain_votes
 from sapwood.learn.dataset import Dataset, Reading, read_dataset
 from sapwood.learn.metrics import score_answers
+from sapwood.model.decision import Asked, Decision, decide
 from sapwood.model.estimator import Estimator
 from sapwood.model.fitted import FittedModel
 from sapwood.model.shapley import expected_values, shapley_values
-from sapwood.model.statistics import Statistics, as_shares
+from sapwood.model.statistics import Statistics, as_shares, rarer_class
 from sapwood.model.tasks.base import Task
 from sapwood.model.tasks.classification import Classification
 from sapwood.model.tasks.regression import Regression
@@ -50,6 +53,10 @@ class BaseModel(MultiOutputMixin, Estimator):
     n_jobs: int | None
     _task: ClassVar[type[Task]]
     _fits_on_cluster: ClassVar[bool] = False
+    costs: Any = None  # these four are parameters of classifiers
+    decision_threshold: Any = None
+    pos_label: Any = None
+    class_prior: Any = None
     _fitted_model: FittedModel
     _last_change: ClassVar[object] = None  # a new object whenever any fitted estimator gets another `tree_`
 
@@ -80,20 +87,36 @@ class BaseModel(MultiOutputMixin, Estimator):
     def _model(self) -> FittedModel:
         if (model := self.__dict__.get("_fitted_model")) is None:
             check_is_fitted(self, "_fitted_model")
-        elif self.n_jobs is model.n_jobs and self._votes() is model.votes:
+        elif self._is_as_set(model):
             return model
-        if not (self.n_jobs is None or (isinstance(self.n_jobs, int | np.integer) and self.n_jobs)):
-            self._validate_params()  # it was set after the fit
+        self._validate_params()  # some were set after the fit
         return self._as_set(self._fitted_model)
+
+    def _is_as_set(self, model: FittedModel) -> bool:
+        asked = self.costs, self.decision_threshold, self.pos_label
+        return self.n_jobs is model.n_jobs and self._votes() is model.votes and asked == model.decision.asked
+
+    def _decide(self, task: Task, rarer: Callable[[], int]) -> Decision:
+        return decide(Asked(self.costs, self.decision_threshold, self.pos_label), task, rarer)
 
     def _as_set(self, model: FittedModel) -> FittedModel:
         """Give a model the parameters that act when it predicts."""
-        votes = self._votes()
-        return (
-            model
-            if self.n_jobs is model.n_jobs and votes is model.votes
-            else replace(model, n_jobs=self.n_jobs, votes=votes)
-        )
+        if self._is_as_set(model):
+            return model
+        decision = self._decide(model.task, partial(rarer_class, model.trees[0]))
+        return replace(model, n_jobs=self.n_jobs, votes=self._votes(), decision=decision)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Those that only decide, such as `costs`, act on a fitted model at once."""
+        super().set_params(**params)
+        if "_fitted_model" in vars(self) and params.keys() & Asked._fields:
+            with suppress(ValueError):  # they may be meant for the next fit; any use before it raises again
+                self._follow(self._model())
+        return self
+
+    def _follow(self, model: FittedModel) -> None:
+        """Keep the model as it now predicts, so that it need not be worked out for each call."""
+        self._fitted_model = replace(model, ensemble=self._fitted_model.ensemble)
 
     def _votes(self) -> bool:
         return False
@@ -102,7 +125,13 @@ class BaseModel(MultiOutputMixin, Estimator):
         return self._model()
 
     def _reading(self) -> Reading:
-        return Reading(self._task, self.categorical_features, self.class_weight, n_jobs=self.n_jobs)
+        return Reading(self._task, self.categorical_features, self.class_weight, False, self.n_jobs, self.class_prior)
+
+    def _read_rows(self, reading: Reading, *data: Any) -> Dataset:
+        """Read the arguments of `fit`, and refuse a decision that does not suit them before any tree grows."""
+        training = read_dataset(reading, *data)
+        self._decide(training.task, int)
+        return training
 
     def _show(self, model: FittedModel) -> dict[str, Any]:
         """Return the fitted attributes that follow from a model."""
@@ -174,7 +203,7 @@ class BaseModel(MultiOutputMixin, Estimator):
         """Each row's answer with its reasons, in words.
 
         A tree gives the row's path, or the mixture of leaves where C4.5 divides it. A forest gives the vote, and the
-        five columns that moved the answer most by `shap_values`.
+        five columns that moved the answer most by `shap_values`; or with a class of interest, moved its probability.
 
         Returns
         -------
@@ -203,7 +232,7 @@ class BaseModel(MultiOutputMixin, Estimator):
         -------
         ndarray of shape (rows, columns), with a last axis for classes or for several outputs
             A list of them for several outputs of classes. A row's values and `expected_value_` add up to its
-            `predict_proba` or `predict`.
+            `predict_proba` or `predict`. With `pos_label`, there is no last axis: the values are that class's.
 
         Examples
         --------
@@ -213,13 +242,16 @@ class BaseModel(MultiOutputMixin, Estimator):
         (2.0, [[3.0, 3.0]])
         """
         model, matrix = self._encode(X)
-        return model.task.by_output(shapley_values(model, matrix))
+        return self._of_interest(model, shapley_values(model, matrix))
+
+    def _of_interest(self, model: FittedModel, by_slot: NDArray[np.float64]) -> Any:
+        return model.task.by_output(by_slot) if self.pos_label is None else by_slot[..., model.positive]
 
     @property
     def expected_value_(self) -> Any:
         """The mean prediction over the training weight, from which `shap_values` count."""
         model = self._model()
-        value = model.task.by_output(expected_values(model))
+        value = self._of_interest(model, expected_values(model))
         return float(value) if isinstance(value, np.ndarray) and not value.ndim else value
 
     def __sklearn_tags__(self) -> Any:
@@ -270,11 +302,11 @@ def install[Fitted: BaseModel](estimator: Fitted, model: FittedModel, **attribut
 
     Nothing else changes an estimator's model, so a fit that fails leaves the earlier one whole.
     """
-    own, shown = estimator.__dict__, estimator._show(model)
+    own, shown = estimator.__dict__, estimator._show(model := estimator._as_set(model))
     had_tree = "tree_" in own
     for name in own.keys() & _SET_BY_SOME_FITS:
         del own[name]
-    own.update(shown, _fitted_model=estimator._as_set(model), **attributes)
+    own.update(shown, _fitted_model=model, **attributes)
     if had_tree:  # only now, or a forest that is predicting might keep the old tree as the latest
         BaseModel._last_change = object()
     return estimator

@@ -19,7 +19,7 @@ from sapwood.estimators import parameters
 from sapwood.estimators.base import MAX_SEED, BaseModel, install, is_float32
 from sapwood.estimators.base_tree import BaseTree, with_tree
 from sapwood.estimators.members import follow_edits, model_of_forest, trees_of
-from sapwood.learn.dataset import Dataset, read_dataset
+from sapwood.learn.dataset import Dataset
 from sapwood.learn.fingerprint import taking_fingerprint
 from sapwood.learn.forest.draws import describe_draws, draws_of, find_indices, grew_on, keep_order
 from sapwood.learn.forest.out_of_bag import permutation_importances, predict_out_of_bag, score_out_of_bag
@@ -70,8 +70,9 @@ class BaseForest(BaseModel):
             if groups is not None:
                 raise ValueError("groups is not supported on a cluster, where no row is out of bag. Leave it out.")
             return self._fit_on_cluster((X, y, sample_weight))
-        reading, balance_each = self._reading(), self.bootstrap and self.class_weight == "balanced_subsample"
-        training = read_dataset(
+        reading = self._reading()
+        balance_each = self.bootstrap and self.class_weight == "balanced_subsample" and self.class_prior is None
+        training = self._read_rows(
             reading._replace(class_weight=None) if balance_each else reading, X, y, sample_weight, groups
         )
         kept = list(self.estimators_) if self.warm_start and "estimators_" in vars(self) else []
@@ -98,11 +99,12 @@ class BaseForest(BaseModel):
         random, n_new = check_random_state(self.random_state), int(self.n_estimators) - len(kept)
         weigh_rows = weigher(training, bootstrap, balance_each)
         trainer = Trainer(training, settings, self.n_jobs, draws)
-        notes: dict[str, Any] = {}
+        task, notes = training.task, dict[str, Any]()
         if self.tune and kept and "best_params_" in vars(self):
             notes = {name: vars(self)[name] for name in ("best_params_", "tuning_table_")}
         elif self.tune:
-            notes = tune(trainer, int(deepcopy(random).randint(MAX_SEED)), int(self.n_estimators), weigh_rows)
+            seed, decision = int(deepcopy(random).randint(MAX_SEED)), self._decide(task, lambda: task.rarer or 0)
+            notes = tune(trainer, seed, int(self.n_estimators), weigh_rows, decision)
         if best := notes.get("best_params_", {}):
             trainer = trainer.with_settings(max_columns=best["max_features"], min_rows_split=best["min_samples_split"])
         with taking_fingerprint(training, 1 if has_other_rows else self.n_jobs) as take_fingerprint:
@@ -118,7 +120,9 @@ class BaseForest(BaseModel):
         if self.oob_score or self.quantiles:
             means, notes["oob_curve_"] = predict_out_of_bag(model, training)
             if self.oob_score:
-                notes |= score_out_of_bag(training, means, self.oob_score if callable(self.oob_score) else None)
+                notes |= score_out_of_bag(
+                    training, means, model.decision, self.oob_score if callable(self.oob_score) else None
+                )
             if self.quantiles:
                 model = replace(model, calibration=calibrate(model, training, means[:, 0]))
         return install(self, model, estimators_=members, **notes)
@@ -216,7 +220,11 @@ class BaseForest(BaseModel):
     @property
     def estimator_params(self) -> tuple[str, ...]:
         """The parameters that the trees take from the forest."""
-        return tuple(sorted({*self._tree_class._get_param_names()} & {*self._get_param_names()} - {"class_weight"}))
+        return tuple(
+            sorted(
+                {*self._tree_class._get_param_names()} & {*self._get_param_names()} - {"class_weight", "class_prior"}
+            )
+        )
 
     def _model(self) -> FittedModel:
         model = BaseModel._model(self)

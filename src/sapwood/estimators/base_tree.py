@@ -17,19 +17,22 @@ from sapwood.data.source import is_dask
 from sapwood.data.table import Table
 from sapwood.estimators import parameters
 from sapwood.estimators.base import MAX_SEED, BaseClassifier, BaseModel, install, is_float32
+from sapwood.estimators.editing import Editable
 from sapwood.explain.text.reasons import Explanations, explain_paths
 from sapwood.explain.text.rules import rules
-from sapwood.learn.dataset import Dataset, Reading, read_dataset
+from sapwood.learn.dataset import Dataset, Reading
+from sapwood.learn.editing.editor import Editor
+from sapwood.learn.editing.replay import replay, replaying
 from sapwood.learn.fingerprint import taking_fingerprint
-from sapwood.learn.pruning.methods import fit_pruned, prune_by_counts, prune_fitted, scored_loss
-from sapwood.learn.pruning.selection import describe_pruning
+from sapwood.learn.pruning.methods import fit_pruned, grouped, prune_by_counts, prune_fitted, scored_loss
+from sapwood.learn.pruning.selection import cross_validate, describe_pruning
 from sapwood.learn.pruning.sequence import prune_at, pruning_path
 from sapwood.learn.recipe import Pruning, Recipe
 from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer
 from sapwood.model.binary import to_binary
 from sapwood.model.ensemble import Ensemble
-from sapwood.model.estimator import TreeEstimator
+from sapwood.model.estimator import TreeEstimator, view_of
 from sapwood.model.fitted import FittedModel
 from sapwood.model.provenance import Provenance
 from sapwood.model.tree import Tree, needed_schema
@@ -39,7 +42,7 @@ from sapwood.runtime.warning import warn
 _NOT_METADATA = {"check_input": UNUSED}
 
 
-class BaseTree(BaseModel, TreeEstimator):
+class BaseTree(Editable, TreeEstimator):
     __metadata_request__fit = __metadata_request__predict = _NOT_METADATA
     splitter, monotonic_cst, oblique = "best", None, False  # where they are not parameters
     _divides_rows: ClassVar[bool] = False  # as C4.5 does, which also keeps declared categories that no row has
@@ -95,8 +98,12 @@ class BaseTree(BaseModel, TreeEstimator):
         notes: dict[str, Any] = {"max_features_": settings.max_columns}
         if any(part is not None for part in validation) and not Pruning.of(self).needs_validation:
             raise ValueError('X_val and y_val would go unused. Set pruning="reduced_error" or early_stopping=True.')
+        if self.edits and any(part is not None for part in validation):
+            raise ValueError("X_val and y_val cannot be combined with edits. Leave them out, or set edits=None.")
         with taking_fingerprint(training, self.n_jobs) as fingerprint:
-            if self.pruning or self.early_stopping:
+            if self.edits:
+                tree = replay(Editor(training, self._recipe_with), self.edits)
+            elif self.pruning or self.early_stopping:
                 tree, notes["pruning_table_"] = fit_pruned(recipe_of(self, notes), training, settings, validation)
             else:
                 tree = self._trainer(training, settings, notes).alone(self._seed(settings))
@@ -120,10 +127,10 @@ class BaseTree(BaseModel, TreeEstimator):
         return install(self, model_of_tree(tree, Provenance(is_float32(grown.outline), grown.fingerprint)), **notes)
 
     def _reading(self) -> Reading:
-        return Reading(self._task, self.categorical_features, self.class_weight, self._divides_rows, self.n_jobs)
+        return super()._reading()._replace(keeps_declared=self._divides_rows)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Dataset:
-        return read_dataset(self._reading(), X, y, sample_weight, groups)
+        return self._read_rows(self._reading(), X, y, sample_weight, groups)
 
     def _settings(self, training: Dataset) -> Settings:
         return parameters.growth_settings(self, training, in_forest=False)
@@ -134,12 +141,23 @@ class BaseTree(BaseModel, TreeEstimator):
             seed = check_random_state(seed).randint(MAX_SEED) if settings.shuffle_columns else 0
         return int(seed)
 
+    def _recipe_with(self, **changes: Any) -> Recipe:
+        """Return the recipe with other values for those of these parameters that the estimator has."""
+        twin = copy(self)
+        twin.__dict__.update({name: changes[name] for name in changes.keys() & {*self._get_param_names()}})
+        twin._validate_params()
+        return recipe_of(twin)
+
     def _trainer(self, training: Dataset, settings: Settings, notes: dict[str, Any]) -> Trainer:
         """Return what grows the trees of a fit. It may add fitted attributes to `notes`."""
         return Trainer(training, settings, self.n_jobs)
 
     def _show(self, model: FittedModel) -> dict[str, Any]:
-        return super()._show(model) | {"tree_": TreeView(model.trees[0])}
+        return super()._show(model) | {"tree_": TreeView(model.trees[0], model.decision)}
+
+    def _follow(self, model: FittedModel) -> None:
+        super()._follow(model)
+        self.__dict__["tree_"] = view_of(self, "set_params")
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """Each row's class or number; rows × outputs for several outputs. A table's columns are matched by name."""
@@ -189,11 +207,27 @@ class BaseTree(BaseModel, TreeEstimator):
         """
         (tree,), twin = self._model().trees, copy(self)
         parameters.check_pruning(self, method, settings)
-        twin.set_params(**settings, **({} if method == "ccp_alpha" else {"pruning": method}))._validate_params()
+        changes = settings | ({} if method == "ccp_alpha" else {"pruning": method})
+        twin.set_params(**changes)._validate_params()
+        if self.edits:
+            before = {name: getattr(self, name) for name in changes}
+            twin.edits = [*self.edits, {"edit": "prune", "method": method, "before": before}]
+        if self.edits and method == "cv" and X is not None:
+            return twin._prune_with_edits(tree, (X, y, sample_weight), groups)
         if method == "ccp_alpha":
             return twin._reshaped(prune_at(tree, float(twin.ccp_alpha)))
         pruned, table = prune_fitted(recipe_of(twin), recipe_of(self), tree, (X, y, sample_weight), groups)
         return twin._reshaped(pruned, pruning_table_=table)
+
+    def _prune_with_edits(self, tree: Tree, data: tuple[Any, Any, Any], groups: Any) -> Self:
+        """Cross-validate with the same edits in each fold."""
+        editor, tree = self._open('prune("cv")', data, True)
+        editor.rows = grouped(editor.rows, groups)
+        recipe = replaying(editor, self.edits)
+        asked, trainer = recipe.pruning, recipe.trainer(editor.rows, recipe.settings(editor.rows))
+        folding = 0, asked.cv, asked.random_state, scored_loss(asked, tree), float(asked.se_rule)
+        pruned, table = cross_validate(trainer, tree, *folding)
+        return self._edited(pruned, None, pruning_table_=table)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Grow an unpruned tree, and cut its weakest link again and again. The model itself does not change.
@@ -206,7 +240,10 @@ class BaseTree(BaseModel, TreeEstimator):
         twin = copy(self).set_params(pruning=None)
         twin._validate_params()
         training = twin._read(X, y, sample_weight)
-        whole = recipe_of(twin).grow(training, replace(twin._settings(training), ccp_alpha=0.0))
+        if self.edits:
+            whole = replay(Editor(training, self._recipe_with), self.edits)
+        else:
+            whole = recipe_of(twin).grow(training, replace(twin._settings(training), ccp_alpha=0.0))
         alphas, impurities = pruning_path(whole)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
@@ -226,24 +263,36 @@ class BaseTree(BaseModel, TreeEstimator):
                 "to_binary cannot express a C4.5 tree, which divides a row that lacks a value among all branches. "
                 'For a binary tree by gain ratio, fit DecisionTreeClassifier(criterion="gain_ratio").'
             )
-        return self._reshaped(to_binary(tree))
+        return self._edited(to_binary(tree), {"edit": "to_binary"} if self.edits else None)
 
     def _reshaped(self, tree: Tree, **changed: Any) -> Self:
         """A copy with another tree, and without the figures that were this one's."""
         twin = with_tree(self, replace(tree, schema=needed_schema([tree], tree.schema)))
         twin.__dict__.pop("pruning_table_", None)
         if isinstance(source := vars(twin).get("source_"), dict):
-            changed["source_"] = {key: value for key, value in source.items() if key not in ("held_out", "latest")}
+            changed["source_"] = {
+                key: value for key, value in source.items() if key not in ("held_out", "latest", "errors")
+            }
         twin.__dict__.update(changed)
         return twin
 
-    def rules(self) -> Table:
+    def rules(self, X: Any = None, y: Any = None, sample_weight: Any = None, *, level: float = 0.95) -> Table:
         """One rule for each leaf that has weight, with each column's conditions merged into one.
+
+        Parameters
+        ----------
+        X, y, sample_weight : default=None
+            New rows, whose figures are put beside those of the training rows. Without `y`, only their shares are.
+        level : float, default=0.95
+            Of the interval for each leaf's figure on the new rows.
 
         Returns
         -------
         Table
             `leaf`, `rule`, `prediction`, the training `rows`, and on them `accuracy` for classes or `rmse` for numbers.
+            A class of interest adds the leaf's `share` of all rows, and that class's `cases`, `rate` and `lift`.
+            New rows add the like with `new_` in front, the interval from `low` to `high`, and each leaf's term of the
+            population `stability` index, whose sum is the index.
 
         Examples
         --------
@@ -254,10 +303,10 @@ class BaseTree(BaseModel, TreeEstimator):
            3  10 < age ≤ 30          11     2     1
            4  age > 30               30     1     0
         """
-        return rules(self)
+        return rules(self, None if X is None and y is None else (X, y, sample_weight), level)
 
     def _explain(self, matrix: Matrix) -> Explanations:
-        return explain_paths(self.tree_, matrix)
+        return explain_paths(view_of(self, "explain"), matrix)
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         """In a notebook, a fitted tree shows its picture, unless scikit-learn's `display` is set to "text"."""
@@ -289,8 +338,9 @@ def model_of_tree(tree: Tree, provenance: Provenance) -> FittedModel:
 def with_tree[Single: BaseTree](estimator: Single, tree: Tree, **changed: Any) -> Single:
     """Return a copy of a fitted estimator with another tree of the same columns and task."""
     twin = object.__new__(type(estimator))  # `copy` and `install` take longer than growing a small tree
-    model = FittedModel(Ensemble([tree]), estimator._fitted_model.provenance, n_jobs=estimator._fitted_model.n_jobs)
-    twin.__dict__.update(vars(estimator), _fitted_model=model, tree_=TreeView(tree), **changed)
+    old = estimator._fitted_model
+    model = FittedModel(Ensemble([tree]), old.provenance, n_jobs=old.n_jobs, decision=old.decision)
+    twin.__dict__.update(vars(estimator), _fitted_model=model, tree_=TreeView(tree, old.decision), **changed)
     return twin
 
 

@@ -65,7 +65,8 @@ pruning : {"cv", "reduced_error", "chi2"} or None, default=None
     "pruning_loss": """\
 pruning_loss : {"auto", "error", "brier"}, default="auto"
     What held-out rows are scored by. The Brier score keeps splits that change the odds but not the answer.
-    "auto" is the Brier score if a class has under 70% of an even share of the weight, except in "reduced_error".""",
+    Under `costs` or `decision_threshold` an error counts for its cost, and "auto" is "error". Otherwise "auto" is
+    the Brier score if a class has under 70% of an even share of the weight, except in "reduced_error".""",
     "pruning": """\
 cv : int, splitter or list of folds, default=10
     A number gives shuffled, stratified folds.
@@ -95,6 +96,37 @@ categorical_features : "from_dtype", None, or a mask, positions or names, defaul
 class_weight : dict, list of dicts or "balanced", default=None
     A weight for each class (a dict for each output), multiplied with `sample_weight`. "balanced" gives all
     classes the same total weight.""",
+    "decision": """\
+costs : dict, default=None
+    The cost of each `(true class, predicted class)`; other errors cost 1. `predict` gives the class of least expected
+    cost, and pruning and tuning minimise the cost. Probabilities stay true.
+decision_threshold : float, default=None
+    Predict `pos_label` from this probability up, and never below it, whatever the `costs`.
+pos_label : label, default=None
+    The class of interest, of which words, pictures and `shap_values` then speak. Of two classes, the rarer stands in.
+class_prior : dict or list, default=None
+    The classes' true shares, if the table was sampled by class. Probabilities and scores then refer to those.""",
+    "edits": """\
+edits : list, default=None
+    The changes that `split`, `collapse` and the like have made. `fit` makes them again, so a clone is cross-validated
+    with them.""",
+    "chaid": """\
+alpha_merge : float, default=0.05
+    Two groups of categories merge while the p of their difference exceeds this.
+alpha_split : float, default=0.05
+    The highest p of a split, after Bonferroni's correction for the ways to merge.
+max_depth : int or None, default=3
+    The most tests on a path.
+min_samples_split : int or float, default=100
+    The fewest rows in a node that is split. A float is a share of all rows.
+min_samples_leaf : int or float, default=50
+    The fewest rows in a leaf. A smaller group merges with the one most like it.
+max_bins : int, default=10
+    A continuous column is first cut into at most so many bins of about equal weight, once, on all rows.
+random_state : int, RandomState or None, default=None
+    Seeds the folds and the validation set of `pruning`.
+n_jobs : int, default=None
+    Threads. None uses the cores that the process may use. The results do not depend on it.""",
     "optimal": """\
 max_depth : int, default=3
     The most tests on a path. Each further level takes tens or hundreds of times as long.

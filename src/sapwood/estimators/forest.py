@@ -33,6 +33,7 @@ class RandomForestClassifier(BaseClassifier, BaseForest):
     {oblique}
     {growth}
     {class_weight} "balanced_subsample" does so within each tree's draw.
+    {decision}
     voting : {"soft", "hard"}, default="soft"
         Average the trees' probabilities, or count their votes. With "hard", `predict_proba` gives shares of the vote.
 
@@ -80,6 +81,10 @@ class RandomForestClassifier(BaseClassifier, BaseForest):
         verbose: int = 0,
         warm_start: bool = False,
         class_weight: Any = None,
+        costs: Any = None,
+        decision_threshold: float | None = None,
+        pos_label: Any = None,
+        class_prior: Any = None,
         split_information: str = "entropy",
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,

@@ -16,7 +16,7 @@ _ALLOWED: dict[str, tuple[Any, ...]] = {
     "branching": ("binary",),
     "pruning": (None, "chi2", "pessimistic"),
     "class_weight": (None, "balanced"),  # or a dict
-    **dict.fromkeys(["max_leaf_nodes", "monotonic_cst", "tune"], (None,)),
+    **dict.fromkeys(["max_leaf_nodes", "monotonic_cst", "tune", "edits"], (None,)),
     **dict.fromkeys(["oblique", "early_stopping", "oob_score", "warm_start", "quantiles"], (False,)),
 }
 

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,31 +16,45 @@ from sapwood.estimators.base import BaseRegressor
 from sapwood.estimators.base_tree import BaseTree, BaseTreeClassifier, OneOutput
 from sapwood.estimators.docstrings import fill_docstring
 from sapwood.learn.dataset import Dataset
+from sapwood.learn.editing.recounting import recount
 from sapwood.learn.optimal.optimum import Budget, Weighted, find_optimum
 from sapwood.learn.pruning.losses import Loss
 from sapwood.learn.pruning.sequence import prune_at
 from sapwood.learn.settings import Settings
-from sapwood.learn.trainer import Trainer
+from sapwood.learn.trainer import Trainer, TrainerInTurn
+from sapwood.model.decision import Decision
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
 from sapwood.runtime.threads import count_threads
 
 
-def _training_loss(tree: Tree) -> float:
-    return Loss(tree.task.loss_criterion).in_training(Statistics(tree))
+def _training_loss(tree: Tree, decision: Decision) -> float:
+    return Loss(tree.task.loss_criterion, decision=decision).in_training(Statistics(tree))
 
 
-class _OptimalTrainer(Trainer):
+def _cost_of_each_class(decision: Decision) -> NDArray[np.float64]:
+    """Return the weights under which the fewest errors are the least cost."""
+    worst = decision.regrets.max(axis=1)
+    if ((decision.regrets != worst[:, None]).sum(axis=1) > 1).any() or not worst.all():
+        raise ValueError(
+            "An optimal tree needs all errors on one true class to have the same cost, above 0. Change costs or "
+            'decision_threshold, set them after the fit, or use DecisionTreeClassifier(pruning="cv").'
+        )
+    return worst
+
+
+class _OptimalTrainer(TrainerInTurn):
     """Improves each greedy tree until it is optimal. Its trees share the time, and the first one's proof is noted."""
 
     def __init__(
         self, estimator: BaseOptimalTree, training: Dataset, settings: Settings, notes: dict[str, Any]
     ) -> None:
         super().__init__(training, replace(settings, ccp_alpha=0.0), estimator.n_jobs)
-        self._notes, self._ccp_alpha, self._n_trees_left = notes, settings.ccp_alpha, 1
+        self._notes, self._ccp_alpha = notes, settings.ccp_alpha
+        self._decision = estimator._decide(training.task, lambda: training.task.rarer or 0)
         self._deadline = None if estimator.time_limit is None else time.monotonic() + float(estimator.time_limit)
         self._budget = Budget(
-            max_depth=int(estimator.max_depth),
+            max_depth=settings.max_depth or int(estimator.max_depth),
             min_rows_leaf=settings.min_rows_leaf,
             leaf_penalty=float(estimator.leaf_penalty),
             cache_bytes=1e6 * float(estimator.cache_size),
@@ -48,32 +62,26 @@ class _OptimalTrainer(Trainer):
         )
 
     def grow(self, weigh_rows: Callable[[], NDArray[np.float64]], seed: int) -> Tree:
-        greedy, weights, now = super().grow(weigh_rows, seed), weigh_rows(), time.monotonic()
-        deadline = self._deadline and now + (self._deadline - now) / self._n_trees_left
+        given = weights = weigh_rows()
+        if self._decision.has_rule:
+            weights = given * _cost_of_each_class(self._decision)[self.training.targets[:, 0]]
+        greedy, now, scale = super().grow(lambda: weights, seed), time.monotonic(), weights.sum() / given.sum()
+        deadline = self._deadline and now + (self._deadline - now) / self.n_trees_left
         kept = slice(None) if weights.all() else np.flatnonzero(weights)
         rows = Weighted(self.training.matrix[kept], self.training.targets[kept, 0], weights[kept])
-        optimum = find_optimum(greedy, rows, self._budget, deadline)
+        budget = self._budget._replace(leaf_penalty=self._budget.leaf_penalty / scale)
+        optimum = find_optimum(greedy, rows, budget, deadline)
+        tree = optimum.tree if weights is given else recount(optimum.tree, replace(self.training, weights=given))
         if optimum.is_interrupted:
             self._deadline = now
             warnings.warn(
                 "The search was interrupted. The best tree so far is kept, with is_optimal_=False.", stacklevel=2
             )
         n_leaves = len(optimum.tree.arrays.leaf_rows)
-        cost = _training_loss(optimum.tree) + self._budget.leaf_penalty * n_leaves
-        self._notes.setdefault("lower_bound_", cost if optimum.is_optimal else min(optimum.lower_bound, cost))
+        cost = _training_loss(tree, self._decision) + self._budget.leaf_penalty * n_leaves
+        self._notes.setdefault("lower_bound_", cost if optimum.is_optimal else min(optimum.lower_bound * scale, cost))
         self._notes.setdefault("optimal_leaves", n_leaves * optimum.is_optimal)
-        return prune_at(optimum.tree, self._ccp_alpha)
-
-    def alone(self, seed: int) -> Tree:
-        return self.grow(lambda: self.training.row_weights, seed)
-
-    def map[Input, Output](
-        self, work: Callable[[Input], Output], inputs: Iterable[Input], n_trees: int
-    ) -> Generator[Output]:
-        """Each search has its own threads, and needs the calling one to see Ctrl-C."""
-        for done, item in enumerate(inputs):
-            self._n_trees_left = n_trees - done
-            yield work(item)
+        return prune_at(tree, self._ccp_alpha)
 
 
 class BaseOptimalTree(OneOutput, BaseTree):
@@ -97,13 +105,13 @@ class BaseOptimalTree(OneOutput, BaseTree):
 
     @property
     def is_optimal_(self) -> bool:
-        """Whether the search finished, and nothing has been pruned since."""
-        return self.get_n_leaves() == self._model().provenance.optimal_leaves
+        """Whether the search finished, and nothing has been pruned or edited since."""
+        return not self.edits and self.get_n_leaves() == self._model().provenance.optimal_leaves
 
     @property
     def training_loss_(self) -> float:
-        """The share of the training weight that is misclassified, or the mean squared error."""
-        return _training_loss(self._model().trees[0])
+        """The share of the training weight that is misclassified, or the mean cost or squared error."""
+        return _training_loss((model := self._model()).trees[0], model.decision)
 
 
 @fill_docstring
@@ -115,9 +123,11 @@ class OptimalTreeClassifier(BaseOptimalTree, BaseTreeClassifier):
     {optimal}
     {categorical_features}
     {class_weight}
+    {decision}
     {ccp_alpha}
     {class_pruning}
     {pruning}
+    {edits}
 
     Attributes
     ----------
@@ -152,6 +162,10 @@ class OptimalTreeClassifier(BaseOptimalTree, BaseTreeClassifier):
         random_state: Any = None,
         categorical_features: Any = "from_dtype",
         class_weight: Any = None,
+        costs: Any = None,
+        decision_threshold: float | None = None,
+        pos_label: Any = None,
+        class_prior: Any = None,
         ccp_alpha: float = 0.0,
         pruning: str | None = None,
         pruning_loss: str = "auto",
@@ -161,6 +175,7 @@ class OptimalTreeClassifier(BaseOptimalTree, BaseTreeClassifier):
         significance: float = 0.05,
         adjust_p: bool = True,
         validation_fraction: float = 0.25,
+        edits: Any = None,
     ) -> None:
         self._keep_arguments(locals())
 
@@ -176,6 +191,7 @@ class OptimalTreeRegressor(BaseOptimalTree, BaseRegressor):
     {ccp_alpha}
     {number_pruning}
     {pruning}
+    {edits}
 
     Attributes
     ----------
@@ -213,5 +229,6 @@ class OptimalTreeRegressor(BaseOptimalTree, BaseRegressor):
         significance: float = 0.05,
         adjust_p: bool = True,
         validation_fraction: float = 0.25,
+        edits: Any = None,
     ) -> None:
         self._keep_arguments(locals())

@@ -20,6 +20,7 @@ from sapwood.engine import (
     CRITERIA,
     ENTROPY,
     FOR_NUMBERS,
+    MOST_BINS,
     POISSON,
     SQUARED_ERROR,
     TO_AVERAGE,
@@ -48,7 +49,7 @@ def _from(least: int) -> Any:
     return Interval(Integral, least, None, closed="left")
 
 
-GROWTH = {
+GROWTH: dict[str, Any] = {
     "max_depth": [_from(1), None],
     "min_samples_split": [_from(2), Interval(RealNotInt, 0.0, 1.0, closed="right")],
     "min_samples_leaf": [_from(1), Interval(RealNotInt, 0.0, 1.0, closed="neither")],
@@ -64,6 +65,7 @@ GROWTH = {
     "max_branches": [_from(2)],
     "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
     "category_penalty": ["boolean", StrOptions({"auto"})],
+    "edits": [list, None],
     "random_state": ["random_state"],
     "n_jobs": [_from(1), Interval(Integral, None, -1, closed="right"), None],
 }
@@ -77,10 +79,14 @@ FOREST = {
     "oob_score": ["boolean", callable],
     "max_samples": [_from(1), Interval(RealNotInt, 0.0, None, closed="neither"), None],
 }
-CLASSIFIER = {
+CLASSIFIER: dict[str, Any] = {
     "criterion": [StrOptions(set(CLASS_CRITERIA))],
     "split_information": [StrOptions({"entropy", "log_branches"})],
     "class_weight": [dict, list, StrOptions({"balanced"}), None],
+    "costs": [dict, None],
+    "decision_threshold": [Interval(Real, 0.0, 1.0, closed="both"), None],
+    "pos_label": "no_validation",
+    "class_prior": [dict, "array-like", None],
 }
 _SHARE = Interval(Real, 0.0, 1.0, closed="neither")
 PRUNING = {
@@ -100,6 +106,11 @@ CLASS_PRUNING = PRUNING | {
     "confidence": [Interval(Real, 0.0, 0.5, closed="right")],
 }
 C45 = {"min_cases": [Interval(Real, 1, None, closed="left")], "subtree_raising": ["boolean"]}
+CHAID = {
+    "alpha_merge": [Interval(Real, 0.0, 1.0, closed="right")],
+    "alpha_split": [Interval(Real, 0.0, 1.0, closed="right")],
+    "max_bins": [Interval(Integral, 2, MOST_BINS, closed="both")],
+}
 OPTIMAL = {
     "max_depth": [Interval(Integral, 1, MAX_OPTIMAL_DEPTH, closed="both")],
     "leaf_penalty": [Interval(Real, 0.0, None, closed="left")],

@@ -23,6 +23,7 @@ Interval = _private("utils._param_validation:Interval")
 InvalidParameterError = _private("utils._param_validation:InvalidParameterError")
 RealNotInt = _private("utils._param_validation:RealNotInt")
 StrOptions = _private("utils._param_validation:StrOptions")
+take_rows = _private("utils:_safe_indexing")
 validate_parameter_constraints = _private("utils._param_validation:validate_parameter_constraints")
 
 # `BaseModel` overrides these, which would do nothing if scikit-learn no longer called them.

@@ -23,9 +23,11 @@ class HuntClassifier(BaseTreeClassifier):
         "multiway" gives each category a branch, and cuts an ordered column into intervals.
     {growth}
     {class_weight}
+    {decision}
     {class_pruning}
     {pruning}
     {early_stopping}
+    {edits}
 
     Attributes
     ----------
@@ -59,6 +61,10 @@ class HuntClassifier(BaseTreeClassifier):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: Any = None,
+        costs: Any = None,
+        decision_threshold: float | None = None,
+        pos_label: Any = None,
+        class_prior: Any = None,
         max_branches: int = 8,
         categorical_features: Any = "from_dtype",
         category_penalty: bool | str = "auto",
@@ -75,6 +81,7 @@ class HuntClassifier(BaseTreeClassifier):
         n_iter_no_change: int = 10,
         tol: float = 1e-4,
         n_jobs: int | None = None,
+        edits: Any = None,
     ) -> None:
         self._keep_arguments(locals())
 
@@ -89,9 +96,11 @@ class ID3Classifier(BaseTreeClassifier):
     ----------
     {growth}
     {class_weight}
+    {decision}
     {class_pruning}
     {pruning}
     {early_stopping}
+    {edits}
 
     Attributes
     ----------
@@ -134,6 +143,10 @@ class ID3Classifier(BaseTreeClassifier):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: Any = None,
+        costs: Any = None,
+        decision_threshold: float | None = None,
+        pos_label: Any = None,
+        class_prior: Any = None,
         max_branches: int = 8,
         categorical_features: Any = "from_dtype",
         category_penalty: bool | str = "auto",
@@ -150,6 +163,7 @@ class ID3Classifier(BaseTreeClassifier):
         n_iter_no_change: int = 10,
         tol: float = 1e-4,
         n_jobs: int | None = None,
+        edits: Any = None,
     ) -> None:
         self._keep_arguments(locals())
 
@@ -178,6 +192,7 @@ class C45Classifier(OneOutput, BaseTreeClassifier):
     max_depth : int, default=None
         The most tests on a path.
     {class_weight}
+    {decision}
     {categorical_features}
     {pruning_loss}
     {pruning}
@@ -186,6 +201,7 @@ class C45Classifier(OneOutput, BaseTreeClassifier):
         Seeds the folds and the validation set, for the methods of pruning that have them.
     n_jobs : int, default=None
         Threads. None uses the cores that the process may use. The results do not depend on it.
+    {edits}
 
     Attributes
     ----------
@@ -217,6 +233,10 @@ class C45Classifier(OneOutput, BaseTreeClassifier):
         split_information: str = "entropy",
         max_depth: int | None = None,
         class_weight: Any = None,
+        costs: Any = None,
+        decision_threshold: float | None = None,
+        pos_label: Any = None,
+        class_prior: Any = None,
         categorical_features: Any = "from_dtype",
         random_state: Any = None,
         ccp_alpha: float = 0.0,
@@ -227,10 +247,12 @@ class C45Classifier(OneOutput, BaseTreeClassifier):
         adjust_p: bool = True,
         validation_fraction: float = 0.25,
         n_jobs: int | None = None,
+        edits: Any = None,
     ) -> None:
         self._keep_arguments(locals())
 
     def _settings(self, training: Dataset) -> Settings:
+        is_by_errors = self.pruning == "pessimistic" and self.costs is None and self.decision_threshold is None
         settings = Settings(
             criterion=ENTROPY,
             selection=parameters.selection_rule(self.criterion, self.split_information, is_multiway=True),
@@ -238,7 +260,7 @@ class C45Classifier(OneOutput, BaseTreeClassifier):
             max_depth=self.max_depth and int(self.max_depth),
             is_multiway=True,
             min_cases=float(self.min_cases),
-            confidence=float(self.confidence) if self.pruning == "pessimistic" else None,
+            confidence=float(self.confidence) if is_by_errors else None,
             raises_subtrees=bool(self.subtree_raising),
             ccp_alpha=float(self.ccp_alpha),
         )

@@ -22,9 +22,11 @@ class DecisionTreeClassifier(BaseTreeClassifier):
     {oblique}
     {growth}
     {class_weight}
+    {decision}
     {class_pruning}
     {pruning}
     {early_stopping}
+    {edits}
 
     Attributes
     ----------
@@ -58,6 +60,10 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: Any = None,
+        costs: Any = None,
+        decision_threshold: float | None = None,
+        pos_label: Any = None,
+        class_prior: Any = None,
         split_information: str = "entropy",
         branching: str = "binary",
         max_branches: int = 8,
@@ -78,6 +84,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         n_iter_no_change: int = 10,
         tol: float = 1e-4,
         n_jobs: int | None = None,
+        edits: Any = None,
     ) -> None:
         self._keep_arguments(locals())
 
@@ -97,6 +104,7 @@ class DecisionTreeRegressor(BaseRegressor, BaseTree):
     {number_pruning}
     {pruning}
     {early_stopping}
+    {edits}
 
     Attributes
     ----------
@@ -144,6 +152,7 @@ class DecisionTreeRegressor(BaseRegressor, BaseTree):
         n_iter_no_change: int = 10,
         tol: float = 1e-4,
         n_jobs: int | None = None,
+        edits: Any = None,
     ) -> None:
         self._keep_arguments(locals())
 

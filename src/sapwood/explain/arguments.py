@@ -1,7 +1,7 @@
 """Check and read the arguments that texts and pictures share."""
 
 from collections.abc import Callable, Iterable, Mapping, Sized
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -65,3 +65,10 @@ def as_rows(X: Any) -> Any:
         if cells and all(isinstance(cell, str | bytes) or not isinstance(cell, Sized) for cell in cells):
             return [X]
     return X
+
+
+def check_share(parameter: str, value: Any, may_be_one: bool = False) -> None:
+    if not (isinstance(value, Real) and (0 < float(value) < 1 or (may_be_one and value == 1))):
+        raise ValueError(
+            f"{parameter} must be a share above 0 and {'up to' if may_be_one else 'below'} 1. Got {value!r}."
+        )

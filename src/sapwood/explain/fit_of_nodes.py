@@ -18,10 +18,8 @@ def is_leaf_with_weight(tree: TreeView) -> NDArray[np.bool_]:
 def accuracies(tree: TreeView) -> Numbers:
     """Nodes × outputs: the share of the rows, by their sample weights, that have the class that the node answers."""
     choices, shares, factors = tree.choices, tree.top_shares, real_factors(tree)
-    if tree.stores_answers and tree.max_n_classes == 2:
-        seconds = _unmoved_shares(tree)
-        both = without_class_weights(tree, np.column_stack([1 - seconds, seconds]))
-        return np.take_along_axis(both, choices, axis=1)
+    if tree.decision.has_rule or (tree.stores_answers and tree.max_n_classes == 2):
+        return np.take_along_axis(real_shares(tree), choices, axis=1)
     if factors is None:
         return shares.clip(max=1)
     real = shares[:, 0] * tree.weighted_n_node_samples / factors[choices[:, 0]]
@@ -29,10 +27,20 @@ def accuracies(tree: TreeView) -> Numbers:
     return np.where(shares < 1, real.round(12)[:, None], 1.0)
 
 
+def real_shares(tree: TreeView) -> Numbers:
+    """Nodes × the classes of one output: their shares of the rows, before any class weight or constraint."""
+    if tree.stores_answers and tree.max_n_classes == 2:
+        seconds = _unmoved_shares(tree)
+        return without_class_weights(tree, np.column_stack([1 - seconds, seconds]))
+    return without_class_weights(tree, tree.value[:, 0])
+
+
 def real_factors(tree: TreeView) -> Numbers | None:
     """The class weights, if they can be taken out again: those of several outputs are multiplied in each row."""
     factors = tree.class_factors
-    return None if factors is None or tree.n_outputs > 1 else np.where(factors > 0, factors, 1)
+    return (
+        None if factors is None or tree.n_outputs > 1 or tree.prior is not None else np.where(factors > 0, factors, 1)
+    )
 
 
 def without_class_weights(tree: TreeView, shares: Numbers) -> Numbers:

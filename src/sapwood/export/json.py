@@ -9,7 +9,7 @@ from sapwood.export.portable import Portable, PortableTree, Reading
 from sapwood.export.values import Value, plain
 from sapwood.model.estimator import Estimator
 
-VERSION = 1
+VERSION, VERSION_WITH_DECISION = 1, 2
 _CLASS_TYPES = {"M": "dates", "m": "durations", "b": "booleans"} | dict.fromkeys("iuf", "numbers")
 
 
@@ -44,6 +44,9 @@ def export_json(model: Estimator) -> str:
         "outputs": outputs or [{"holds": "numbers"}] * portable.task.count,
         "divides_rows": portable.divides_rows,
     }
+    if (decision := portable.decision).has_rule:  # a reader of the plain form must not overlook it
+        rule = {"positive": decision.positive, "threshold": decision.threshold, "extras": decision.extras}
+        head |= {"version": VERSION_WITH_DECISION, "decision": rule}
     head |= {"preparation": steps} if (steps := word_all_steps(portable.habits)) else {}
     trees = ",\n".join(_dump(_nodes(portable, tree)) for tree in portable.trees)  # one tree's objects at a time
     return f'{_dump(head)[:-1]},"trees":[\n{trees}\n]}}\n'

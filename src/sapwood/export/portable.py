@@ -1,7 +1,7 @@
 """A fitted model in the one form that every export reads. What a test means is written here alone.
 
 A row's answer is a number for each slot. It is the sum of its leaves' answers, added in the order of the trees, divided
-by the number of trees. The first of an output's largest slots is its class. Where rows are divided, a row that lacks a
+by the number of trees. `model/decision.py` says which class that gives. Where rows are divided, a row that lacks a
 node's value goes down every branch, its share multiplied by the child's; each leaf's answer is multiplied by the share
 that reaches it, and the leaves are added from the last branch to the first. The order decides ties, so exports keep it.
 """
@@ -123,7 +123,7 @@ class Portable:
         fitted = model_of(model, caller)
         self.name, self.votes, self.provenance = type(model).__name__, fitted.votes, fitted.provenance
         self.schema, self.task = needed_schema(fitted.trees, fitted.schema), fitted.task
-        self.divides_rows = fitted.trees[0].divides_rows
+        self.divides_rows, self.decision = fitted.trees[0].divides_rows, fitted.decision
         self.labels = [labels_of(classes) for classes in self.task.classes or []]
         is_tested = fitted.tested()
         self.values = [Value(index, self.schema.columns[index]) for index in np.flatnonzero(is_tested).tolist()]

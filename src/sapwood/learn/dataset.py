@@ -1,7 +1,9 @@
 """Check and encode the arguments of `fit`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +13,12 @@ from sapwood.data.encode import learn_schema
 from sapwood.data.matrix import Matrix
 from sapwood.data.schema import Schema
 from sapwood.data.targets import check_weights, encode_groups
-from sapwood.engine import MAX_COLUMNS, MAX_ENTRIES
+from sapwood.engine import MAX_COLUMNS, MAX_ENTRIES, Ranks
 from sapwood.learn.hashes import Hashes, hash_rows, hash_targets
+from sapwood.model.decision import code_of
 from sapwood.model.tasks.base import Task
+
+_PRIOR_ROUNDING = 0.011  # so that three classes may each have 0.33
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,8 @@ class Dataset:
     class_factors: NDArray[np.float64] | None = None  # by slot
     sample_weights: NDArray[np.float64] | None = None  # as they were given, for scores
     groups: NDArray[Any] | None = None  # a code for each row, if they were given
+    prior: NDArray[np.float64] | None = None  # the classes' true shares, if `class_factors` restore those
+    ranks: Ranks | None = None  # of the matrix, if it has been ranked already
 
     @cached_property
     def hashes(self) -> Hashes:
@@ -41,6 +48,13 @@ class Dataset:
         return np.ones(len(self.matrix)) if self.weights is None else self.weights
 
     @property
+    def observed_weights(self) -> NDArray[np.float64]:
+        """The weights of one output's rows, without those of their classes."""
+        if (factors := self.class_factors) is None:
+            return self.row_weights
+        return self.row_weights / np.where(factors > 0, factors, 1)[self.targets[:, 0]]
+
+    @property
     def n_weighted_rows(self) -> int:
         return len(self.matrix) if self.weights is None else int(np.count_nonzero(self.weights))
 
@@ -53,6 +67,7 @@ class Reading(NamedTuple):
     class_weight: Any = None
     keeps_declared: bool = False  # categories, even those that no row has
     n_jobs: int | None = 1
+    class_prior: Any = None
 
 
 def read_dataset(reading: Reading, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
@@ -70,13 +85,61 @@ def read_dataset(reading: Reading, X: Any, y: Any, sample_weight: Any = None, gr
         check_total(weights, "sample_weight")
     codes_of_groups = None if groups is None else encode_groups(groups, n_rows)
     training = Dataset(schema, matrix, task, targets, weights, None, weights, codes_of_groups)
-    training = with_class_weight(training, reading.class_weight)
+    training = with_class_weight(with_prior(training, read_prior(reading, task)), reading.class_weight)
+    if task.sizes == [2]:
+        totals = class_totals(targets, task, weights) if training.prior is None else training.prior
+        training = replace(training, task=replace(task, rarer=int(totals[0] >= totals[1])))
     if training.n_weighted_rows < n_rows and any(column.is_categorical for column in schema.columns):
         # A category that only rows with no weight have is unseen.
         kept = np.flatnonzero(training.row_weights)
         schema, matrix = learn_schema(X, reading.categorical_features, reading.keeps_declared, kept, reading.n_jobs)
         return replace(training, schema=schema, matrix=matrix)
     return training
+
+
+def read_prior(reading: Reading, task: Task) -> NDArray[np.float64] | None:
+    """Return the classes' true shares, from a list in their order, or a dict that may leave out one of them."""
+    if (given := reading.class_prior) is None:
+        return None
+    if reading.class_weight is not None:
+        raise ValueError("class_prior cannot be combined with class_weight. Say which errors matter most with costs.")
+    if task.classes is None or task.count > 1:
+        raise ValueError("class_prior is for one output of classes. Leave it out, or fit a classifier for each output.")
+    (classes,) = task.classes
+    if isinstance(given, Mapping):
+        named = {code_of(label, classes, "class_prior"): share for label, share in given.items()}
+        rest = 1 - sum(share for share in named.values() if isinstance(share, Real))
+        given = [named.get(code, rest) for code in range(len(classes))] if len(named) >= len(classes) - 1 else []
+    are_shares = len(given) == len(classes) and all(
+        isinstance(share, Real) and 0 < float(share) <= 1 for share in given
+    )
+    if not (are_shares and abs(sum(given) - 1) < _PRIOR_ROUNDING):
+        raise ValueError(
+            f"class_prior needs a share above 0 for each of {classes[:10].tolist()}, and they must add up to 1. "
+            f"Got {reading.class_prior!r}."
+        )
+    return np.array(given, np.float64) / sum(given)
+
+
+def with_prior(rows: Dataset, prior: NDArray[np.float64] | None) -> Dataset:
+    """Weigh the rows so that the classes that they have stand in their true shares, with the same total weight."""
+    if prior is None:
+        return rows
+    is_known = rows.targets[:, 0] >= 0
+    totals = class_totals(rows.targets[is_known], rows.task, rows.row_weights[is_known])
+    if not totals.any():
+        return rows
+    factors = np.divide(
+        prior / prior[totals > 0].sum() * totals.sum(), totals, out=np.ones(len(prior)), where=totals > 0
+    )
+    weights = weigh_classes(factors, rows.targets, rows.row_weights)
+    return replace(rows, weights=weights, class_factors=factors, prior=prior)
+
+
+def class_totals(slots: NDArray[Any], task: Task, weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    """Return each slot's weight among some rows."""
+    by_entry = None if weights is None else weights.repeat(task.count)
+    return np.bincount(slots.ravel(), by_entry, len(task.of_slots)).astype(np.float64)
 
 
 def with_class_weight(training: Dataset, class_weight: Any) -> Dataset:
@@ -108,7 +171,7 @@ def check_total(weights: NDArray[np.float64], name: str) -> None:
 
 def balancing_factors(slots: NDArray[Any], task: Task, weights: NDArray[np.float64]) -> NDArray[np.float64]:
     """For each slot, the factor that gives all the classes present in its output the same total weight."""
-    totals = np.bincount(slots.ravel(), np.repeat(weights, task.count), len(task.of_slots))
+    totals = class_totals(slots, task, weights)
     n_present = np.bincount(task.of_slots, totals > 0)[task.of_slots]
     return np.divide(weights.sum() / n_present, totals, out=np.zeros_like(totals), where=totals > 0)
 

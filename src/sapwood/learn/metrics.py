@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sapwood.data.encode import encode, recall_levels
 from sapwood.data.targets import check_weights
-from sapwood.learn.dataset import Dataset, weigh_classes
+from sapwood.learn.dataset import Dataset, weigh_classes, with_prior
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.fitted import FittedModel
 from sapwood.model.tasks.base import Task
@@ -18,7 +18,9 @@ Reader = FittedModel | Ensemble | Dataset  # whatever has the schema and the tas
 
 
 def scoring_weights(rows: Dataset) -> NDArray[np.float64]:
-    """The sample weights. Class weights shape the trees, but are no part of what new rows would score."""
+    """The sample weights, and a prior's. Class weights shape the trees, but are no part of what new rows score."""
+    if rows.prior is not None:
+        return rows.row_weights
     return np.ones(len(rows.matrix)) if rows.sample_weights is None else rows.sample_weights
 
 
@@ -39,6 +41,11 @@ def read_like(
     if factors is not None:
         weights = weigh_classes(factors, targets, np.ones(len(matrix)) if given is None else given)
     return Dataset(model.schema, matrix, model.task, targets, weights, factors, given)
+
+
+def as_population(model: FittedModel, rows: Dataset) -> Dataset:
+    """Weigh rows that are to be scored by the model's prior, if it has one, since they too may be sampled by class."""
+    return with_prior(rows, model.trees[0].prior)
 
 
 def read_in_full(

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.engine import ERROR, GINI
 from sapwood.learn.dataset import Dataset
-from sapwood.learn.pruning.losses import has_rare_class
+from sapwood.learn.pruning.losses import Loss, has_rare_class
 from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer
+from sapwood.model.decision import Asked, Decision, decide
 from sapwood.model.estimator import Estimator
 from sapwood.model.tasks.base import Task
 from sapwood.model.tree import Tree
@@ -32,6 +34,9 @@ class Pruning(NamedTuple):
     tol: float = 0.0
     random_state: Any = None
     n_jobs: int | None = None
+    costs: Any = None
+    decision_threshold: float | None = None
+    pos_label: Any = None
 
     @classmethod
     def of(cls, estimator: Estimator) -> Pruning:
@@ -46,14 +51,19 @@ class Pruning(NamedTuple):
     def adjusts_p(self) -> bool:
         return self.pruning == "chi2" and bool(self.adjust_p)
 
-    def is_by_brier(self, task: Task, class_weights: NDArray[np.float64]) -> bool:
-        """Tell whether the loss is the Brier score.
+    def decision(self, task: Task, rarer: Callable[[], int]) -> Decision:
+        """Return how the tree's nodes answer."""
+        return decide(Asked(self.costs, self.decision_threshold, self.pos_label), task, rarer)
 
-        Where a class is rare, few splits change the answer, so counting errors would prune away those that find it.
+    def loss_of_classes(self, task: Task, class_weights: NDArray[np.float64], rarer: Callable[[], int]) -> Loss:
+        """Return the Brier score, or the cost of the answers, which without costs is their error rate.
+
+        Where a class is rare, few splits change the likeliest, so counting errors would prune away those that find it.
         """
-        if self.pruning_loss != "auto" or self.pruning == "reduced_error":
-            return self.pruning_loss == "brier"
-        return any(has_rare_class(own) for (own,) in task.split(class_weights[None]))
+        decision, is_by_brier = self.decision(task, rarer), self.pruning_loss == "brier"
+        if self.pruning_loss == "auto" and self.pruning != "reduced_error" and not decision.has_rule:
+            is_by_brier = any(has_rare_class(own) for (own,) in task.split(class_weights[None]))
+        return Loss(GINI) if is_by_brier else Loss(ERROR, decision=decision)
 
 
 class Recipe(NamedTuple):

@@ -16,9 +16,11 @@ from sapwood.engine import (
     ABSOLUTE_ERROR,
     Candidates,
     Job,
+    Ranks,
     Root,
     TreeArrays,
     Weights,
+    bin_table,
     candidates,
     grow,
     rank_table,
@@ -30,7 +32,7 @@ from sapwood.learn.pruning.sequence import prune_at
 from sapwood.learn.settings import Settings
 from sapwood.learn.subtrees import count_subtrees, grow_best_first, grow_in_subtrees, has_large_nodes
 from sapwood.model.draws import Draws
-from sapwood.model.tree import Tree
+from sapwood.model.tree import Note, Tree
 from sapwood.runtime.memory import free_if_short
 from sapwood.runtime.progress import Progress
 from sapwood.runtime.threads import count_threads, map_in_order
@@ -45,11 +47,11 @@ class Trainer:
     """Grows any number of trees on one ranking of the columns."""
 
     def __init__(self, training: Dataset, settings: Settings, n_jobs: int | None, draws: Draws | None = None) -> None:
-        if settings.ignored:
+        if settings.ignored and not training.ranks:
             training = replace(training, matrix=training.matrix.copy(order="K"))
             training.matrix[:, settings.ignored] = np.nan
         self.training, self.n_jobs, self._draws = training, n_jobs, draws
-        self.ranks = rank_table(training.matrix, training.schema, n_jobs)
+        self.ranks = training.ranks or _rank(training, settings, n_jobs)
         self.targets = training.task.for_engine(training.targets)
         if settings.oblique:
             spans = tuple(self.ranks.measure_spans(training.row_weights).tolist())
@@ -80,11 +82,14 @@ class Trainer:
         """Join the engine's arrays to what they were grown on."""
         training, settings = self.training, self.settings
         shared = training.schema, training.task, settings.criterion, self.ranks.n_values
-        tree = Tree(arrays, *shared, settings.min_cases > 0, training.class_factors, seed, self._draws)
+        tree = Tree(arrays, *shared, settings.min_cases > 0, training.class_factors, seed, self._draws, training.prior)
         return refill_leaves(tree) if settings.monotonic or settings.criterion == ABSOLUTE_ERROR else tree
 
     def _finish(self, arrays: TreeArrays, weigh_rows: Callable[[], Any], seed: int) -> Tree:
         tree = self.as_tree(arrays, seed)
+        if self.settings.chaid:
+            ways = zip((inner := arrays.inner_nodes()).tolist(), self.job.ways_to_merge(inner).tolist(), strict=True)
+            tree = tree.with_notes({node: Note(log_ways=log_ways) for node, log_ways in ways})
         if tree.divides_rows:
             tree = count_whole_rows(tree, self.training.matrix, weigh_rows())
         return prune_at(tree, self.settings.ccp_alpha)
@@ -93,7 +98,7 @@ class Trainer:
         """Grow the only tree of a fit, which then has all the threads."""
         weights, n_subtrees = self.training.row_weights, count_subtrees(self.work, self.settings.max_depth)
         n_leaves = self.settings.max_leaves
-        if self._is_brief(1):
+        if self._is_brief(1) and not self.settings.chaid:
             arrays = grow(self.ranks, self.targets, weights, self.settings, seed)
         elif not n_leaves and n_subtrees > 1 and self.job.can_share_a_tree:
             arrays = grow_in_subtrees(self.job, weights, seed, n_subtrees, count_threads(self.n_jobs))
@@ -169,6 +174,29 @@ class Trainer:
                         f"Grew {len(trees):,} of {n_trees:,} trees in {time.monotonic() - start:.1f} s", file=sys.stderr
                     )
         return trees
+
+
+class TrainerInTurn(Trainer):
+    """Each tree of this trainer uses the threads itself, and needs the calling one to see Ctrl-C."""
+
+    n_trees_left = 1
+
+    def alone(self, seed: int) -> Tree:
+        return self.grow(lambda: self.training.row_weights, seed)
+
+    def map[Input, Output](
+        self, work: Callable[[Input], Output], inputs: Iterable[Input], n_trees: int
+    ) -> Generator[Output]:
+        for done, item in enumerate(inputs):
+            self.n_trees_left = n_trees - done
+            yield work(item)
+
+
+def _rank(training: Dataset, settings: Settings, n_jobs: int | None) -> Ranks:
+    if settings.chaid:
+        given = training.weights if training.class_factors is None else training.observed_weights
+        return bin_table(training.matrix, training.schema, given, settings.chaid.max_bins, n_jobs)
+    return rank_table(training.matrix, training.schema, n_jobs)
 
 
 def _check_memory(bytes_a_tree: float, n_grown: int, n_trees: int) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.engine import BY_NODE
 from sapwood.model.codec import Split, TreeWriter, read_cells, read_split
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
@@ -13,7 +14,7 @@ from sapwood.model.tree import Tree
 
 def to_binary(tree: Tree) -> Tree:
     """Return a binary tree that sends every row to the same leaf."""
-    if len(tree.arrays.tables) == 0 or tree.is_oblique:
+    if len(tree.arrays.tables) == 0 or (tree.is_oblique and not _has_wide_tests(tree)):
         return tree
     arrays, margins, weights = tree.arrays, tree.arrays.margins_by_node().tolist(), Statistics(tree).weights.tolist()
     is_leaf, first_children, tests = arrays.is_leaf(), list[int](), list[tuple[int, Split, int, bool, Any]]()
@@ -36,7 +37,9 @@ def to_binary(tree: Tree) -> Tree:
 
     writer = TreeWriter(np.array(first_children))
     for index, split, missing, saw_missing, left in tests:
-        if split.limits:
+        if split.terms:
+            writer.copy_tests(np.array([index]), arrays, np.array([queue[index][0]]))
+        elif split.limits:
             writer.write_thresholds(index, split.column, missing, saw_missing, split.limits[left], split.margins[left])
         else:
             writer.write_subset(index, split.column, missing, saw_missing, left)
@@ -46,7 +49,26 @@ def to_binary(tree: Tree) -> Tree:
     leaves = (
         each[order] if len(each) else each for each in (arrays.leaf_rows, arrays.leaf_weights, arrays.leaf_losses)
     )
-    return replace(tree, arrays=writer.finish(cells._replace(owners=moved_to[cells.owners]), *leaves))
+    binary = replace(tree, arrays=writer.finish(cells._replace(owners=moved_to[cells.owners]), *leaves))
+    if len(arrays.node_values):  # a new node lies between an old one and its children, and has no median of its own
+        binary = replace(binary, arrays=binary.arrays._replace(**_stored_values(tree, binary, olds)))
+    noted = ((index, split, tree.notes_by_node.get(queue[index][0])) for index, split, *_ in tests)
+    # CHAID's figures are those of a whole test.
+    return binary.with_notes(
+        {at: note for at, split, note in noted if note and (note.is_by_hand or split.n_branches == 2)}
+    )
+
+
+def _stored_values(tree: Tree, binary: Tree, olds: Any) -> dict[str, Any]:
+    """Give each old node its own values, and each new one its parent's, with its share of the losses."""
+    shares = Statistics(binary).weights / np.maximum(Statistics(tree).weights[olds], 1e-300)
+    values, *losses = (getattr(tree.arrays, name)[olds] for name in BY_NODE)
+    return dict(zip(BY_NODE, [values, *(each * shares for each in losses)], strict=True))
+
+
+def _has_wide_tests(tree: Tree) -> bool:
+    arrays = tree.arrays
+    return len(arrays.nodes) != 2 * len(arrays.leaf_rows) - 1 or bool(arrays.has_branch_by_category().any())
 
 
 def _whole(split: Split) -> tuple[Split, list[list[int]], int, int]:

@@ -80,6 +80,48 @@ def read_split(arrays: TreeArrays, node: int, margin: int) -> Split:
     )
 
 
+class Cuts(NamedTuple):
+    """A cut is a threshold on one column, or one of the limits of intervals. Those of a node lie together, in order."""
+
+    nodes: NDArray[np.int64]
+    values: NDArray[np.float64]
+
+
+def _find_cuts(arrays: TreeArrays) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.int64], NDArray[np.int64]]:
+    """Return each cut's node and whether it lies in a table; and for those that do, where it and its margin lie."""
+    has_table, counts = arrays.nodes["test"] & layout.KIND == layout.INTERVALS, arrays.has_threshold().astype(np.int64)
+    starts = arrays.nodes["threshold"][has_table].astype(np.int64)
+    counts[has_table] = lengths = arrays.tables[starts + layout.N_KEYS].astype(np.int64)
+    nodes, keys = np.arange(len(counts)).repeat(counts), stretches(starts + layout.KEYS, lengths)
+    return nodes, has_table[nodes], keys, keys + lengths.repeat(lengths)
+
+
+def read_cuts(arrays: TreeArrays) -> Cuts:
+    """Decode every cut."""
+    nodes, in_table, keys, _ = _find_cuts(arrays)
+    values = arrays.nodes["threshold"][nodes]
+    values[in_table] = arrays.tables[keys]
+    return Cuts(nodes, values)
+
+
+def write_cuts(arrays: TreeArrays, values: NDArray[np.float64], margins: Any = 0, saw_missing: Any = ()) -> TreeArrays:
+    """Return a copy for other rows, with these cuts and their margins, in which some more nodes `saw_missing`.
+
+    Its weighted sums have no margins.
+    """
+    (owners, in_table, keys, notes), nodes, tables = _find_cuts(arrays), arrays.nodes.copy(), arrays.tables.copy()
+    exponents = (np.broadcast_to(np.asarray(margins, np.float64), len(values)).view(np.int64) >> 52).clip(0, 2046)
+    nodes["threshold"][owners[~in_table]], tables[keys], tables[notes] = (
+        values[~in_table],
+        values[in_table],
+        exponents[in_table],
+    )
+    sums = nodes["threshold"][arrays.has_sum()].astype(np.int64)
+    tables[sums + layout.SUM_MARGIN] = tables[sums + layout.SUM_TOLERANCE] = 0
+    nodes["test"][np.asarray(saw_missing, np.int64)] |= layout.SAW_MISSING
+    return arrays._replace(nodes=nodes, tables=tables, margins=exponents[~in_table].astype(np.int16))
+
+
 class Cells(NamedTuple):
     """A cell is one slot's value in one leaf: a mean, or a class's share as its amount over a divisor."""
 
@@ -153,6 +195,26 @@ class TreeWriter:
             self._categories += [len(left), *sorted(left)]
         self.write_thresholds(node, column, missing, saw_missing, threshold, 0)
         self._nodes["test"][node] |= kind
+
+    def write_split(self, node: int, split: Split) -> None:
+        """Give a node any test, as `read_split` would return it."""
+        route, last = (split.column, split.missing_branch, split.saw_missing), split.n_branches - 1
+        listed = {code: branch for code, branch in sorted(split.branches.items()) if branch != last}
+        if split.terms:
+            kind, count, sums = layout.WEIGHTED_SUM, len(split.terms), [*split.limits, 0, 0]
+            keys = sums + [each for term in split.terms for each in (*term, 1 / count)]
+        elif last == 1 and split.limits:
+            return self.write_thresholds(node, *route, split.limits[0], split.margins[0])
+        elif last == 1:
+            return self.write_subset(node, *route, list(listed))
+        elif split.limits:
+            kind, count, keys = layout.INTERVALS, last, [*split.limits, *split.margins]
+        else:
+            listed = listed or {0: last}  # with no keys, a code would be its own branch
+            kind, count, keys = layout.CATEGORIES, len(listed), [*listed, *listed.values()]
+        self.write_thresholds(node, split.column, 0, split.saw_missing, len(self._tables), 0)
+        self._nodes["test"][node] |= kind
+        self._tables = np.append(self._tables, [split.n_branches, split.missing_branch, count, *keys])
 
     def copy_tests(self, nodes: NDArray[Any], source: TreeArrays, originals: NDArray[Any]) -> None:
         """Give some nodes the tests, of any kind, of some nodes of another tree."""

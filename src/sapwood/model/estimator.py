@@ -4,7 +4,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from sapwood.model.fitted import FittedModel
-from sapwood.model.view import TreeView
+from sapwood.model.view import TreeView, tree_behind
 
 
 class Estimator(BaseEstimator):
@@ -31,15 +31,15 @@ def model_of(estimator: Estimator, caller: str = "using it") -> FittedModel:
 
 
 def view_of(estimator: Estimator, caller: str) -> TreeView:
-    """Return the `tree_` of a fitted tree."""
+    """Return the `tree_` of a fitted tree, as it now decides."""
     _check_is_ours(estimator, caller, "tree")
     if not isinstance(estimator, TreeEstimator):
         raise TypeError(
             f"{caller} shows one tree, but this {type(estimator).__name__} is a forest. "
             "Pass one of the fitted forest's trees: forest.estimators_[i]."
         )
-    model_of(estimator, caller)
-    return estimator.tree_
+    decision, view = model_of(estimator, caller).decision, estimator.tree_
+    return view if view.decision is decision else TreeView(tree_behind(view), decision)
 
 
 def _check_is_ours(estimator: object, caller: str, wanted: str) -> None:

@@ -11,8 +11,10 @@ from scipy import sparse
 
 from sapwood.data.matrix import Matrix
 from sapwood.data.schema import Schema
+from sapwood.model.decision import LIKELIEST, Decision, answers_of
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.provenance import Provenance
+from sapwood.model.statistics import rarer_class
 from sapwood.model.tasks.base import Numbers, Task
 from sapwood.model.tasks.classification import Classification, SparseMeans
 from sapwood.model.tree import Tree
@@ -44,6 +46,7 @@ class FittedModel:
     calibration: Calibration | None = None
     votes: bool = False  # each tree gives its likeliest class 1, in place of its probabilities
     n_jobs: int | None = None
+    decision: Decision = LIKELIEST
 
     @property
     def trees(self) -> Sequence[Tree]:
@@ -64,6 +67,13 @@ class FittedModel:
     @property
     def n_leaves(self) -> int:
         return sum(len(tree.arrays.leaf_rows) for tree in self.trees)
+
+    @property
+    def positive(self) -> int | None:
+        """Return the code of the class of interest, which two classes always have."""
+        if self.decision.positive is None and self.classes and self.task.sizes == [2]:
+            return rarer_class(self.trees[0])
+        return self.decision.positive
 
     def tested(self) -> NDArray[np.bool_]:
         """Tell which columns some node tests."""
@@ -96,7 +106,7 @@ class FittedModel:
         """Do as `mean`, except that a row skips the remaining trees once a class has a majority of them all."""
         n_trees, task = len(self.trees), self.task
         is_large = n_trees >= _MIN_TREES_TO_STAGE and len(matrix) * n_trees >= _MIN_PATHS_TO_STAGE
-        if not (is_large and task.classes and task.count == 1):
+        if not (is_large and task.classes and task.count == 1) or self.decision.has_rule:
             return self.mean(matrix)
         sums, rows = np.zeros((len(matrix), len(task.of_slots))), np.arange(len(matrix))
         for start, stop in pairwise([0, *(round(share * n_trees) for share in _STAGE_ENDS)]):
@@ -124,18 +134,18 @@ class FittedModel:
             block = matrix[start : start + step]
             yield np.ascontiguousarray(block) if isinstance(block, np.ndarray) else block
 
-    def likeliest(self, matrix: Matrix) -> list[NDArray[np.int64]]:
-        """Return, for each output, the code of each row's class. The first wins a tie."""
+    def choices(self, matrix: Matrix) -> list[NDArray[np.int64]]:
+        """Return, for each output, the code of each row's class."""
         task = self.task
         if not task.is_wide or (len(matrix) - 1) * len(task.of_slots) < _MEANS_A_BLOCK:
-            return [shares.argmax(axis=1) for shares in task.split(self.leading(matrix))]
+            return list(map(self.decision.choose, task.split(self.leading(matrix))))
         if self._is_one_leaf_a_row:
-            return [each.likeliest()[0] for each in self.sparse_mean(matrix).split(task)]
-        return list(map(np.concatenate, zip(*map(self.likeliest, self._blocks(matrix)), strict=True)))
+            return [each.choices(self.decision) for each in self.sparse_mean(matrix).split(task)]
+        return list(map(np.concatenate, zip(*map(self.choices, self._blocks(matrix)), strict=True)))
 
     def predict(self, matrix: Matrix) -> NDArray[Any]:
         """Return each row's answer."""
         task = self.ensemble.task
         if task.is_wide and isinstance(task, Classification):
-            return task.labels(self.likeliest(matrix))
-        return task.answers((self.mean if len(matrix) == 1 else self.leading)(matrix))
+            return task.labels(self.choices(matrix))
+        return answers_of(task, self.decision, (self.mean if len(matrix) == 1 else self.leading)(matrix))

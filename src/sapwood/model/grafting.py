@@ -51,3 +51,9 @@ def keep_top(
     writer.copy_tests(np.flatnonzero(inner), tree, kept[inner])
     top = writer.finish(cells._replace(owners=moved_to[cells.owners]), *leaves)
     return top._replace(**{name: getattr(tree, name)[kept] for name in BY_NODE if len(tree.node_values)})
+
+
+def subtree_of(tree: TreeArrays, node: int) -> TreeArrays:
+    """Return a node and all below it as a tree of its own."""
+    is_below = sum_paths(tree.parents(), np.arange(len(tree.nodes)) == node) > 0
+    return rearrange(tree, np.flatnonzero(is_below), np.cumsum(is_below) - 1)

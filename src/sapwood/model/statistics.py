@@ -118,7 +118,7 @@ class Statistics:
         task, arrays = self.tree.task, self.tree.arrays
         if self._is_stored and criterion in (self.tree.criterion, SQUARED_ERROR):
             losses = arrays.node_losses if criterion == self.tree.criterion else arrays.node_squared_losses
-            return np.maximum(losses, 0) / self.weights
+            return _per_weight(np.maximum(losses, 0), self.weights)
         if task.classes is not None:
             return self.classes.impurities(criterion)
         between = _per_weight(sum_subtrees(self.parents, self.gains(criterion, self.unit)), self.shares)
@@ -169,3 +169,11 @@ def _per_weight(sums: NDArray[np.float64], weights: NDArray[np.float64]) -> NDAr
 def as_shares(amounts: NDArray[np.float64]) -> NDArray[np.float64]:
     """The amounts divided by their sum, or zeros if that is zero."""
     return amounts / (amounts.sum() or 1.0)
+
+
+def rarer_class(tree: Tree) -> int:
+    """Return the code of the rarer of two classes. A converted or older model knows only its trees' counts."""
+    if tree.task.rarer is not None:
+        return tree.task.rarer
+    first, second = (as_observed(tree) if tree.prior is None else Statistics(tree)).values_at(0)
+    return int(first >= second)

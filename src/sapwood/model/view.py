@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.schema import Column, Kind
+from sapwood.engine import SQUARED_ERROR
 from sapwood.model.codec import Split, read_split
 from sapwood.model.condition import Condition, Remainder, Term
+from sapwood.model.decision import LIKELIEST, Decision
 from sapwood.model.ensemble import Ensemble
-from sapwood.model.statistics import Statistics, as_observed, as_shares
+from sapwood.model.statistics import Statistics, as_observed, as_shares, rarer_class
 from sapwood.model.tasks.classification import Classification
-from sapwood.model.tree import Tree
+from sapwood.model.tree import Note, Tree
 
 LEAF = -1
 UNDEFINED = -2
@@ -31,15 +33,15 @@ class TreeView:
     read its branches from `root`. A sum's `feature` is its strongest column.
     """
 
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+    def __init__(self, tree: Tree, decision: Decision = LIKELIEST) -> None:
+        self._tree, self.decision, self.prior = tree, decision, tree.prior
         self.schema, self.task, self.class_factors = tree.schema, tree.task, tree.class_factors
         self._all_codes = dict[int, frozenset[int]]()  # by column
         self.n_features, self.n_outputs = len(tree.schema.columns), tree.task.count
         self.node_count, self.n_leaves = len(tree.arrays.nodes), len(tree.arrays.leaf_rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TreeView, (self._tree,)
+        return TreeView, (self._tree, self.decision)
 
     @cached_property
     def _stored(self) -> NDArray[np.int64]:
@@ -146,7 +148,7 @@ class TreeView:
         """A regression's mean squared error about each node's answer, over all outputs, whatever the criterion."""
         if not self.stores_answers:
             return self.impurity
-        return self._public(np.maximum(self._tree.arrays.node_squared_losses, 0) / self._statistics.weights)
+        return self._public(self._statistics.impurities(SQUARED_ERROR))
 
     def slot_values(self, number: int) -> NDArray[np.float64]:
         """One node's shares of the classes, or its means, of all outputs."""
@@ -155,17 +157,37 @@ class TreeView:
     @cached_property
     def choices(self) -> NDArray[np.int64]:
         """Nodes × outputs: the place in `classes_` of each node's answer."""
+        if self.decision.has_rule:
+            return self._public(self.decision.choose(self._statistics.values)[:, None])
         return self._public(self._statistics.classes.choices - self.task.starts)
 
     @cached_property
     def top_shares(self) -> NDArray[np.float64]:
         """Nodes × outputs: the `value` of each node's answer."""
+        if self.decision.has_rule:
+            return np.take_along_axis(self.value[:, 0], self.choices, axis=1)
         return self._public(self._statistics.classes.top_shares)
+
+    @cached_property
+    def positive(self) -> int | None:
+        """The place in `classes_` of the class of interest, if words and pictures are to speak of one.
+
+        They do if the model has one, or if a tree of two classes gives one answer in all its leaves.
+        """
+        if self.decision is LIKELIEST and self.task.sizes == [2] and self.n_leaves > 1:
+            answers = self.choices[self.feature == UNDEFINED]
+            return rarer_class(self._tree) if answers.min() == answers.max() else None
+        return self.decision.positive
+
+    @cached_property
+    def notes(self) -> dict[int, Note]:
+        """By node: how its test was found, if by hand or by CHAID."""
+        return {int(self._tree.preorder[node]): note for node, note in self._tree.notes_by_node.items()}
 
     @cached_property
     def observed_weights(self) -> NDArray[np.float64]:
         """As `weighted_n_node_samples`, but without the class weights of a single output."""
-        if self.class_factors is None or self.n_outputs > 1:
+        if self.class_factors is None or self.n_outputs > 1 or self.prior is not None:
             return self.weighted_n_node_samples
         return self._public(as_observed(self._tree).weights)
 
@@ -303,6 +325,11 @@ class Node:
             )
             children.append(Node(view, number, self.depth + 1, condition, reaching))
         return children
+
+    @property
+    def is_by_hand(self) -> bool:
+        """Whether its test was set with `split`."""
+        return self._view.notes.get(self.id, Note()).is_by_hand
 
     @property
     def n_rows(self) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 PACKED = ".gz", ".bz2", ".xz", ".zst"
 _START_BYTES = 2**22  # enough for the header of a table of very many columns
 _STUB = rb"[\w .-]{0,64}\s*"  # a word or two hold nobody's work
-_LAST_NAMES = rb'(.*[,\t])?"?prediction(_|\r?\n|[,\t]"?probability_)'
+_LAST_NAMES = rb'(.*[,\t])?"?prediction(_|([,\t](low[,\t]high|leaf|reasons))*\r?\n|[,\t]"?probability_)'
 
 
 class Kind(NamedTuple):

@@ -1,6 +1,7 @@
 """Keep sums and products of extreme numbers within float64."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,3 +16,9 @@ def safe_scale(values: NDArray[np.float64]) -> float:
 def in_range(weights: NDArray[np.float64]) -> NDArray[np.float64]:
     """Scale weights so that their products stay in range."""
     return weights / safe_scale(weights)
+
+
+def whole_if_so(weights: NDArray[np.float64]) -> NDArray[Any]:
+    """Return sums of weights as integers, if they are all whole but for rounding."""
+    is_whole = np.allclose(weights, weights.round(), rtol=1e-12, atol=0) and (weights < 2**53).all()
+    return weights.round().astype(np.int64) if is_whole else weights

@@ -9,6 +9,7 @@ import numpy as np
 from sapwood.engine import ENTROPY, impurities
 from sapwood.explain.routes import Values
 from sapwood.model.view import Node
+from sapwood.runtime.numerics import whole_if_so
 
 _ROUNDING = 1e-14  # of the impurity
 
@@ -38,8 +39,7 @@ def gain_ratios(gains: Any, divisors: Any) -> Values:
 
 def as_counts(weights: Values) -> Any:
     """Nested lists, which hold integers if all the weights are whole."""
-    is_whole = np.allclose(weights, weights.round(), rtol=1e-12, atol=0) and (weights < 2**53).all()
-    return (weights.round().astype(np.int64) if is_whole else weights).tolist()
+    return whole_if_so(weights).tolist()
 
 
 def measure_node(node: Node, split_information: str) -> Measured:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.analysis.measures.binary_tests import midpoint_table, subset_table
 from sapwood.analysis.measures.gains import Measured, as_counts, measure_node
-from sapwood.analysis.measures.midpoints import midpoint_table
 from sapwood.data.matrix import SparseRows
-from sapwood.data.schema import Kind, Schema
+from sapwood.data.schema import Kind
 from sapwood.data.source import open_table
 from sapwood.data.table import Table
 from sapwood.data.targets import guess_task
@@ -38,14 +38,15 @@ def split_table(
     max_branches: int = 8,
     categorical_features: Any = "from_dtype",
 ) -> Table:
-    """The best test on each column, as a tree's root would find it; or every threshold of one column.
+    """The best test on each column, as a tree's root would find it; or every binary test of one column.
 
     Parameters
     ----------
     X, y, sample_weight
         As for `fit`. A 1-D `X` is taken as `column`.
     column : str or int, default=None
-        The name or position of an ordered column, to list each midpoint between its neighbouring values.
+        The name or position of a column, to list each midpoint between its neighbouring values, or each way to divide
+        up to 12 categories in two.
     criterion : {"entropy", "gini", "error", "gain_ratio", "squared_error"}, default=None
         By default entropy, or squared error if `y` holds fractions or more than 20 different numbers.
     branching : {"auto", "binary", "multiway"}, default="auto"
@@ -87,21 +88,22 @@ def split_table(
     check_parameters(stump)
     training = read_unweighted(stump, X, y, sample_weight)
     if column is not None and not (column == -1 and training.schema.columns[-1].kind is Kind.NOMINAL):
-        alone = _only_columns(training, [_position(training.schema, column)])
-        return _for_task(midpoint_table(alone, recipe_of(stump).settings(alone).criterion, split_information), training)
+        alone = only_columns(training, [training.schema.position_of(column)])
+        every = subset_table if alone.schema.is_nominal[0] else midpoint_table
+        return _for_task(every(alone, recipe_of(stump).settings(alone).criterion, split_information), training)
 
     is_nominal = np.array([each.kind is Kind.NOMINAL for each in training.schema.columns])
     is_multiway = is_nominal if branching == "auto" else np.full(len(is_nominal), branching == "multiway")
     found, step = dict[int, Measured](), max(_CELLS_AT_ONCE // len(training.matrix), 1)
     for kind, columns in ("binary", np.flatnonzero(~is_multiway)), ("multiway", np.flatnonzero(is_multiway)):
         for block in (columns[start : start + step].tolist() for start in range(0, len(columns), step)):
-            rows = _only_columns(training, block)
+            rows = only_columns(training, block)
             settings = recipe_of(stump.set_params(branching=kind, category_penalty=False)).settings(rows)
             found |= dict(zip(block, _measure_columns(Trainer(rows, settings, None), split_information), strict=True))
     return _for_task(_as_table(training, [found[index] for index in sorted(found)]), training)
 
 
-def _only_columns(training: Dataset, indices: list[int]) -> Dataset:
+def only_columns(training: Dataset, indices: list[int]) -> Dataset:
     """Return the same rows with only some columns, which are dense."""
     schema = replace(training.schema, columns=tuple(training.schema.columns[index] for index in indices))
     matrix = training.matrix[:, indices]
@@ -129,14 +131,6 @@ def _is_one_column(X: Any) -> bool:
     if isinstance(X, list | tuple):
         return len(X) > 0 and not isinstance(X[0], list | tuple | dict | np.ndarray)
     return not isinstance(X, dict) and open_table(X, allow_1d=True).names is None
-
-
-def _position(schema: Schema, column: str | int) -> int:
-    if isinstance(column, str) and column in schema.names:
-        return schema.names.index(column)
-    if isinstance(column, int | np.integer) and -len(schema.names) <= column < len(schema.names):
-        return int(column) % len(schema.names)
-    raise ValueError(f"column must be the name or position of one of {schema.names[:20]}. Got {column!r}.")
 
 
 def _counts(node: Node, training: Dataset) -> Any:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from sapwood.data.schema import Column, Holds, Kind
-from sapwood.explain.draw.colours import class_colour
+from sapwood.explain.draw.colours import class_colours
 from sapwood.explain.fit_of_nodes import real_factors
+from sapwood.explain.interest import word_decision
 from sapwood.explain.text.answers import Answers
-from sapwood.explain.text.numerals import word_number
+from sapwood.explain.text.numerals import word_number, word_rate
+from sapwood.explain.text.origins import word_origins
 from sapwood.explain.text.wording import word_condition, word_encoded, word_text, word_value
 from sapwood.model.condition import Condition
-from sapwood.model.tree import Tree
 from sapwood.model.view import UNDEFINED, Node, TreeView
 
 _MOST_BYTES, _MOST_BYTES_A_TREE = 1_400_000, 700_000
@@ -23,14 +24,14 @@ _FEW_LEVELS = 50
 _FORMATS = {Holds.DURATIONS: "duration", Holds.TIMES: "time", Holds.ZONED_DATES: "utc", Holds.DATES: "date"}
 
 
-def pack_model(trees: list[Tree], votes: bool) -> dict[str, Any]:
+def pack_model(trees: list[TreeView], votes: bool) -> dict[str, Any]:
     """`assets/answer.js` describes the layout."""
-    packer, packed = _Packer(), []
+    packer, packed, first = _Packer(len(trees) == 1 or trees[0].decision.positive is not None), [], trees[0]
     for done, tree in enumerate(trees):
         budget = min((_MOST_BYTES - packer.spent) / (len(trees) - done), _MOST_BYTES_A_TREE)
-        packed.append(packer.pack(TreeView(tree), budget))
-    first, n_rows = TreeView(trees[0]), packed[0][0][2]
-    classes = first.task.classes
+        packed.append(packer.pack(tree, budget))
+    n_rows, classes, decision = packed[0][0][2], first.task.classes, first.decision
+    positive = first.positive if len(trees) == 1 else decision.positive
     return {
         "trees": packed,
         "words": list(packer.words),
@@ -38,22 +39,30 @@ def pack_model(trees: list[Tree], votes: bool) -> dict[str, Any]:
             _field(index, first.schema.columns[index], named, n_rows) for index, named in sorted(packer.asked.items())
         ],
         "classes": [[word_value(label) for label in labels.tolist()] for labels in classes] if classes else None,
-        "colours": list(map(class_colour, range(first.max_n_classes))),
+        "colours": class_colours(first.max_n_classes, positive),
+        "positive": positive,
+        "threshold": decision.threshold,
+        "extras": decision.extras,
+        "rule": word_decision(decision, list(map(word_value, classes[0].tolist()))) if classes else "",
+        "figures": packer.figures if any(packer.figures) else [],
         "outputs": first.n_outputs,
-        "factors": [None if (own := real_factors(TreeView(tree))) is None else own.tolist() for tree in trees],
+        "factors": [None if (own := real_factors(tree)) is None else own.tolist() for tree in trees],
         "divides": first.divides_rows,
         "votes": votes,
     }
 
 
 class _Packer:
-    def __init__(self) -> None:
+    def __init__(self, speaks: bool) -> None:
+        self._speaks = speaks  # of a class of interest
         self.words: dict[str, int] = {}
         self.asked: dict[int, set[int]] = {}  # each tested column, with the codes that its tests name
         self.spent = 0.0
+        self.figures: list[dict[int, list[Any]]] = []  # for each tree, by node: its shade, then further lines
 
     def pack(self, tree: TreeView, budget: float) -> list[list[Any]]:
-        limit, reader = self.spent + budget, _Reader(tree)
+        limit, reader = self.spent + budget, _Reader(tree, self._speaks)
+        self.figures.append({})
         reserve = 0 if tree.task.classes else _BOUND_BYTES * tree.n_outputs  # for each node that may yet be cut
         leaves_before = np.concatenate([[0], np.cumsum(tree.feature == UNDEFINED)])
         nodes = {0: self._node(reader, tree.root, None)}
@@ -88,6 +97,9 @@ class _Packer:
         condition = "All rows" if node.condition is None else word_condition(node.condition)
         packed = [node.id, parent, node.n_rows, self._word(condition), self._word(answer), values]
         self.spent += len(repr(packed).replace(" ", "")) + 2
+        if len(figures := reader.figures(node)) > 1:
+            self.figures[-1][node.id] = figures
+            self.spent += _bytes(repr(figures))
         return packed
 
     def _test(self, conditions: list[Condition], weights: list[float], node: Node, tree: TreeView) -> list[Any]:
@@ -116,8 +128,16 @@ class _Packer:
 class _Reader:
     """A tree's answers, as numbers and in words."""
 
-    def __init__(self, tree: TreeView) -> None:
-        self.tree, self.answers = tree, Answers(tree)
+    def __init__(self, tree: TreeView, speaks: bool) -> None:
+        self.tree, self.answers, self._origins, self.speaks = tree, Answers(tree), word_origins(tree), speaks
+
+    def figures(self, node: Node) -> list[Any]:
+        """Return a node's shade, and its lines on the class of interest and on the origin of its test."""
+        own, origin = self.answers.interest, self._origins.get(node.id, [])
+        if own is None or not (self.speaks and node.weight):
+            return [None, *origin]
+        size = f"{word_rate(own.shares[node.id])} of all, {own.word_lift(node)}"
+        return [round(own.shade(node), 2), own.word_cases(node), size, *origin]
 
     def values(self, node: Node) -> list[Any]:
         values = self.tree.slot_values(node.id)  # exact in the leaves, so that a tied vote falls the same way

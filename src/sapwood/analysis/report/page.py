@@ -21,7 +21,7 @@ from sapwood.data.schema import Column, Holds, Kind, Schema
 from sapwood.explain.text.numerals import word_rows, word_share
 from sapwood.explain.text.wording import word_encoded, word_text
 from sapwood.learn.dataset import Dataset
-from sapwood.learn.metrics import read_in_full
+from sapwood.learn.metrics import as_population, read_in_full
 from sapwood.model.estimator import Estimator, model_of
 from sapwood.model.view import TreeView
 from sapwood.runtime.files import replace_file
@@ -81,7 +81,7 @@ def write_report(
 ) -> Path:
     """As `report`. `of_fit` has the answers behind the held-out score that the command line has just recorded."""
     fitted, target = model_of(model, "report"), _check_path(path)
-    rows, is_forest = read_in_full(fitted, data, warns=True), fitted.is_forest
+    rows, is_forest = as_population(fitted, read_in_full(fitted, data, warns=True)), fitted.is_forest
     left_out = score_left_out(fitted, rows) if is_forest else None
     seen = 1.0 if left_out or of_fit else share_seen(fitted, data[0], rows)
     if seen and held_out:
@@ -93,9 +93,9 @@ def write_report(
         from_fit = Source("Held-out" if of_fit else "From the fit", record["scores"], record["baseline"], of_fit)
     schema = _without_rare_values(fitted.schema, rows)
     masked = [replace(tree, schema=schema) for tree in fitted.trees]
-    trees, importances = list(map(TreeView, masked)), model.feature_importances_
+    trees, importances = [TreeView(tree, fitted.decision) for tree in masked], model.feature_importances_
     kind = rows.task.name.title() + (" forest" if is_forest else " tree")
-    packed = pack_model(masked, fitted.votes)
+    packed = pack_model(trees, fitted.votes)
     latest = recorded["latest"]
     page = _render(
         title=kind if title is None else word_text(title),

@@ -24,6 +24,9 @@ _MEASURES = {
     "accuracy": ("Accuracy", "the share of right answers"),
     "auc": ("AUC", "0.5 is chance, 1 is perfect"),
     "log_loss": ("Log loss", "lower is better"),
+    "ks": ("KS", "the widest gap between cases and the rest"),
+    "average_precision": ("Average precision", "the area under precision by recall"),
+    "cost": ("Cost", "of the answers, for each row"),
     "rmse": ("RMSE", "root mean squared error"),
     "mae": ("MAE", "mean absolute error"),
     "r2": ("R²", "0 is the mean, 1 is perfect"),
@@ -52,8 +55,8 @@ def score_left_out(forest: FittedModel, rows: Dataset) -> OutOfBag | None:
     """None unless the forest left rows out, and these are the rows that it was fitted on."""
     if not rows.task.fits_in_full(len(rows.matrix)) or (found := answers_left_out(forest, rows)) is None:
         return None
-    answered = answered_out_of_bag(rows, found[0])
-    return OutOfBag(evaluations(forest.task, answered), found[1]) if answered else None
+    answered = answered_out_of_bag(forest, rows, found[0])
+    return OutOfBag(evaluations(forest, answered), found[1]) if answered else None
 
 
 def describe_outputs(
@@ -61,7 +64,7 @@ def describe_outputs(
 ) -> list[dict[str, Any]]:
     """For each output its scores, and its errors by the most honest answers at hand, which come first."""
     described, names = [], rows.task.names
-    for output, own in enumerate(evaluations(model.task, answer_rows(model, rows)[:_MOST_OUTPUTS])):
+    for output, own in enumerate(evaluations(model, answer_rows(model, rows)[:_MOST_OUTPUTS])):
         better = from_fit or (left_out and Source.of("Out-of-bag", left_out.scored[output]))
         sources = [*([better] if better else []), Source.of(title, own)]
         shown = sources[0] if sources[0].evaluation else sources[-1]

@@ -10,11 +10,11 @@ from sapwood.analysis.report.charts import Series, line_chart
 from sapwood.analysis.report.performance import OutOfBag
 from sapwood.data.schema import Column, Holds, Kind
 from sapwood.estimators.optimal import BaseOptimalTree
-from sapwood.explain.draw.colours import class_colour
+from sapwood.explain.draw.colours import class_colours
 from sapwood.explain.fit_of_nodes import real_factors
 from sapwood.explain.losses import name_loss
 from sapwood.explain.text.answers import Answers
-from sapwood.explain.text.numerals import word_count, word_error, word_share
+from sapwood.explain.text.numerals import word_count, word_error, word_rate, word_share
 from sapwood.explain.text.rules import leaves_with_weight, list_rules
 from sapwood.explain.text.wording import PLAIN, shorten, word_text
 from sapwood.learn.dataset import Dataset
@@ -62,19 +62,27 @@ def describe_rules(tree: TreeView) -> dict[str, Any]:
     """A line for each of the leaves with the most rows, with long lists of categories shortened."""
     leaves, answers, classes = leaves_with_weight(tree), Answers(tree), tree.task.classes
     largest = [leaves[i] for i in np.argsort(-tree.n_node_samples[leaves], kind="stable")[:_MOST_RULES]]
+    own, colours = answers.interest, class_colours(tree.max_n_classes, tree.positive)
+
+    def figures(number: int, score: float) -> list[str]:
+        if own:
+            return [word_rate(own.rates[number]), f"{own.lifts[number]:.2f}"]
+        return [word_share(score) if classes else word_error(score)]
+
     lines = [
         {
             "rule": shorten(words, _LONGEST_TEXT),
             "answer": shorten(answers.answer(leaf), _LONGEST_TEXT),
-            "colour": class_colour(int(tree.choices[leaf.id, 0])) if classes and len(classes) == 1 else None,
+            "colour": colours[tree.choices[leaf.id, 0]] if classes and len(classes) == 1 else None,
             "rows": f"{leaf.n_rows:,}",
-            "score": word_share(score) if classes else word_error(score),
+            "scores": figures(leaf.id, score),
         }
         for leaf, words, score in sorted(list_rules(tree, largest, PLAIN), key=lambda rule: -rule[0].n_rows)
     ]
-    measure = ("Accuracy" if classes else "RMSE") + (", by weight" if answers.is_weighted else "")
+    measures = [f"Rate of {own.name}", "Lift"] if own else ["Accuracy" if classes else "RMSE"]
+    measures[0] += ", by weight" if answers.is_weighted else ""
     has_factors = real_factors(tree) is not None
-    return {"total": len(leaves), "measure": measure, "lines": lines, "has_class_weights": has_factors}
+    return {"total": len(leaves), "measures": measures, "lines": lines, "has_class_weights": has_factors}
 
 
 def describe_importances(names: list[str], amounts: NDArray[np.float64], as_shares: bool = True) -> dict[str, Any]:

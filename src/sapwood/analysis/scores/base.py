@@ -22,11 +22,19 @@ class Answered(NamedTuple):
     truth: NDArray[Any]  # numbers; or codes of classes, with −1 for one that the model does not know
     answers: Any  # numbers, or `SparseMeans`
     weights: Numbers
+    choices: NDArray[np.int64] | None = None  # the code of each row's class
+    leaves: NDArray[np.int64] | None = None  # of a single tree
 
     def shares_of(self, codes: NDArray[Any]) -> Numbers:
         """The probability that each row gives to its one of `codes`."""
         table, indices = self.answers.table, self.answers.indices.copy()  # SciPy cannot index by an unpickled array
         return np.where(codes >= 0, table[indices, np.maximum(codes, 0)], 0.0)
+
+
+def tenths(predicted: Numbers, weights: Numbers) -> NDArray[np.int64]:
+    """Number up to ten sets of about equal weight, from the lowest predictions. Equal ones stay together."""
+    edges = np.quantile(predicted, np.arange(1, _BINS) / _BINS, weights=weights, method="inverted_cdf")
+    return np.unique(edges.searchsorted(predicted), return_inverse=True)[1]
 
 
 class Evaluation(ABC):
@@ -36,12 +44,14 @@ class Evaluation(ABC):
     ----------
     scores : dict
         `accuracy`, `auc` and `log_loss`, or `rmse`, `mae` and `r2`. With more than two classes, AUC is the mean of
-        each class against the rest. A score that the rows cannot give is NaN.
+        each class against the rest. A class of interest adds `ks` and `average_precision`, and costs add the mean
+        `cost`. A score that the rows cannot give is NaN.
     baseline : dict
-        The same, for always answering these rows' class shares or their mean.
+        The same, for always answering these rows' class shares or their mean. Its `cost` is the cheapest class's.
     n_rows : int
         The rows that have a weight.
-    confusion, by_class, calibration : Table
+    confusion, by_class, calibration, gains, thresholds, roc, precision_recall : Table
+        For numbers there is only `calibration`.
     """
 
     classes: NDArray[Any] | None = None
@@ -72,6 +82,19 @@ class Evaluation(ABC):
     def baseline(self) -> dict[str, float]:
         """Score the `usual` answer."""
 
+    def plot(self, kind: str | None = None, *, ax: Any = None) -> Any:
+        """Draw one curve on some axes and return those, or draw all of them and return the figure.
+
+        Parameters
+        ----------
+        kind : {"gains", "lift", "ks", "roc", "precision_recall", "calibration", "cost"}, default=None
+        ax : Axes, default=None
+            By default those of a new figure.
+        """
+        from sapwood.analysis.scores.curves import plot_curves
+
+        return plot_curves(self, kind, ax)
+
     def _calibrated(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return each row's prediction, and what that should equal on average."""
         return self.predicted, self.truth
@@ -84,8 +107,7 @@ class Evaluation(ABC):
         rarer. Of more classes, they are by default those of each row's own answer.
         """
         predicted, observed = self._calibrated()
-        edges = np.quantile(predicted, np.arange(1, _BINS) / _BINS, weights=self._weights, method="inverted_cdf")
-        bins = np.unique(edges.searchsorted(predicted), return_inverse=True)[1]  # equal predictions stay together
+        bins = tenths(predicted, self._weights)
         shares = self._weights / np.bincount(bins, self._weights)[bins]
         means = {"predicted": np.bincount(bins, shares * predicted), "observed": np.bincount(bins, shares * observed)}
         return Table({"rows": np.bincount(bins), **means})

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sapwood.analysis.scores.base import Answered, Evaluation
+from sapwood.analysis.scores.ranking import Ranking, mean_scores, ratio
 from sapwood.data.table import Table
 from sapwood.explain.text.wording import word_value
+from sapwood.model.decision import LIKELIEST, Asked, Decision
 from sapwood.model.tasks.base import Numbers
 from sapwood.model.tasks.classification import SparseMeans
 
@@ -20,9 +22,13 @@ class ClassEvaluation(Evaluation):
 
     classes: NDArray[Any]
 
-    def __init__(self, parts: Sequence[Answered], classes: NDArray[Any], positive: int | None = None) -> None:
-        super().__init__(parts, [part.answers.likeliest()[0] for part in parts])
-        self._parts, self.classes, self._positive = parts, classes, positive
+    def __init__(
+        self, parts: Sequence[Answered], classes: NDArray[Any], positive: int | None, costs: Numbers | None
+    ) -> None:
+        super().__init__(
+            parts, [part.answers.choices(LIKELIEST) if part.choices is None else part.choices for part in parts]
+        )
+        self._parts, self.classes, self.positive, self.costs = parts, classes, positive, costs
 
     @cached_property
     def scores(self) -> dict[str, float]:
@@ -31,7 +37,20 @@ class ClassEvaluation(Evaluation):
         areas = ratio(*np.sum(pairs, axis=0))
         auc = float(np.nanmean(areas)) if not np.isnan(areas).all() else np.nan
         own_shares = np.concatenate([part.shares_of(part.truth) for part in self._parts])
-        return class_scores(self.predicted == self.truth, own_shares, self._weights, auc)
+        scores = class_scores(self.predicted == self.truth, own_shares, self._weights, auc)
+        if self.positive is not None:
+            rankings = [self._rank([part]) for part in self._parts] if len(self._parts) > 1 else [self._ranking]
+            scores |= mean_scores(rankings)
+        return scores | ({} if self.costs is None else {"cost": self._mean_cost(self.predicted)})
+
+    def _costs_of(self, answers: Any) -> Numbers:
+        """Return what these answers cost in each row. Without costs, or for an unknown class, an error costs 1."""
+        if self.costs is None:
+            return (self.truth != answers).astype(np.float64)
+        return np.where(self.truth < 0, 1.0, self.costs[self.truth, answers])
+
+    def _mean_cost(self, answers: Any) -> float:
+        return float(np.average(self._costs_of(answers), weights=self._weights))
 
     @cached_property
     def usual(self) -> Numbers:
@@ -41,16 +60,68 @@ class ClassEvaluation(Evaluation):
     @cached_property
     def baseline(self) -> dict[str, float]:
         auc = np.nan if np.isnan(self.scores["auc"]) else 0.5
-        return class_scores(self.truth == self.usual.argmax(), np.append(self.usual, 0)[self.truth], self._weights, auc)
+        scores = class_scores(
+            self.truth == self.usual.argmax(), np.append(self.usual, 0)[self.truth], self._weights, auc
+        )
+        if self.positive is not None:
+            is_known = 0 if not np.isnan(self.scores["ks"]) else np.nan
+            scores |= {"ks": is_known + 0.0, "average_precision": is_known + float(self.usual[self.positive])}
+        return scores | ({} if self.costs is None else {"cost": self._mean_cost((self.usual @ self.costs).argmin())})
 
     def _calibrated(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        is_chosen = self._positive is not None or len(self.classes) == 2
-        code = self._positive if self._positive is not None else int(self.usual[0] >= self.usual[-1])
-        codes = np.full(self.n_rows, code) if is_chosen else self.predicted
-        ends = np.cumsum([len(part.truth) for part in self._parts])[:-1]
+        if self.positive is not None:
+            return self._ranking.probabilities, self._ranking.is_case
         return np.concatenate(
-            list(map(Answered.shares_of, self._parts, np.split(codes, ends), strict=True))
-        ), self.truth == codes
+            [part.shares_of(own) for part, own in zip(self._parts, self._by_part(self.predicted), strict=True)]
+        ), self.truth == self.predicted
+
+    def _by_part(self, by_row: NDArray[Any]) -> list[NDArray[Any]]:
+        return np.split(by_row, np.cumsum([len(part.truth) for part in self._parts])[:-1])
+
+    def _rank(self, parts: Sequence[Answered]) -> Ranking:
+        if self.positive is None:
+            raise AttributeError(
+                f"This needs a class of interest, and there are {len(self.classes):,} classes. Pass pos_label."
+            )
+        probabilities = [part.answers.table[:, [self.positive]].toarray()[part.answers.indices, 0] for part in parts]
+        truth, weights = (
+            np.concatenate(each) for each in zip(*((own.truth, own.weights) for own in parts), strict=True)
+        )
+        return Ranking(np.concatenate(probabilities), truth == self.positive, weights)
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        return self._rank(self._parts)
+
+    @cached_property
+    def gains(self) -> Table:
+        """A row for each `leaf` of a tree, or tenth of the rows, from the highest `predicted` rate down.
+
+        It has their `rows`, their `cases` of the class of interest, and its `rate` and `lift`; and the same for all
+        down to there, with `cumulative_` in front. `share_of_rows` and `share_of_cases` are cumulative too.
+        """
+        return self._ranking.gains(self._parts[0].leaves if len(self._parts) == 1 else None)
+
+    @cached_property
+    def thresholds(self) -> Table:
+        """What each `decision_threshold` would give, from flagging no row to flagging all.
+
+        It has the `share` of the rows that is flagged, the four counts, `precision`, `recall`, `false_positive_rate`,
+        `ks`, and the mean `cost`, which without costs is the error rate.
+        """
+        ranking, never = self._ranking, Decision(Asked(), len(self.classes), self.positive, np.inf, self.costs)
+        others = np.concatenate([part.answers.choices(never) for part in self._parts])
+        return ranking.thresholds(self._costs_of(self.positive), self._costs_of(others))
+
+    @property
+    def roc(self) -> Table:
+        """The `false_positive_rate` and the `recall` of each `threshold`."""
+        return self.thresholds[["threshold", "false_positive_rate", "recall"]]
+
+    @property
+    def precision_recall(self) -> Table:
+        """The `recall` and the `precision` of each `threshold` that flags some row."""
+        return self.thresholds[["threshold", "recall", "precision"]][1:]
 
     def count_pairs(self, indices: NDArray[Any]) -> Numbers:
         """The weight of each actual and predicted class, where `indices` gives each code, and last −1, its line."""
@@ -81,10 +152,6 @@ class ClassEvaluation(Evaluation):
         ).items():
             columns |= {name: means, f"{name}_se": errors}
         return Table(columns)
-
-
-def ratio(top: Any, bottom: Any) -> Any:
-    return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=np.greater(bottom, 0))
 
 
 def class_scores(is_right: Any, own_shares: Numbers, weights: Numbers, auc: float) -> dict[str, float]:

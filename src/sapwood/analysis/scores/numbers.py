@@ -39,10 +39,7 @@ class NumberEvaluation(Evaluation):
     def baseline(self) -> dict[str, float]:
         return self._score(np.broadcast_to(self.usual, self.n_rows))
 
-    @property
-    def confusion(self) -> NoReturn:
-        raise AttributeError("confusion is for classes, and this model predicts numbers. Read calibration.")
-
-    @property
-    def by_class(self) -> NoReturn:
-        raise AttributeError("by_class is for classes, and this model predicts numbers. Read calibration.")
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in ("confusion", "by_class", "gains", "thresholds", "roc", "precision_recall"):
+            raise AttributeError(f"{name} is for classes, and this model predicts numbers. Read calibration.")
+        raise AttributeError(f"An evaluation has no attribute {name!r}.")

@@ -65,7 +65,7 @@ class Formulas:
         return f"{terms} = {self.number(part.impurity)}"
 
     def trial(self, trial: Trial, whole: Part, unit: float) -> Iterator[Line]:
-        """A test's children, its gain, and for classes its gain ratio."""
+        """A test's children, its gain, and its gain ratio if the tree goes by that."""
         name, known, shown = NAMES[self.criterion], trial.known or whole, trial.parts[:_MOST_BRANCHES]
         for part in shown:
             where = word_condition(part.condition) if part.condition else ""
@@ -84,7 +84,7 @@ class Formulas:
             label += f", less the penalty for {trial.n_cuts:,} thresholds"
             gain += f" − log₂({trial.n_cuts}) / {word_weight(whole.weight / unit)}"
         yield Line(label, f"{gain} = {self.number(trial.gain)}", 2)
-        if self.task.classes:
+        if self.by_ratio:
             yield from self._ratio(trial, weights, whole.weight)
         if trial.penalty_factor != 1:
             measure, rating = ("gain ratio", trial.gain_ratio) if self.by_ratio else ("gain", trial.gain)

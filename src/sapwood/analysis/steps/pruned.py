@@ -25,7 +25,9 @@ def why_pruned(regrowth: Regrowth, whole: Tree, twin: Node) -> Iterator[Line]:
             words = "the tree's impurity that it removes for each added leaf, which is not above ccp_alpha"
             yield Line(words, f"{max(removed, 0):.4g}/{len(leaves) - 1} = {alpha:.4g} ≤ {model.ccp_alpha:.4g}", 2)
             return
-    if model.pruning == "pessimistic":
+    if model.pruning == "pessimistic" and regrowth.tree.decision.has_rule:
+        yield Line("at the upper bound on its errors, a leaf here costs no more than the subtree", level=2)
+    elif model.pruning == "pessimistic":
         yield from _pessimistic(regrowth, below)
     elif model.pruning == "chi2":
         yield _insignificant(regrowth, whole, twin)

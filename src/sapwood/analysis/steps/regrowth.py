@@ -21,7 +21,8 @@ from sapwood.learn.pruning.methods import read_held_out, scored_loss, training_r
 from sapwood.learn.pruning.selection import hold_out
 from sapwood.learn.pruning.sequence import by_weakest_link
 from sapwood.learn.settings import Settings
-from sapwood.model.estimator import model_of
+from sapwood.learn.trainer import Trainer
+from sapwood.model.estimator import model_of, view_of
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
 from sapwood.model.view import UNDEFINED, Node, TreeView, tree_behind
@@ -40,17 +41,21 @@ class Regrowth:
         self.training, self.settings, self.held_out = _read(model, X, y, sample_weight)
         self.model = with_tree(model, replace(tree_behind(model.tree_), schema=self.training.schema))
         self._recipe = recipe_of(model)
-        self.tree: TreeView = self.model.tree_
+        self.tree: TreeView = view_of(self.model, "worked_steps")
         if any(part is not None for part in validation):
-            self.held_out = read_held_out(model_of(model), self.tree.class_factors, validation, "_val")
+            self.held_out = read_held_out(model_of(model), self.tree.class_factors, validation, "_val", self.tree.prior)
         self.by_ratio = self.settings.selection >= BY_RATIO
         self.split_information: str = getattr(model, "split_information", "entropy")
         self.weight: float = self.tree.root.weight
         self.unit: float = min(self.weight / self.tree.root.n_rows, 1.0)  # the weight that counts as one row
         self.is_cut_back = bool(model.pruning or model.early_stopping or model.ccp_alpha)
         has_categories = any(column.kind is Kind.NOMINAL for column in self.tree.schema.columns)
-        if self.settings.category_penalty and model.pruning and has_categories:
+        if self.settings.category_penalty and model.pruning and has_categories and not model.edits:
             self.settings = self.settings if self.unpruned.has_penalty else self._unpruned_settings()
+
+    @cached_property
+    def trainer(self) -> Trainer:
+        return Trainer(self.training, self.settings, self.model.n_jobs)
 
     @cached_property
     def unpruned(self) -> Unpruned:

@@ -14,6 +14,8 @@ from sapwood.explain.text.wording import word_text
 from sapwood.learn.dataset import Dataset
 from sapwood.model.view import Node
 
+BY_HAND = "this test was set by hand"
+
 
 def why_not_searched(regrowth: Regrowth, node: Node, rows: Dataset) -> str | None:
     """What stopped growth at a leaf before any test was tried."""
@@ -27,6 +29,8 @@ def why_not_searched(regrowth: Regrowth, node: Node, rows: Dataset) -> str | Non
         Stop.MIN_ROWS_LEAF: f"min_samples_leaf asks for {settings.min_rows_leaf:,} rows in each child",
         Stop.MIN_WEIGHT_LEAF: f"min_weight_fraction_leaf asks for a weight of {least} in each child",
     }
+    if regrowth.model.edits and not is_pure:
+        return None
     for stop in settings.stops(is_pure, node.depth, len(rows.matrix), node.weight, regrowth.weight, regrowth.unit):
         return reasons[stop]
     if ((rows.matrix == rows.matrix[0]) | (np.isnan(rows.matrix) & np.isnan(rows.matrix[0]))).all():
@@ -41,15 +45,19 @@ def rating(regrowth: Regrowth, trial: Trial) -> float:
 
 def why_leaf(regrowth: Regrowth, node: Node, eligible: list[Trial]) -> Iterator[Line]:
     """Why a node is a leaf although tests were tried. `eligible` are those that could have won."""
-    if regrowth.is_cut_back:
-        whole, twins, _ = regrowth.unpruned
-        if (twin := twins.get(node.id)) is None:
-            yield Line(f"No split is kept here: {_moved(regrowth)}.")
-            return
-        if not twin.is_leaf:
-            yield from why_pruned(regrowth, whole, twin)
-            return
-    yield Line(f"Growth stops: {_why_stopped(regrowth, node, eligible)}.")
+    yield from why_cut_off(regrowth, node) or [Line(f"Growth stops: {_why_stopped(regrowth, node, eligible)}.")]
+
+
+def why_cut_off(regrowth: Regrowth, node: Node) -> list[Line]:
+    """Why a leaf has lost its subtree; nothing if it never had one."""
+    if regrowth.model.edits:
+        return [Line("The tree was edited by hand, and keeps no split here.")]
+    if not regrowth.is_cut_back:
+        return []
+    whole, twins, _ = regrowth.unpruned
+    if (twin := twins.get(node.id)) is None:
+        return [Line(f"No split is kept here: {_moved(regrowth)}.")]
+    return [] if twin.is_leaf else list(why_pruned(regrowth, whole, twin))
 
 
 def _why_stopped(regrowth: Regrowth, node: Node, eligible: list[Trial]) -> str:
@@ -75,6 +83,8 @@ def _why_stopped(regrowth: Regrowth, node: Node, eligible: list[Trial]) -> str:
 def why_chosen(regrowth: Regrowth, node: Node, eligible: list[Trial]) -> Line:
     index = int(regrowth.tree.feature[node.id])
     name, measure = word_text(regrowth.tree.schema.names[index]), "gain ratio" if regrowth.by_ratio else "gain"
+    if node.is_by_hand:
+        return Line(f"Split on {name}: {BY_HAND}.")
     if any(trial.penalty_factor != 1 for trial in eligible):
         measure += " after the category penalty"
     ratings = {
@@ -92,6 +102,8 @@ def why_chosen(regrowth: Regrowth, node: Node, eligible: list[Trial]) -> Line:
 
 
 def _moved(regrowth: Regrowth) -> str:
+    if regrowth.model.edits:
+        return "the tree was edited by hand"
     if regrowth.tree.divides_rows:
         return "pruning raised a subtree that had grown on other rows"
     return "the tree was rearranged after it grew, or its random draws cannot be repeated"

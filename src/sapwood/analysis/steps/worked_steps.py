@@ -5,13 +5,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from sapwood.analysis.measures.binary_tests import subset_table
+from sapwood.analysis.measures.split_table import only_columns
 from sapwood.analysis.steps.document import Block, Document, Grid, Line
 from sapwood.analysis.steps.formulas import NAMES, SUMMED, Formulas, word_weight
+from sapwood.analysis.steps.merges import work_out_merges
 from sapwood.analysis.steps.regrowth import Regrowth
 from sapwood.analysis.steps.trials import Part, Trial, Trials, class_counts, take_rows
 from sapwood.analysis.steps.verdicts import rating, why_chosen, why_leaf, why_not_searched
-from sapwood.engine import Root
+from sapwood.engine import BY_OWN_VALUES, Root
 from sapwood.estimators.base_tree import BaseTree
 from sapwood.estimators.optimal import BaseOptimalTree
 from sapwood.explain.arguments import read_limit
@@ -25,6 +29,7 @@ from sapwood.model.estimator import view_of
 from sapwood.model.view import Node
 
 _MOST_COLUMNS = 10  # shown at each node
+_MOST_CATEGORIES = 7  # whose subsets are listed: 63 of them
 _WIDE = 30  # among more columns than this, those with no test are not shown
 _SMALL_GAIN = 0.1  # below it, three decimals would hardly tell the columns apart
 
@@ -36,11 +41,14 @@ def worked_steps(
     sample_weight: Any = None,
     *,
     max_nodes: int | None = 15,
+    subsets: bool = False,
     X_val: Any = None,
     y_val: Any = None,
     sample_weight_val: Any = None,
 ) -> Document:
     """The arithmetic behind each node: counts, impurity, each column's test, the winner, and why a leaf is one.
+
+    For CHAID it shows how each column's categories merge.
 
     Parameters
     ----------
@@ -49,6 +57,8 @@ def worked_steps(
         As they were passed to `fit`.
     max_nodes : int or None, default=15
         How many nodes to show, level by level from the root. None shows them all.
+    subsets : bool, default=False
+        In a binary tree, also list every way to divide a nominal column that has up to seven categories in the node.
     X_val, y_val, sample_weight_val : default=None
         The validation set of "reduced_error" pruning, if one was passed to `fit` or `prune`, to show its losses.
 
@@ -84,7 +94,11 @@ def worked_steps(
     while queue and len(sections) != max_nodes:
         node, path, numbers, weights = queue.popleft()
         rows = take_rows(training, numbers, weights)
-        sections.append([Line(f"Node {node.id}: {word_path(path, PLAIN)}", level=0), *_work_out(regrowth, node, rows)])
+        sections.append([Line(f"Node {node.id}: {word_path(path, PLAIN)}", level=0)])
+        if regrowth.settings.chaid:
+            sections[-1] += _as_chaid(regrowth, node, rows, numbers)
+        else:
+            sections[-1] += _work_out(regrowth, node, rows, subsets)
         if node.is_leaf:
             sections[-1].append(Line(f"This leaf answers {answers.word(node)}."))
             continue
@@ -96,7 +110,7 @@ def worked_steps(
     return Document.of(sections)
 
 
-def _work_out(regrowth: Regrowth, node: Node, rows: Dataset) -> Iterator[Block]:
+def _work_out(regrowth: Regrowth, node: Node, rows: Dataset, subsets: bool) -> Iterator[Block]:
     stopped = why_not_searched(regrowth, node, rows) if node.is_leaf else None
     trials, shown, least = list[Trial](), list[Trial](), -np.inf
     if not stopped:
@@ -116,6 +130,8 @@ def _work_out(regrowth: Regrowth, node: Node, rows: Dataset) -> Iterator[Block]:
     for trial in shown:
         if trial.parts:
             yield Line(f"Try {word_text(rows.schema.names[trial.index])}:")
+            if subsets and not regrowth.settings.is_multiway:
+                yield from _list_subsets(rows, trial.index, formulas)
             yield from formulas.trial(trial, whole, regrowth.unit)
     counted = [trial for trial in trials if trial.is_averaged]
     if counted:
@@ -129,6 +145,27 @@ def _work_out(regrowth: Regrowth, node: Node, rows: Dataset) -> Iterator[Block]:
     yield _compare(regrowth, shown, formulas, {trial.index for trial in counted}, least)
     eligible = [trial for trial in trials if trial.has_test and trial.gain >= least]
     yield from why_leaf(regrowth, node, eligible) if node.is_leaf else [why_chosen(regrowth, node, eligible)]
+
+
+def _list_subsets(rows: Dataset, index: int, formulas: Formulas) -> Iterator[Block]:
+    is_small = 2 < len(np.unique(rows.matrix[:, index])) <= _MOST_CATEGORIES
+    if is_small and rows.schema.is_nominal[index] and formulas.criterion not in BY_OWN_VALUES:
+        table = subset_table(only_columns(rows, [index]), formulas.criterion, formulas.split_information)
+        names = {"impurity": NAMES[formulas.criterion], "gain": "gain"} | (
+            {"gain_ratio": "gain ratio"} if formulas.by_ratio else {}
+        )
+        figures = {heading: list(map(formulas.number, table[name].tolist())) for name, heading in names.items()}
+        yield Grid({"subset": table["test"].tolist()} | figures)
+
+
+def _as_chaid(regrowth: Regrowth, node: Node, rows: Dataset, numbers: NDArray[np.int64]) -> Iterator[Block]:
+    formulas = Formulas(rows.task, regrowth.settings.criterion, "", False, 3)
+    whole = Part(None, node.weight, class_counts(rows, rows.row_weights), node.impurity)
+    yield next(_describe(regrowth, node, rows, whole, formulas))
+    if stopped := why_not_searched(regrowth, node, rows) if node.is_leaf else None:
+        yield Line(f"Growth stops: {stopped}.")
+    else:
+        yield from work_out_merges(regrowth, node, numbers, _MOST_COLUMNS)
 
 
 def _describe(regrowth: Regrowth, node: Node, rows: Dataset, whole: Part, formulas: Formulas) -> Iterator[Line]:
@@ -166,7 +203,7 @@ def _compare(regrowth: Regrowth, trials: list[Trial], formulas: Formulas, counte
         "column": [word_text(regrowth.tree.schema.names[trial.index]) for trial in trials],
         "gain": [formulas.number(trial.gain) if trial.parts or trial.gain else "" for trial in trials],
     }
-    if formulas.task.classes:
+    if formulas.by_ratio:
         columns["gain ratio"] = [formulas.number(trial.gain_ratio) if trial.parts else "" for trial in trials]
     if any(trial.penalty_factor != 1 for trial in trials):
         columns["after the penalty"] = [

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sapwood
+from sapwood.cli.support.deciding import DECIDING, PRIOR
 from sapwood.cli.support.flags import Flags, flag, option_name
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ ALGORITHMS = {
     "hunt": Algorithm("Hunt tree", "HuntClassifier"),
     "id3": Algorithm("ID3 tree", "ID3Classifier"),
     "c45": Algorithm("C4.5 tree", "C45Classifier"),
+    "chaid": Algorithm("CHAID tree", "CHAIDClassifier", "CHAIDRegressor"),
     "optimal": Algorithm("optimal tree", "OptimalTreeClassifier", "OptimalTreeRegressor"),
     "forest": Algorithm("random forest", "RandomForestClassifier", "RandomForestRegressor"),
     "extra-trees": Algorithm("forest of extra trees", "ExtraTreesClassifier", "ExtraTreesRegressor"),
@@ -45,11 +47,13 @@ SETTINGS: Flags = {
     "min_impurity_decrease": flag("X", "The least gain of a split."),
     "max_features": flag("N|SHARE|sqrt|log2|none", "The columns tried at each node."),
     "class_weight": flag("balanced|JSON", 'Weights of classes, such as {"yes": 5}.'),
+    **DECIDING,
+    **PRIOR,
     "branching": flag("binary|multiway", "Two branches at a node, or one for each category."),
     "max_branches": flag("N", "The most intervals of a multiway test on numbers."),
     "oblique": flag("", "Also try weighted sums of columns as tests.", "--oblique", kind=bool),
     "pruning": flag("METHOD", "cv, reduced_error, chi2, pessimistic or none.  [default for cart: cv]"),
-    "pruning_loss": flag("brier|error", "What pruning minimises, for classes.  [default for cart: brier]"),
+    "pruning_loss": flag("brier|error", "What pruning minimises, for classes.  [default for cart: brier, or the cost]"),
     "cv": flag("N", "The folds of --pruning cv.  [default: 10]"),
     "se_rule": flag("X", "Standard errors that --pruning cv gives up for a smaller tree.  [default: 1]"),
     "significance": flag("P", "The level of --pruning chi2.  [default: 0.05]"),
@@ -57,6 +61,9 @@ SETTINGS: Flags = {
     "ccp_alpha": flag("X", "The cost of a leaf, for cost-complexity pruning."),
     "early_stopping": flag("", "Stop when a validation set stops improving.", "--early-stopping", kind=bool),
     "min_cases": flag("N", "C4.5: the fewest rows in two branches of a test.  [default: 2]"),
+    "alpha_merge": flag("P", "CHAID: groups merge while their p is above this.  [default: 0.05]"),
+    "alpha_split": flag("P", "CHAID: the highest adjusted p of a split.  [default: 0.05]"),
+    "max_bins": flag("N", "CHAID: the most bins of a column of numbers.  [default: 10]"),
     "leaf_penalty": flag("X", "Optimal trees: the error rate or squared error that a leaf must save.  [default: 0]"),
     "time_limit": flag("SECONDS", "Optimal trees: the seconds of search in all. Half are for the held-out score."),
     "n_estimators": flag("N", "Forests: how many trees.  [default: 100]", "--trees", "--n-estimators"),
@@ -95,7 +102,8 @@ def _value(text: Any) -> Any:
 
 
 def read_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    given = dict(settings)
+    """Return the parameters that need no knowledge of the classes."""
+    given = {name: value for name, value in settings.items() if name not in DECIDING.keys() | PRIOR.keys()}
     for pair in given.pop("set", []):
         name, equals, value = pair.partition("=")
         if not equals:
@@ -128,12 +136,14 @@ def make_estimator(name: str, settings: Mapping[str, Any], is_classes: bool) -> 
         )
     estimator = getattr(sapwood, kind)()
     known = estimator.get_params()
-    if unknown := given.keys() - known.keys():
+    if unknown := (given.keys() | settings.keys() - {"set"}) - known.keys():
         task = "classes" if is_classes else "regression"
         raise typer.BadParameter(
             f"It does not apply to --algorithm {name} for {task}.", param_hint=_option(min(unknown))
         )
     defaults = {"random_state": 0, **algorithm.defaults}
+    if {"costs", "decision_threshold"} & (settings.keys() | given.keys()):
+        defaults.pop("pruning_loss", None)
     estimator.set_params(**{parameter: value for parameter, value in defaults.items() if parameter in known} | given)
     try:
         check_parameters(estimator)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from sapwood.analysis.evaluation import evaluate
+from sapwood.analysis.evaluation import answer_rows, evaluations
 from sapwood.analysis.held_out import HeldOutScore, start_of_latest
 from sapwood.cli.support.algorithms import check_settings
 from sapwood.cli.support.dataset import (
@@ -32,8 +32,10 @@ from sapwood.data.files.samples import join_samples, sample_chunk
 from sapwood.estimators.base import BaseModel, read_unweighted
 from sapwood.estimators.on_cluster import check_supported
 from sapwood.learn.dask.cluster import open_cluster, partitions_of
+from sapwood.learn.metrics import as_population, read_like
 from sapwood.learn.pruning.losses import has_rare_class
 from sapwood.learn.units import find_copies
+from sapwood.model.estimator import model_of
 
 _SAMPLED_CHUNKS, _SAMPLED_CELLS = 16, 2**21
 _HELD_SHARE, _HELD_ROWS, _HELD_CELLS = 0.1, 200_000, 2**23  # at most, to score on, and as many again to prune on
@@ -210,7 +212,11 @@ class ClusterCases:
 
 
 def _score(model: BaseModel, rows: Rows, method: str) -> HeldOutScore | None:
-    return HeldOutScore(method, evaluate(model, *rows)) if len(rows.y) else None
+    if not len(rows.y):
+        return None
+    fitted = model_of(model)
+    answered = answer_rows(fitted, as_population(fitted, read_like(fitted, rows)))
+    return HeldOutScore(method, evaluations(fitted, answered)[0])
 
 
 def _defer_pruning(model: BaseModel) -> bool:

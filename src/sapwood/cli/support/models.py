@@ -1,5 +1,7 @@
 """Open a saved model, and tell of a model in words or as JSON."""
 
+import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,17 +9,22 @@ import typer
 
 import sapwood
 from sapwood.analysis.held_out import recorded_score
+from sapwood.cli.support.deciding import read_deciding
 from sapwood.cli.support.output import as_records, say, say_scores, say_table
 from sapwood.estimators.base import BaseModel
 from sapwood.estimators.base_tree import BaseTree
+from sapwood.explain.interest import word_decision
 from sapwood.explain.text.outline import outline
+from sapwood.explain.text.wording import word_value
 from sapwood.model.estimator import model_of
 
 _MOST_IMPORTANCES, _MOST_RULES = 20, 1000
 
 
-def load_model(path: Path, tree: int | None = None, needs_tree: bool = False) -> BaseModel:
-    """The model in a file, or one of its trees."""
+def load_model(
+    path: Path, tree: int | None = None, needs_tree: bool = False, deciding: Mapping[str, Any] | None = None
+) -> BaseModel:
+    """The model in a file, or one of its trees, with any other decision that the options ask for."""
     model = sapwood.load(path)
     is_forest = model_of(model).is_forest
     trees = model.estimators_ if is_forest else [model]
@@ -27,7 +34,22 @@ def load_model(path: Path, tree: int | None = None, needs_tree: bool = False) ->
         )
     if tree is not None and tree > len(trees):
         raise typer.BadParameter(f"The model's trees go up to {len(trees)}.", param_hint="--tree")
-    return model if tree is None else trees[tree - 1]
+    model = model if tree is None else trees[tree - 1]
+    if not deciding:
+        return model
+    from sapwood.analysis.thresholds import deciding_by
+
+    changes = read_deciding(deciding, labels_of(model))
+    if changes.keys() == {"pos_label"} and model.decision_threshold is None:  # no answer changes
+        return deciding_by(model, **changes) if model.costs else model.set_params(**changes)
+    return deciding_by(model, **({"decision_threshold": None} if "costs" in changes else {}) | changes)
+
+
+def labels_of(model: BaseModel) -> list[Any]:
+    """Return the classes that an option may name."""
+    if not (classes := model_of(model).classes) or len(classes) > 1:
+        raise typer.BadParameter("Options that name a class are for a model of one output of classes.")
+    return classes[0].tolist()
 
 
 def source_of(model: BaseModel) -> dict[str, Any]:
@@ -52,7 +74,9 @@ def describe_model(model: BaseModel) -> dict[str, Any]:
         "leaves": fitted.n_leaves,
         "is_optimal": getattr(model, "is_optimal_", None),
         "importances": _importances(model),
-        "parameters": model.get_params(),
+        "parameters": model.get_params() | {"costs": [[*pair, cost] for pair, cost in model.costs.items()]}
+        if model.costs
+        else model.get_params(),
         "rules": as_records(model.rules()) if has_rules else None,
     }
 
@@ -63,12 +87,25 @@ def say_model(model: BaseModel, title: str, max_depth: int | None) -> None:
     if not fitted.is_forest:
         pruning = f" (pruning: {model.pruning})" if model.pruning else ""
         say(f"The {title} has {leaves}{pruning}:\n\n{outline(model, max_depth)}")
+        _say_decision(model)
         if fitted.provenance.optimal_leaves == 0:
             say("\nThe search stopped early. This is the best tree that it found, and a better one may exist.")
         return
     say(f"The {title} has {len(model):,} trees and {leaves}. The columns that remove most impurity:\n")
     largest = sorted(_importances(model).items(), key=lambda each: -each[1])[:_MOST_IMPORTANCES]
     say_table({"column": [name for name, _ in largest], "share": [f"{share:6.1%}" for _, share in largest]})
+    _say_decision(model)
+
+
+def _say_decision(model: BaseModel) -> None:
+    if (fitted := model_of(model)).decision.has_rule:
+        say("\n" + word_decision(fitted.decision, list(map(word_value, labels_of(model)))))
+    elif fitted.decision.positive is None and not fitted.is_forest and model.tree_.positive is not None:
+        rare, usual = (word_value(labels_of(model)[code]) for code in (model.tree_.positive, 1 - model.tree_.positive))
+        say(
+            f"\nEvery leaf gives the same answer. To act on the risk, say what a missed {rare} costs, as in "
+            f"--cost {shlex.quote(f'{rare}:{usual}=5')}, or pass --threshold."
+        )
 
 
 def say_held_out(model: BaseModel) -> None:

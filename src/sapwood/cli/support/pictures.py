@@ -6,10 +6,10 @@ from typing import Any
 import sapwood
 from sapwood.estimators.base_tree import BaseTree
 from sapwood.explain.draw.matplotlib import pyplot
-from sapwood.explain.draw.shown import readable_limits
+from sapwood.explain.draw.svg import build_scene
 from sapwood.explain.text.outline import outline
 
-_MOST_INCHES = 100
+_MOST_PIXELS, _PIXELS_A_POINT = 12_000, 2
 
 
 def as_text(tree: BaseTree, max_depth: int | None = None) -> str:
@@ -27,16 +27,20 @@ def as_html(tree: BaseTree, **options: Any) -> str:
 
 
 def as_png(tree: BaseTree, max_depth: int | None = None) -> bytes:
+    """Paint the picture that `export_svg` writes."""
     pyplot()  # says how to install Matplotlib
     from matplotlib.figure import Figure
 
-    max_depth = max_depth or readable_limits(tree.tree_)[0]
-    shown = list(tree.tree_.root.walk(max_depth or tree.get_depth()))
-    width = 2.2 * sum(node.is_leaf or node.depth == max_depth for node in shown) + 2
-    height = 1.7 * max(node.depth for node in shown) + 2.5
-    figure = Figure((min(width, _MOST_INCHES), min(height, _MOST_INCHES)), dpi=120)
-    axes = figure.add_axes((0.01, 0.01, 0.98, 0.98))
-    sapwood.plot_tree(tree, max_depth=max_depth, filled=True, rounded=True, ax=axes)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
+    from sapwood.explain.draw.canvas import Font, paint
+
+    font = Font()
+    scene = build_scene(tree, max_depth or "auto", measure=font.measure)
+    scale = min(1, _MOST_PIXELS / max(scene.width, scene.height) / _PIXELS_A_POINT) / 72
+    figure = Figure((scene.width * scale, scene.height * scale), dpi=72 * _PIXELS_A_POINT)
+    paint(scene, figure.add_axes((0, 0, 1, 1)), font, None)
+    return as_file(figure, "png")
+
+
+def as_file(figure: Any, kind: str) -> bytes:
+    figure.savefig(picture := io.BytesIO(), format=kind)
     return picture.getvalue()

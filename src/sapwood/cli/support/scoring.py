@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import typer
 
-from sapwood.analysis.evaluation import answer_rows, evaluations
+from sapwood.analysis.evaluation import answer_rows, evaluations_in_full
 from sapwood.analysis.held_out import share_seen
 from sapwood.analysis.scores.base import Evaluation
 from sapwood.analysis.scores.classes import ClassEvaluation
@@ -17,12 +17,13 @@ from sapwood.data.files.formats import read_whole
 from sapwood.data.files.headers import find_columns, list_names, match_names
 from sapwood.data.files.options import ReadOptions
 from sapwood.data.recall import recall
+from sapwood.data.table import Table
 from sapwood.estimators.base import BaseModel
 from sapwood.explain.text.numerals import word_share
-from sapwood.learn.metrics import read_in_full
+from sapwood.learn.metrics import as_population, read_in_full
 from sapwood.model.estimator import model_of
 
-_MOST_CLASSES_IN_A_MATRIX = 20
+_MOST_CLASSES_IN_A_MATRIX, _MOST_THRESHOLDS = 20, 1001
 
 
 class Known(NamedTuple):
@@ -58,10 +59,10 @@ def read_known(
     return Known(X, y, weights, len(batch), reader.notes)
 
 
-def score_known(model: BaseModel, known: Known) -> list[dict[str, Any]]:
-    """A result for each output. If the model has learned from the rows, a note says so."""
+def score_known(model: BaseModel, known: Known) -> list[Evaluation]:
+    """Score each output. If the model has learned from the rows, a note says so."""
     fitted = model_of(model)
-    rows = read_in_full(fitted, (known.X, known.y, known.weights), warns=True)
+    rows = as_population(fitted, read_in_full(fitted, (known.X, known.y, known.weights), warns=True))
     for name, codes, classes in zip(known.y, rows.targets.T, rows.task.classes or (), strict=False):
         if (codes < 0).all():
             raise ValueError(
@@ -71,17 +72,31 @@ def score_known(model: BaseModel, known: Known) -> list[dict[str, Any]]:
     if seen := share_seen(fitted, known.X, rows):
         some = "These are" if seen > 0.99 else f"About {word_share(seen)} of these are"
         known.notes.append(f"{some} rows that the model learned from, so the scores flatter it.")
-    found = evaluations(fitted.task, answer_rows(fitted, rows))
-    return [{"target": name} | _describe(each) for name, each in zip(known.y, found, strict=True)]
+    if rows.prior is not None:
+        known.notes.append("The rows are weighted to the shares of the model's prior.")
+    return evaluations_in_full(fitted, answer_rows(fitted, rows))
 
 
-def _describe(scored: Evaluation) -> dict[str, Any]:
+def thinned(table: Table, most: int) -> Table:
+    """Return the rows of a table of thresholds at even steps of the share flagged, with that of least cost."""
+    if len(table) <= most:
+        return table
+    steps = table["share"].searchsorted(np.linspace(0, 1, most - 1)).clip(max=len(table) - 1)
+    return table[np.unique([*steps, table["cost"].argmin()])]
+
+
+def describe(scored: Evaluation) -> dict[str, Any]:
+    """For `--json`."""
     result: dict[str, Any] = {"scores": scored.scores, "baseline": scored.baseline}
+    result["calibration"] = as_records(scored.calibration)
     if isinstance(scored, ClassEvaluation):
         result["classes"] = as_records(
             {name: scored.by_class[name].tolist() for name in ("class", "precision", "recall")}
         )
         result["rows_of_unknown_classes"] = int((scored.truth < 0).sum())
+        if scored.positive is not None:
+            result["positive"], result["gains"] = scored.classes[scored.positive], as_records(scored.gains)
+            result["thresholds"] = as_records(thinned(scored.thresholds, _MOST_THRESHOLDS))
         if len(scored.classes) <= _MOST_CLASSES_IN_A_MATRIX:
             result["confusion"] = scored.count_pairs(np.arange(len(scored.classes) + 1))[:-1, :-1]
     return result

@@ -9,19 +9,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+import typer
 from sklearn.base import clone
 
 from sapwood.analysis.evaluation import answered_out_of_bag, evaluations
 from sapwood.analysis.held_out import WITH_COPIES, Folding, HeldOutScore
 from sapwood.cli.support.algorithms import make_estimator, read_settings
 from sapwood.cli.support.dataset import Cases, as_times
+from sapwood.cli.support.deciding import DECIDING, PRIOR, read_deciding
 from sapwood.cli.support.roles import is_time
 from sapwood.data.targets import encode_classes
 from sapwood.estimators.base import BaseModel
 from sapwood.estimators.base_forest import BaseForest
 from sapwood.estimators.base_tree import BaseTree
 from sapwood.estimators.optimal import BaseOptimalTree
-from sapwood.learn.metrics import read_like
+from sapwood.learn.metrics import as_population, read_like
 from sapwood.model.estimator import model_of
 from sapwood.model.tasks.classification import Classification
 from sapwood.model.tasks.regression import Regression
@@ -46,7 +48,19 @@ def prepare(algorithm: str, settings: Mapping[str, Any], cases: Cases) -> BaseMo
             model.pruning = None
     if isinstance(getattr(model, "class_weight", None), dict):
         model.class_weight = _by_class(model.class_weight, cases.y)
-    return model
+    return model.set_params(**deciding_for(settings, cases))
+
+
+def deciding_for(settings: Mapping[str, Any], cases: Cases) -> dict[str, Any]:
+    """Return the parameters that name the cases' classes."""
+    if not (given := settings.keys() & (DECIDING.keys() | PRIOR.keys())):
+        return {}
+    if not cases.is_classes:
+        raise typer.BadParameter(
+            f"{min(given)} is for classes, and the task is regression. Pass --task classification."
+        )
+    (classes,), _ = encode_classes(cases.y, len(cases.y))
+    return read_deciding(settings, classes.tolist())
 
 
 def _by_class(weights: dict[str, Any], y: Any) -> dict[Any, Any]:
@@ -138,12 +152,12 @@ def _fit_out_of_bag(forest: BaseForest, cases: Cases) -> HeldOutScore | None:
         fit_cases(forest.set_params(oob_score=True), cases)
     # A model's file should not carry an answer for each of its rows.
     means = forest.__dict__.pop((fitted := model_of(forest)).task.out_of_bag_attribute)
-    rows = read_like(fitted, (cases.X, cases.y, cases.weights), warns=False)
-    if (answered := answered_out_of_bag(rows, means.reshape(len(means), -1))) is None:
+    rows = as_population(fitted, read_like(fitted, (cases.X, cases.y, cases.weights), warns=False))
+    if (answered := answered_out_of_bag(fitted, rows, means.reshape(len(means), -1))) is None:
         return None
     bootstrap = (draws := fitted.trees[0].draws) and draws.bootstrap
     has_copies = cases.groups is None and bootstrap is not None and bootstrap.design.units is not None
-    return HeldOutScore("out-of-bag rows" + WITH_COPIES * has_copies, evaluations(fitted.task, answered)[0])
+    return HeldOutScore("out-of-bag rows" + WITH_COPIES * has_copies, evaluations(fitted, answered)[0])
 
 
 def fit_and_score(model: BaseModel, cases: Cases) -> Scored:

@@ -1,7 +1,7 @@
 """Find each column's best test at one node, by the searches that grow trees."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,24 +66,37 @@ def _search_columns(listing: _Listing) -> None:
                 candidate.split_information = split_information(node, best.information, best.n_branches)
 
 
-class _Search:
-    """One workspace finds the figures of all columns, and then grows the test of any of them."""
+class Merges(NamedTuple):
+    """This is how CHAID merged one column's categories. A code is 0 for missing values, and else a bin or level + 1."""
 
-    def __init__(self, ranks: Ranks, targets: Targets, weights: NDArray[np.float64], limits: Limits, root: Root | None):
-        """Search the node, and leave each column's figures in `found`, with gains in units of impurity."""
-        n_columns = len(ranks.n_levels)
-        n_drawable = n_columns if limits.min_cases else 1
-        problem = make_problem(ranks, targets, replace(limits, max_columns=n_drawable), n_drawable)
+    groups: list[list[int]]  # the codes of each group at the start
+    steps: NDArray[Any]  # a `MERGE` record for each
+    log_ways: float
+
+
+class Stumps:
+    """One workspace grows the best test of any one column, among the rows with a weight, whatever it gains.
+
+    The rows are those of a node below `root`, or else of a root. The table must be dense.
+    """
+
+    def __init__(
+        self,
+        ranks: Ranks,
+        targets: Targets,
+        weights: NDArray[np.float64],
+        limits: Limits,
+        root: Root | None = None,
+        keeps_two: bool = True,
+    ) -> None:
+        """Lift the limits that would leave the node a leaf. CHAID's merging `keeps_two` groups, unless told not to."""
+        n_drawable = len(ranks.n_levels) if limits.min_cases else 1
+        free: dict[str, Any] = {"max_leaves": None, "min_impurity_decrease": 0.0, "needs_gain": False, "oblique": None}
+        plain = {"max_depth": 1, "max_columns": n_drawable, "is_random": False, "shuffle_columns": False}
+        if limits.chaid:
+            free |= {"needs_gain": not keeps_two, "chaid": limits.chaid._replace(alpha_split=1.0)}
+        problem = make_problem(ranks, targets, replace(limits, **free, **plain), n_drawable)  # type: ignore[arg-type]
         self._workspace, self._weights, self._root = take_workspace(problem), weights, root
-        self._start()
-        self.found, self.least_gain = np.zeros(n_columns, CANDIDATE), -np.inf
-        _search_columns(_Listing(workspace=self._workspace, found=self.found))
-        if limits.min_cases:
-            self.found, self.least_gain = self._workspace.c45.candidates, self._workspace.c45.least_gain
-            self.found["penalty_factor"] = 1.0
-        else:
-            with np.errstate(over="ignore"):
-                self.found["gain"][self.found["gain"] > 0] *= loss_scale(problem)
 
     def _start(self) -> None:
         """Start a tree on the node's rows, with the limits that its root would set."""
@@ -95,10 +108,40 @@ class _Search:
             workspace.unit = self._root.unit / workspace.weight_scale
 
     def stump(self, column: int) -> TreeArrays:
-        """Grow a tree of one test, on this column."""
+        """Grow a tree of one test, on this column, or a leaf if it has none."""
         self._start()
-        self._workspace.draw.order[0] = column
+        self._workspace.draw.order[0], self._workspace.group.penalty_factor[0] = column, 1.0
         return grow_out(self._workspace)
+
+    @property
+    def penalty_factor(self) -> float:
+        """Return what the category penalty left of the last stump's gain."""
+        return float(self._workspace.group.penalty_factor[0])
+
+    def merges(self) -> Merges:
+        """Return how CHAID came to the last stump, whose node must have been searched."""
+        chaid, merging = self._workspace.chaid, self._workspace.chaid.merging
+        groups: list[list[int]] = [[] for _ in range(merging.n_groups)]
+        for code, group in zip(chaid.codes[: chaid.n_codes].tolist(), chaid.groups.tolist(), strict=False):
+            groups[group].append(code)
+        return Merges(groups, merging.merges[: merging.n_groups - merging.n_left].copy(), float(chaid.log_ways[0]))
+
+
+class _Search(Stumps):
+    """This also finds the figures of all columns."""
+
+    def __init__(self, ranks: Ranks, targets: Targets, weights: NDArray[np.float64], limits: Limits, root: Root | None):
+        """Search the node, and leave each column's figures in `found`, with gains in units of impurity."""
+        super().__init__(ranks, targets, weights, limits, root)
+        self._start()
+        self.found, self.least_gain = np.zeros(len(ranks.n_levels), CANDIDATE), -np.inf
+        _search_columns(_Listing(workspace=self._workspace, found=self.found))
+        if limits.min_cases:
+            self.found, self.least_gain = self._workspace.c45.candidates, self._workspace.c45.least_gain
+            self.found["penalty_factor"] = 1.0
+        else:
+            with np.errstate(over="ignore"):
+                self.found["gain"][self.found["gain"] > 0] *= loss_scale(self._workspace.problem)
 
 
 class Candidates:
@@ -129,8 +172,6 @@ def candidates(
     The rows are those of a node below `root`, or else of a root. A column that the category penalty rules out gets
     the test that it would have had, with a penalty factor of 0.
     """
-    free = {"max_leaves": None, "min_impurity_decrease": 0.0, "needs_gain": False, "oblique": None}
-    limits = replace(limits, max_depth=1, is_random=False, shuffle_columns=False, **free)  # type: ignore[arg-type]
     first = _Search(ranks, targets, weights, limits, root)
     if not limits.category_penalty or first.found["has_test"][ranks.n_levels > 0].all():
         return Candidates(first, None)

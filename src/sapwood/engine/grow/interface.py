@@ -67,6 +67,10 @@ class Job:
         del weights  # the entries hold them now
         return grow_out(workspace)
 
+    def ways_to_merge(self, nodes: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Return the logarithm of the ways to merge at some splits of this thread's last CHAID tree."""
+        return self._workspace().chaid.log_ways[nodes]
+
     def prune_c45(self, tree: TreeArrays, weights: NDArray[np.float64]) -> TreeArrays:
         """Prune a C4.5 tree that grew on these rows, at the job's confidence."""
         return prune_and_refill(self._workspace(), tree, weights, self._limits)

@@ -22,6 +22,15 @@ class Oblique(NamedTuple):
 TO_READ, TO_AVERAGE = Oblique(1.0, 1.0, 0.005, True), Oblique(2.0, 0.5, 0.0, False)
 
 
+class Chaid(NamedTuple):
+    """These are CHAID's settings. It searches the ranks that `bin_table` gives."""
+
+    alpha_merge: float
+    alpha_split: float
+    max_bins: int
+    counts_a_weight: tuple[float, ...]  # by slot: how many cases its tests take a weight of 1 for
+
+
 @dataclass(frozen=True)
 class Limits:
     """The criterion, the kind of test and the stopping rules together make an algorithm."""
@@ -47,6 +56,7 @@ class Limits:
     min_cases: float = 0.0  # if set, the algorithm is C4.5, which divides rows that lack a value
     confidence: float | None = None  # of C4.5's pruning
     raises_subtrees: bool = True
+    chaid: Chaid | None = None
 
     def stops(self, is_pure: bool, depth: int, n_rows: float, weight: float, root_weight: float, unit: float) -> Stop:
         """Name the rules that make a node a leaf before any search. `unit` is the weight that counts as one row."""

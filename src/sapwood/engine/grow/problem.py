@@ -16,8 +16,10 @@ from sapwood.engine.node.partition import divide_by_ranks
 from sapwood.engine.node.selection import BY_GAIN
 from sapwood.engine.node.state import Problem
 from sapwood.engine.split.best import find_split, search_lanes
+from sapwood.engine.split.bins import BinnedRanks
 from sapwood.engine.split.c45 import choose_as_c45
 from sapwood.engine.split.categorical import keep_categories, order_categories
+from sapwood.engine.split.chaid import choose_as_chaid, make_rules
 from sapwood.engine.split.chains import grow_chain
 from sapwood.engine.split.dividing import divide_by_values, fetch_shared
 from sapwood.engine.split.listed_categories import try_categories
@@ -87,6 +89,10 @@ def make_problem(ranks: Ranks, targets: Targets, limits: Limits, n_drawable: int
     if limits.is_multiway:
         problem.longest_table = table_length(CATEGORIES, problem.widest)
     _prepare_stages(problem, has_nominal=len(nominal) > 0)
+    if limits.chaid and isinstance(ranks, BinnedRanks):
+        *alphas, _, counts = limits.chaid
+        problem.chaid = make_rules(ranks, alphas[0], alphas[1], np.array(counts))
+        problem.search = address_of_stage(choose_as_chaid)
     if limits.oblique:
         _allow_sums(problem, limits.oblique)
     if table.matrix.is_sparse:

@@ -34,6 +34,7 @@ from sapwood.engine.split.best import MAX_BINS, MAX_CELLS
 from sapwood.engine.split.by_columns import make_sparse_scratch
 from sapwood.engine.split.c45 import make_c45
 from sapwood.engine.split.category_histogram import make_categories, suit_categories
+from sapwood.engine.split.chaid import make_chaid
 from sapwood.engine.split.dividing import make_division
 from sapwood.engine.split.per_column_scratch import make_per_column
 from sapwood.engine.split.projections import make_projections
@@ -145,6 +146,8 @@ def _make_workspace(
         workspace.per_column, workspace.division = make_per_column(problem), make_division(problem)
     if problem.divides_rows:
         workspace.c45 = make_c45(problem)
+    if "chaid" in vars(problem):
+        workspace.chaid = make_chaid(problem)
     if problem.relabel:
         workspace.own_values, workspace.bounds = make_own_values(problem), zeroed(4 * (n_rows + WIDE), np.float64)
         workspace.bounds[:2] = -np.inf, np.inf

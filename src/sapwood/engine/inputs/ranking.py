@@ -72,10 +72,14 @@ def _run_all(task: Callable[[Any], object], inputs: Sequence[Any], n_threads: in
     list(map_in_order(task, inputs, n_threads))
 
 
+def runner(matrix: Matrix, n_jobs: int | None) -> RunAll:
+    """Return what runs the tasks of ranking a table: on threads, if it is large."""
+    return partial(_run_all, n_threads=count_threads(n_jobs) if matrix.size > _BRIEF else 0)
+
+
 def rank_table(matrix: Matrix, schema: Schema, n_jobs: int | None) -> Ranks:
     """Rank every column of an encoded table, on threads if it is large."""
     load_engine()
-    run_all = partial(_run_all, n_threads=count_threads(n_jobs) if matrix.size > _BRIEF else 0)
-    values = matrix_struct(matrix)
+    run_all, values = runner(matrix, n_jobs), matrix_struct(matrix)
     struct = rank_sparse(values) if values.is_sparse else rank_dense(values, schema.is_nominal, run_all)
     return Ranks(matrix, schema, struct, schema.n_levels, run_all)

@@ -114,6 +114,7 @@ class Problem(Struct):
     sum_share: float  # `Oblique.most_share`
     term_share: float  # `Oblique.term_share`
     refines_sums: bool  # `Oblique.refines`
+    chaid: Opaque  # its rules
     # The stages' addresses, which `grow/problem.py` chooses. An unused stage has 0.
     init_root: int
     finish: int
@@ -265,6 +266,7 @@ class Workspace(Struct):
     per_column: Opaque
     division: Opaque
     c45: Opaque
+    chaid: Opaque
     own_values: Opaque
     sparse: Opaque
     projections: Opaque

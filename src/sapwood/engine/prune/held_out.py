@@ -27,6 +27,8 @@ class _Trial(Struct):
     parents: Longs
     values: Floats  # nodes × slots of means or shares; left empty where that would be too many
     choices: Longs  # to count errors: nodes × outputs of the slots predicted
+    costs: Floats  # of one output's errors, unless each is 1: predicted × true classes
+    n_classes: int  # of those
     squares: Floats  # for the Brier score: each node's sum of squared shares
     keys: Longs  # `SortedShares.keys`; that record's fields stand in for `values` where it is empty
     running: Floats
@@ -63,6 +65,8 @@ def _sum_losses(trial: _Trial, start: int, stop: int) -> None:
             for output in range(n_outputs):
                 if size(trial.targets):
                     loss += (trial.targets[row * n_outputs + output] - trial.values[node * n_outputs + output]) ** 2
+                elif size(trial.costs) and trial.slots[row] >= 0:
+                    loss = trial.costs[trial.choices[node] * trial.n_classes + trial.slots[row]]
                 elif size(trial.choices):
                     loss += trial.slots[row * n_outputs + output] != trial.choices[node * n_outputs + output]
                 else:
@@ -86,22 +90,24 @@ def sum_losses(
     *,
     means: NDArray[np.float64] | None = None,
     choices: NDArray[np.int64] | None = None,
+    costs: NDArray[np.float64] | None = None,
     shares: NDArray[np.float64] | SortedShares | None = None,
     squares: NDArray[np.float64] | None = None,
 ) -> NDArray[np.float64]:
     """Return nodes × (Σ w·loss, Σ w²·loss, Σ w²·loss², each batch's Σ w·loss) of the rows that reach each node.
 
-    `truth` is rows × outputs. The nodes' `means` give the squared error, and their `choices` of slots the errors.
-    Their `shares`, with the sum of the `squares` of those, give the Brier score.
+    `truth` is rows × outputs. The nodes' `means` give the squared error, and their `choices` of slots the errors,
+    which may have `costs`. Their `shares`, with the sum of the `squares` of those, give the Brier score.
     """
     trial = _Trial(parents=parents, leaves=leaves, weights=weights, n_outputs=truth.shape[1])
     trial.sums = np.zeros((len(parents), 3 if batches is None else 4 + int(batches.max())))
+    trial.n_classes = 0 if costs is None else len(costs)
     if means is None:
         trial.slots = np.ascontiguousarray(truth, np.int64)
     else:
         trial.values, trial.targets = means, np.ascontiguousarray(truth)
     given = shares._asdict() if isinstance(shares, SortedShares) else {"values": shares}
-    for name, array in (given | {"batches": batches, "choices": choices, "squares": squares}).items():
+    for name, array in (given | {"batches": batches, "choices": choices, "costs": costs, "squares": squares}).items():
         if array is not None:
             setattr(trial, name, array)
     for start in range(0, len(weights), _ROWS_A_CALL):

@@ -15,6 +15,7 @@ from sapwood.explain.draw.cuts import cuts_in_plane
 from sapwood.explain.draw.plots import shortened, tidy_axes
 from sapwood.explain.text.wording import word_encoded, word_value
 from sapwood.model.estimator import Estimator, TreeEstimator, model_of
+from sapwood.model.fitted import FittedModel
 from sapwood.model.view import TreeView
 
 Numbers = NDArray[np.float64]
@@ -69,7 +70,7 @@ def plot_boundary(
     if len(shown) == 1:
         _draw_steps(ax, scaled[0], answers, indices[0], targets, classes)
     else:
-        _draw_regions(ax, scaled, answers.reshape(*middles[0].shape, -1), indices, targets, classes)
+        _draw_regions(ax, scaled, answers.reshape(*middles[0].shape, -1), indices, targets, fitted)
         if tree:
             _draw_cuts(ax, cuts_in_plane(tree, shown, usual, edges, max_depth), units)
     for axis, index, each in zip((ax.xaxis, ax.yaxis), shown, scaled, strict=False):
@@ -177,20 +178,20 @@ def _draw_steps(ax: Any, edges: Numbers, answers: Numbers, indices: Numbers, tar
 
 
 def _draw_regions(
-    ax: Any, edges: list[Numbers], answers: Numbers, indices: list[Numbers], targets: Any, classes: Any
+    ax: Any, edges: list[Numbers], answers: Numbers, indices: list[Numbers], targets: Any, model: FittedModel
 ) -> None:
     from matplotlib.colors import Normalize, to_rgb
 
     dots = {"s": 30 if len(indices[0]) < 500 else 8, "edgecolors": "white", "linewidths": 0.4, "zorder": 3}
-    if classes is None:
+    if (classes := model.classes) is None:
         every = answers if targets is None else np.append(answers, targets)
         scale = {"norm": Normalize(every.min(), every.max()), "cmap": "viridis"}
         ax.figure.colorbar(ax.pcolormesh(*edges, answers[..., 0], rasterized=True, **scale), ax=ax, label="prediction")
         ax.scatter(*indices, **dots, **({"color": "0.2"} if targets is None else {"c": targets, **scale}))
         return
     count = answers.shape[-1]
-    colours = np.array([to_rgb(class_colour(code)) for code in range(count)])[answers.argmax(axis=-1)]
-    sureness = (answers.max(axis=-1, keepdims=True) * count - 1) / max(count - 1, 1)
+    colours = np.array([to_rgb(class_colour(code)) for code in range(count)])[model.decision.choose(answers)]
+    sureness = (answers.max(axis=-1, keepdims=True) * count - 1) / max(count - 1, 1) + model.decision.has_rule
     ax.pcolormesh(*edges, 1 - (1 - colours) * (0.08 + 0.22 * sureness.clip(0, 1)), rasterized=True)
     targets = np.full(len(indices[0]), -1) if targets is None else targets
     ax.scatter(*(each[targets < 0] for each in indices), color="0.4", **dots)

@@ -95,8 +95,8 @@ class _Scaler(Artist):
         left, right = self.ax.get_xlim()
         scale = self.fixed or self.ax.bbox.width * 72 / self.ax.figure.dpi / abs(right - left)
         is_tiny = SIZE * scale < _SMALLEST
-        for annotation in self.annotations:
-            annotation.set_fontsize(max(SIZE * scale, _SMALLEST))
+        for annotation, text in zip(self.annotations, self.outlines.texts, strict=True):
+            annotation.set_fontsize(max(text.size * scale, _SMALLEST))
             annotation.set_visible(not is_tiny)
         self.outlines.size = SIZE * scale
         self.outlines.set_visible(is_tiny)
@@ -147,6 +147,7 @@ def paint(scene: Scene, ax: Any, font: Font, fontsize: float | None) -> list[Any
             va="center",
             color=text.colour,
             family=font.families,
+            **{"weight": "bold"} if text.bold else {},
             linespacing=1.2,
             parse_math=False,
             usetex=False,

@@ -8,8 +8,9 @@ from sapwood.explain.draw.arguments import check_flags
 from sapwood.explain.draw.boxes import INK, Box
 from sapwood.explain.draw.describe import Description, word_hidden
 from sapwood.explain.draw.shown import choose
-from sapwood.explain.text.numerals import word_fixed
+from sapwood.explain.text.numerals import word_fixed, word_rate
 from sapwood.explain.text.wording import Style, word_outputs
+from sapwood.model.decision import LIKELIEST
 from sapwood.model.view import Node, TreeView
 
 _IMPURITIES = {"gain_ratio": "entropy"}  # where the criterion is not the name of what nodes record
@@ -41,7 +42,14 @@ class Classic:
         boxes, style = [], Style(at_most=at_most, decimals=self.precision or 0, keeps_digits=self.precision is None)
         for shown in description.shown:
             box = description.bare_box(shown, style)
-            box.lines = self._lines(description, shown.node) + ([word_hidden(shown)] if box.is_cut else [])
+            box.lines = self._lines(description, node := shown.node)
+            if (own := description.interest) and node.weight and description.tree.decision is not LIKELIEST:
+                box.lines += [
+                    f"{word_rate(own.shares[node.id])} of all rows",
+                    own.word_cases(node),
+                    own.word_lift(node),
+                ]
+            box.lines += [word_hidden(shown)] if box.is_cut else description.origins.get(node.id, [])
             if self.filled:
                 description.paint(box, shown.node, fill=True)
             elif shown.node.is_leaf:

@@ -10,9 +10,10 @@ import numpy as np
 from sapwood.explain.arguments import read_feature_names
 from sapwood.explain.draw.arguments import read_class_names, read_colours
 from sapwood.explain.draw.boxes import Box, Key, Stretch
-from sapwood.explain.draw.colours import tint
+from sapwood.explain.draw.colours import class_colours, tint
 from sapwood.explain.draw.shown import Shown
 from sapwood.explain.fit_of_nodes import real_factors, without_class_weights
+from sapwood.explain.interest import Interest, word_decision
 from sapwood.explain.text.answers import Answers
 from sapwood.explain.text.numerals import (
     needed_decimals,
@@ -23,6 +24,7 @@ from sapwood.explain.text.numerals import (
     word_rows,
     word_share,
 )
+from sapwood.explain.text.origins import word_origins
 from sapwood.explain.text.wording import PLAIN, Style, name_of, shorten, word_condition, word_outputs
 from sapwood.model.condition import Condition
 from sapwood.model.view import Node, TreeView
@@ -50,7 +52,10 @@ class Description:
         self.tree, self.shown, self.criterion = tree, shown, criterion
         self.names, self.labels = read_feature_names(tree, feature_names), read_class_names(tree, class_names)
         self.colours = read_colours(tree, fill_colors)
-        self.answers = Answers(tree)
+        self.answers, self.origins = Answers(tree), word_origins(tree)
+        self.interest = Interest.of(tree, self.labels[0]) if self.labels else None
+        if self.interest and fill_colors is None:
+            self.colours = class_colours(len(self.colours), self.interest.code)
         self._weight = float(tree.observed_weights[0])
         # Without weights of the user's, C4.5's are parts of rows.
         self.in_parts = tree.divides_rows and math.isclose(self._weight, tree.root.n_rows)
@@ -97,15 +102,17 @@ class Description:
         return word_rows(round(weight) if self.in_parts else node.n_rows)
 
     def colour(self, node: Node) -> tuple[str, float]:
-        """A node's colour, and its strength from 0 to 1: the purity of classes, or how high a mean is."""
+        """A node's colour, and its strength from 0 to 1: the purity of classes, or how high a rate or mean is."""
         if not self.labels:
             return self.colours[0], float(_between(node.value[:, 0] / 2, *self._means).mean())
+        if self.interest:
+            return self.colours[self.interest.code], self.interest.shade(node)
         outputs = node.value.tolist()
         purities = [
             (max(shares) * len(names) - 1) / (len(names) - 1) if len(names) > 1 else 1.0
             for names, shares in zip(self.labels, outputs, strict=True)
         ]
-        colour = self.colours[outputs[0].index(max(outputs[0]))] if len(self.labels) == 1 else "#7B8794"
+        colour = self.colours[self.tree.choices[node.id, 0]] if len(self.labels) == 1 else "#7B8794"
         return colour, min(max(sum(purities) / len(purities), 0.0), 1.0)
 
     def bars(self, node: Node) -> list[list[Stretch]]:
@@ -150,7 +157,10 @@ class Description:
         boost = max(0.3 - 2 * box.share, 0)  # a thin branch needs more colour to be seen
         box.bars = self.bars(node)
         box.branch = tint(colour, boost + (0.5 if self.labels else 0.3 + 0.4 * strength))
-        if fill:
+        if self.interest:
+            box.border = colour if fill else box.border
+            box.fill, box.branch = tint(colour, 0.02 + 0.58 * strength), tint(colour, boost + 0.2 + 0.5 * strength)
+        elif fill:
             box.border = colour
             box.fill = tint(colour, 0.06 + (0.18 if self.labels else 0.3) * strength)
 
@@ -167,17 +177,20 @@ class Description:
         self.paint(box, node, fill=node.is_leaf)
         rows = self.rows(node)
         box.is_lit, box.hover = node.id in path, self._hover(shown, rows)
-        if not (node.is_leaf or box.is_cut):
-            box.lines = [rows] if self.labels else [f"{self.centre} {self.answer(node)}", rows]
-            return box
-        box.heading = self.answer(node)
-        box.lines = [rows] if self.labels else [*self.spread(node), rows]
-        if self.labels and node.weight:
-            share = self.answers.accuracy(node)
-            box.lines = [f"{share} by weight", rows] if self.weighted else [f"{share} of {rows}"]
-        if box.is_cut:
-            box.lines.append(word_hidden(shown))
+        is_tip = node.is_leaf or box.is_cut
+        box.heading, box.lines = self.answer(node) * is_tip, self._lines(node, rows, is_tip)
+        box.lines += [word_hidden(shown)] if box.is_cut else self.origins.get(node.id, [])
         return box
+
+    def _lines(self, node: Node, rows: str, is_tip: bool) -> list[str]:
+        if (own := self.interest) and node.weight:
+            return [own.word_size(node, rows), own.word_cases(node), own.word_lift(node)]
+        if not self.labels:
+            return [*self.spread(node), rows] if is_tip else [f"{self.centre} {self.answer(node)}", rows]
+        if not (is_tip and node.weight):
+            return [rows]
+        share = self.answers.accuracy(node)
+        return [f"{share} by weight", rows] if self.weighted else [f"{share} of {rows}"]
 
     def _hover(self, shown: Shown, rows: str) -> str:
         node = shown.node
@@ -205,6 +218,11 @@ class Description:
                 for name, colour in zip(names[:_MOST_KEYS], self.colours, strict=False)
             ]
             paragraphs.append(keys + ([Key(f"and {len(names) - _MOST_KEYS:,} more")] if names[_MOST_KEYS:] else []))
+        if own := self.interest:
+            name = shorten(own.name, 31)
+            paragraphs.append(
+                [Key(f"Darker boxes have a higher rate of {name}. Lift is that over the rate in all rows.")]
+            )
         if self.labels:
             return paragraphs
         if self.tree.n_outputs > 1:
@@ -220,6 +238,9 @@ class Description:
     def notes(self) -> list[list[Key]]:
         """Paragraphs that say what the picture leaves out."""
         notes = ["Shares, answers and branch widths are by weight."] if self.weighted else []
+        if self.tree.prior is not None:
+            notes = ["Shares, rates and branch widths refer to class_prior, and counts to the table."]
+        notes += [rule] if self.labels and (rule := word_decision(self.tree.decision, self.labels[0])) else []
         if real_factors(self.tree) is not None:
             notes.append("Class weights chose the answers. They are not in the shares.")
         if hidden := sum(box.hidden_leaves for box in self.shown):

@@ -11,6 +11,7 @@ from sapwood.explain.draw.arguments import read_path
 from sapwood.explain.draw.boxes import WHITE, Key
 from sapwood.explain.draw.describe import Description
 from sapwood.explain.draw.files import write_out
+from sapwood.explain.draw.lettering import Measure, helvetica_width
 from sapwood.explain.draw.scene import LEADING, Curve, Rectangle, Scene, Text, compose
 from sapwood.explain.draw.shown import choose, readable_limits
 from sapwood.explain.text.numerals import word_count
@@ -83,9 +84,10 @@ def build_scene(
     class_names: Any = None,
     highlight: Any = None,
     legend: bool = True,
+    measure: Measure = helvetica_width,
 ) -> Scene:
     """The shapes that `export_svg` writes."""
-    tree = model.tree_
+    tree = view_of(model, "export_svg")
     if isinstance(max_depth, str) and max_depth != "auto":
         raise ValueError(f"max_depth must be a whole number, 'auto' or None. Got {max_depth!r}.")
     depth, branches = readable_limits(tree) if max_depth == "auto" else (read_limit("max_depth", max_depth), None)
@@ -94,7 +96,7 @@ def build_scene(
     keys = (description.legend() if legend else []) + description.notes()
     if path and tree.divides_rows:
         keys.append([Key("Where the marked row is divided, its heaviest share is marked.")])
-    return compose(description.boxes(path), keys)
+    return compose(description.boxes(path), keys, measure)
 
 
 def _write(tree: TreeView, scene: Scene, style: str = "") -> str:

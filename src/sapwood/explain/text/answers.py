@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from sapwood.explain.fit_of_nodes import Numbers, accuracies
-from sapwood.explain.text.numerals import word_mean, word_rows, word_share
+from sapwood.explain.interest import Interest
+from sapwood.explain.text.numerals import word_mean, word_rate, word_rows, word_share
 from sapwood.explain.text.wording import word_outputs, word_value
 from sapwood.model.view import Node, TreeView
 
@@ -15,7 +16,7 @@ class Answers:
     """Words the answers of one tree's nodes."""
 
     def __init__(self, tree: TreeView) -> None:
-        self._tree = tree
+        self._tree, self.interest = tree, Interest.of(tree)
 
     @cached_property
     def is_weighted(self) -> bool:
@@ -44,6 +45,9 @@ class Answers:
         """The answer, the leaf's rows and the answer's share of them."""
         if not leaf.weight:
             return f"{self.answer(leaf)} (as the node above: no training row came here)"
+        if own := self.interest:
+            rate = f"{own.name}: {word_rate(own.rates[leaf.id])} of {word_rows(leaf.n_rows)}"
+            return f"{self.answer(leaf)} ({rate}{', by weight' * self.is_weighted}, {own.word_lift(leaf)})"
         if self._tree.task.classes:
             basis = f"{self.accuracy(leaf)} of"
         else:

@@ -40,7 +40,7 @@ def ask(model: Estimator) -> Any:
                 asked.add(index)
         stack += reversed([child for child, _, _ in send_down(node, row, [0], tree.divides_rows)])
     print(f"Answer: {explain_paths(tree, row)[0]}")
-    return tree.task.answers(model_of(model).mean(row)).tolist()[0]
+    return model_of(model).predict(row).tolist()[0]
 
 
 def _ask_for(column: Column) -> float:

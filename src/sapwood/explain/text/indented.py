@@ -4,8 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from sapwood.explain.arguments import check_whole, read_feature_names, read_labels, read_limit
+from sapwood.explain.interest import Interest
 from sapwood.explain.text.numerals import word_fixed
+from sapwood.explain.text.origins import word_origins
 from sapwood.explain.text.wording import Style, name_of, word_condition, word_outputs, word_text
+from sapwood.model.decision import LIKELIEST
 from sapwood.model.estimator import Estimator, view_of
 from sapwood.model.view import Node, TreeView
 
@@ -71,12 +74,18 @@ def export_text(
     def line(depth: int, words: str) -> str:
         return f"{('|' + ' ' * spacing) * depth}|{'-' * spacing} {words}\n"
 
+    # Unasked, the layout stays scikit-learn's.
+    interest = Interest.of(tree, [*map(word_text, labels[0])]) if labels and tree.decision is not LIKELIEST else None
+    origins = word_origins(tree)
     lines, depths = [], tree.compute_node_depths()
     for node in tree.root.walk(deepest):
         if (condition := node.condition) is not None:
             lines.append(line(node.depth - 1, word_condition(condition, style, name_of(condition, style, names))))
         if node.is_leaf:
-            lines.append(line(node.depth, _word_leaf(tree, node, labels, decimals, show_weights)))
+            figures = f" ({interest.word(node)})" if interest and node.weight else ""
+            lines.append(line(node.depth, _word_leaf(tree, node, labels, decimals, show_weights) + figures))
+        elif node.id in origins and node.depth < deepest:
+            lines.append(line(node.depth, f"[{', '.join(origins[node.id])}]"))
         elif node.depth == deepest:
             height = depths[node.id : tree.subtree_ends[node.id]].max() - node.depth
             lines.append(line(node.depth, f"truncated branch of depth {height}"))

@@ -117,3 +117,30 @@ def word_rows(n_rows: int) -> str:
 
 def is_near(rounded: float, number: float, margin: float) -> bool:
     return rounded == number or abs(rounded - number) < margin  # strictly: a training value may lie on the margin
+
+
+def word_rate(rate: float) -> str:
+    """A percentage with two digits or more, so that the rates of a rare class can be told apart.
+
+    >>> word_rate(0.254), word_rate(0.0231), word_rate(0.00042)
+    ('25%', '2.3%', '0.042%')
+    """
+    return f"{rate:.{-math.floor(math.log10(rate)) - 1}%}" if 1e-8 < rate < 0.0995 else word_share(rate)
+
+
+def word_points(move: float) -> str:
+    """A change in a probability, with its sign."""
+    return f"{'−' if move < 0 else '+'}{100 * abs(move):.1f} points"
+
+
+def word_p(log_p: float) -> str:
+    """A p-value from its logarithm, however small.
+
+    >>> word_p(math.log(0.0312)), word_p(-1000)
+    ('0.0312', '5.1e-435')
+    """
+    if log_p >= math.log(_SMALLEST_PLAIN):
+        return f"{math.exp(log_p):.3g}"
+    power = math.floor(log_p / math.log(10))
+    digits, carried = f"{math.exp(log_p - power * math.log(10)):.1e}".split("e")
+    return f"{digits}e{power + int(carried)}"

@@ -1,9 +1,13 @@
 """A tree in plain words, for people to read."""
 
+from collections.abc import Callable
+
 from sapwood.explain.text.answers import Answers
 from sapwood.explain.text.numerals import word_rows
+from sapwood.explain.text.origins import word_origins
 from sapwood.explain.text.wording import word_condition
 from sapwood.model.estimator import Estimator, view_of
+from sapwood.model.view import Node
 
 
 def outline(model: Estimator, max_depth: int | None = None) -> str:
@@ -19,17 +23,22 @@ def outline(model: Estimator, max_depth: int | None = None) -> str:
        └─ wind > 16.5 → bus (100% of 1 row)
     """
     tree = view_of(model, "outline")
-    answers = Answers(tree)
+    answers, origins = Answers(tree), word_origins(tree)
     lines = []
     stack = [(tree.root, "", "")]  # a node, what precedes its own line, and what precedes the lines below it
     while stack:
         node, twig, trunk = stack.pop()
         words = word_rows(node.n_rows) if node.condition is None else word_condition(node.condition)
+        answer: Callable[[Node], str] = answers.word
+        if answers.interest and node.weight:
+            figures, answer = answers.interest.word(node), answers.answer
+            words = f"{words}: {figures}" if node.condition else figures
         if node.is_leaf:
-            words += f" → {answers.word(node)}"
+            words += f" → {answer(node)}"
         elif node.depth == max_depth:
-            words += f" → {answers.word(node)}, and more tests"
+            words += f" → {answer(node)}, and more tests"
         else:
+            words += f"  [{', '.join(origins[node.id])}]" if node.id in origins else ""
             *others, last = node.children
             stack.append((last, trunk + "└─ ", trunk + "   "))
             stack += [(child, trunk + "├─ ", trunk + "│  ") for child in reversed(others)]

@@ -13,7 +13,7 @@ from sapwood.data.matrix import Matrix, SparseRows
 from sapwood.data.schema import Kind
 from sapwood.explain.routes import send_down, values_of
 from sapwood.explain.text.answers import Answers
-from sapwood.explain.text.numerals import word_share
+from sapwood.explain.text.numerals import word_points, word_rate, word_share
 from sapwood.explain.text.wording import name_of, word_cell, word_condition, word_encoded, word_value
 from sapwood.model.condition import Condition
 from sapwood.model.view import TreeView
@@ -48,7 +48,9 @@ def explain_paths(tree: TreeView, matrix: Matrix) -> Explanations:
 
 def _explain_block(tree: TreeView, matrix: NDArray[Any]) -> list[str]:
     n_rows, answers = len(matrix), Answers(tree)
-    lines: list[list[str]] = [[] for _ in range(n_rows)]
+    interest = answers.interest if tree.node_count > 1 else None
+    start = [f"{_INDENT}the average row gets {word_rate(interest.rates[0])}, and these moved it:"] if interest else []
+    lines = [list(start) for _ in range(n_rows)]
     headings, mixtures = [""] * n_rows, np.zeros((n_rows, tree.max_n_classes * tree.divides_rows))
     # A node, its rows, the share of each that arrives, and how often each has been divided.
     stack = [(tree.root, np.arange(n_rows), np.ones(n_rows), np.zeros(n_rows, np.int64))]
@@ -56,12 +58,15 @@ def _explain_block(tree: TreeView, matrix: NDArray[Any]) -> list[str]:
         node, rows, shares, divisions = stack.pop()
         if (condition := node.condition) is not None:
             words = word_condition(condition)
+            move = (
+                f"{word_points(interest.rates[node.id] - interest.rates[tree.parent[node.id]])}: " if interest else ""
+            )
             arrivals = (each.tolist() for each in (rows, values_of(condition, matrix, rows), shares, divisions))
             for row, value, share, level in zip(*arrivals, strict=True):
                 if tree.divides_rows and value != value:
                     lines[row].append(f"{_INDENT * level}{word_share(share)} of it goes where {words}")
                 else:
-                    lines[row].append(_INDENT * (level + 1) + _word_step(condition, words, value))
+                    lines[row].append(_INDENT * (level + 1) + move + _word_step(condition, words, value))
         if node.is_leaf:
             answer = answers.word(node)
             if tree.divides_rows:
@@ -109,5 +114,9 @@ def _word_step(condition: Condition, words: str, value: float) -> str:
 
 
 def _word_mixture(tree: TreeView, shares: NDArray[np.float64]) -> str:
-    (label,) = tree.task.answers(shares[None]).tolist()
-    return f"{word_value(label)} ({word_share(round(float(shares.max()), 12))} of a mixture of leaves)"
+    labels, code = (tree.task.classes or [])[0].tolist(), int(tree.decision.choose(shares))
+    if tree.positive is None:
+        share = word_share(round(float(shares[code]), 12))
+    else:
+        share = f"{word_value(labels[tree.positive])}: {word_rate(round(float(shares[tree.positive]), 12))}"
+    return f"{word_value(labels[code])} ({share} of a mixture of leaves)"

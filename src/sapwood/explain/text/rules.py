@@ -1,17 +1,21 @@
 """A tree as one rule for each leaf."""
 
 from collections.abc import Iterator, Set
+from typing import Any
 
 import numpy as np
 
 from sapwood.data.table import Table
 from sapwood.explain.fit_of_nodes import accuracies, is_leaf_with_weight
+from sapwood.explain.interest import Interest
+from sapwood.explain.new_rows import NewRows
 from sapwood.explain.text.merging import paths_to, word_path
 from sapwood.explain.text.whole_table import WholeTable
 from sapwood.explain.text.wording import Style, word_set
 from sapwood.model.condition import Condition, Remainder
-from sapwood.model.estimator import Estimator, view_of
+from sapwood.model.estimator import Estimator, model_of, view_of
 from sapwood.model.view import Node, TreeView
+from sapwood.runtime.numerics import whole_if_so
 
 _NAMES_A_COLUMN, _ALWAYS_LISTED = 500_000, 20  # in all the rules together, and in each
 
@@ -43,20 +47,27 @@ class _Sets:
         return "; ".join(new)
 
 
-def rules(model: Estimator) -> Table:
+def rules(model: Estimator, data: tuple[Any, Any, Any] | None = None, level: float = 0.95) -> Table:
     """The table that a fitted tree's `rules` method returns."""
-    tree, sets = view_of(model, "rules"), _Sets()
-    leaves = leaves_with_weight(tree)
+    tree, sets, fitted = view_of(model, "rules"), _Sets(), model_of(model)
+    new = data and NewRows(fitted, tree, data, level)
+    leaves = np.flatnonzero(is_leaf_with_weight(tree) | (new.counts > 0 if new else False)).tolist()
     style = Style(max_levels=max(_NAMES_A_COLUMN // len(leaves), _ALWAYS_LISTED), name_set=sets.name)
     lines = [
         (leaf.id, words, leaf.prediction, leaf.n_rows, score, sets.take_new())
         for leaf, words, score in list_rules(tree, leaves, style)
     ]
     names = "leaf", "rule", "prediction", "rows", "accuracy" if tree.task.classes else "rmse", "sets"
-    columns = dict(zip(names, zip(*lines, strict=True), strict=True))
-    columns[names[4]] = np.array(columns[names[4]])
-    table = WholeTable(columns)
-    return table if any(columns["sets"]) else table.drop("sets")
+    columns: dict[str, Any] = dict(zip(names, zip(*lines, strict=True), strict=True))
+    columns[names[4]], listed_sets = np.array(columns[names[4]]), columns.pop("sets")
+    if (code := fitted.positive if new else tree.positive) is not None:
+        own = Interest(tree, code)
+        figures = {"share": own.shares, "cases": own.cases, "rate": own.rates, "lift": own.lifts}
+        columns |= {
+            name: whole_if_so(each[leaves]) if name == "cases" else each[leaves] for name, each in figures.items()
+        }
+    columns |= {name: each[leaves] for name, each in new.figures().items()} if new else {}
+    return WholeTable(columns | ({"sets": listed_sets} if any(listed_sets) else {}))
 
 
 def leaves_with_weight(tree: TreeView) -> list[int]:

@@ -1,5 +1,6 @@
 """A table that is never shortened."""
 
+from itertools import islice
 from typing import Any
 
 from sapwood.data.table import Table
@@ -42,6 +43,9 @@ class WholeTable(Table):
 def _show(values: list[Any]) -> list[str]:
     """A column's cells. Its numbers, or those of each of several outputs, share their decimals."""
     if values and all(isinstance(value, list) for value in values):
+        if len({*map(len, values)}) > 1 or not values[0]:  # a figure for each branch
+            cells = iter(_show([each for value in values for each in value]))
+            return [word_outputs(islice(cells, len(value))) if value else "" for value in values]
         outputs = (_show(list(output)) for output in zip(*values, strict=True))
         return list(map(word_outputs, zip(*outputs, strict=True)))
     numbers = iter(word_alike([value for value in values if isinstance(value, float)]))

@@ -9,6 +9,7 @@ from sapwood.data.schema import Holds
 from sapwood.export.file_habits import word_all_steps
 from sapwood.export.portable import Portable, input_type
 from sapwood.export.values import KeyType, Value, plain, unused_prefix
+from sapwood.model.decision import Decision
 from sapwood.model.estimator import Estimator
 
 if TYPE_CHECKING:
@@ -107,6 +108,19 @@ def _class_table(model: Portable) -> NDArray[Any]:
     return table
 
 
+def _merits(graph: Graph, decision: Decision, shares: str) -> str:
+    """Return rows × classes, of which each row's largest is its answer."""
+    if not decision.has_rule:
+        return shares
+    own = [graph("Gather", shares, [code], axis=1) for code in range(decision.n_classes)]
+    merits = list(own)
+    for true, predicted, extra in decision.extras:
+        merits[predicted] = graph("Sub", merits[predicted], graph("Mul", own[true], extra))
+    if decision.threshold is not None and (code := decision.positive) is not None:
+        merits[code] = graph("Where", graph("GreaterOrEqual", own[code], decision.threshold), np.inf, -np.inf)
+    return graph("Concat", *merits, axis=1)
+
+
 def _outputs(graph: Graph, model: Portable, means: str) -> list[tuple[str, str, Any, list[int]]]:
     """The name, the tensor, the type and the further dimensions of each output."""
     task, probabilities = model.task, []
@@ -117,7 +131,7 @@ def _outputs(graph: Graph, model: Portable, means: str) -> list[tuple[str, str, 
             shares = graph("Slice", means, [start], [start + size], [1])
             name = "probabilities" if task.count == 1 else f"probabilities_{number}"
             probabilities.append((name, shares, dtype, [size]))
-            slots.append(graph("Add", graph("ArgMax", shares, axis=1), start))
+            slots.append(graph("Add", graph("ArgMax", _merits(graph, model.decision, shares), axis=1), start))
         predictions, dtype = graph("Gather", table, graph("Concat", *slots, axis=1)), table.dtype
     if task.count == 1:
         return [("prediction", graph("Squeeze", predictions, [1]), dtype, []), *probabilities]

@@ -81,6 +81,11 @@ def _look_up(model: Portable) -> str:
     values = "".join(f"        {_reading(value)},\n" for value in model.values)
     pick = "[0]" if model.task.count == 1 else ""
     ending = parts.CHOOSE.format(classes="[CLASSES]" if pick else "CLASSES", pick=pick)
+    if (decision := model.decision).has_rule:
+        ending = "    merits = list(means)\n"
+        ending += "".join(parts.EXTRA.format(*each) for each in decision.extras)
+        ending += "" if decision.threshold is None else parts.FLAG.format(decision.positive, decision.threshold)
+        ending += "    return CLASSES[merits.index(max(merits))], means\n"
     ending = ending if model.labels else f"    return means{pick}\n"
     return f"\ndef _decide(row):\n    means = _means([\n{values}    ])\n{ending}"
 
@@ -144,5 +149,5 @@ def _answer(model: Portable, row: Any) -> str:
     if not model.labels:
         return repr(_unwrap(row[0].tolist()))
     shares = [part[0].tolist() for part in model.task.split(row)]
-    labels = [classes[own.index(max(own))] for classes, own in zip(model.labels, shares, strict=True)]
+    labels = [classes[model.decision.choose(np.array(own))] for classes, own in zip(model.labels, shares, strict=True)]
     return f"{_unwrap(labels)!r}, {_unwrap(shares)!r}"

@@ -155,3 +155,5 @@ CHOOSE = """\
         shares.append(own)
     return labels{pick}, shares{pick}
 """
+EXTRA = "    merits[{1}] -= means[{0}] * {2!r}  # what this answer costs above the usual\n"
+FLAG = "    merits[{0}] = inf if means[{0}] >= {1!r} else -inf\n"

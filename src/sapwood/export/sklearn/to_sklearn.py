@@ -23,7 +23,8 @@ def to_sklearn(model: Estimator, *, dtype: Any = None) -> BaseEstimator:
 
     scikit-learn rounds each value to float32 before it compares. So the result gives the model's answer, to the bit,
     on every row that float32 holds and on the training rows; on any other row, the model's answer for the rounded row.
-    A model whose training values that rounding could move across a threshold is refused.
+    A model whose training values that rounding could move across a threshold is refused. One with `costs` or a
+    `decision_threshold` comes inside a `FixedThresholdClassifier`.
 
     Parameters
     ----------
@@ -41,6 +42,19 @@ def to_sklearn(model: Estimator, *, dtype: Any = None) -> BaseEstimator:
     """
     portable = Portable(model, "to_sklearn", binary=True)
     _check_expressible(portable)
+    plain = _convert(model, portable, dtype)
+    if (threshold := portable.decision.threshold) is None:
+        return plain
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.model_selection import FixedThresholdClassifier
+
+    label = plain.classes_[portable.decision.positive]
+    return FixedThresholdClassifier(
+        FrozenEstimator(plain), threshold=threshold, pos_label=label, response_method="predict_proba"
+    )
+
+
+def _convert(model: Estimator, portable: Portable, dtype: Any) -> BaseEstimator:
     if steps := word_all_steps(portable.habits):
         warn(steps)
     if input_type(portable, dtype) == np.float64:
@@ -65,6 +79,11 @@ def to_sklearn(model: Estimator, *, dtype: Any = None) -> BaseEstimator:
 
 
 def _check_expressible(model: Portable) -> None:
+    if model.decision.has_rule and model.decision.n_classes != 2:
+        raise ValueError(
+            "scikit-learn has costs and thresholds only for two classes. Use export_onnx or export_python, or leave "
+            "them out with set_params(costs=None, decision_threshold=None)."
+        )
     if model.divides_rows:
         raise ValueError(
             f"scikit-learn cannot express a {model.name}, which divides a row that lacks a value among all branches. "

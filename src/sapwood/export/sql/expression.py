@@ -3,14 +3,13 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
 from sapwood.export.chains import Chains
 from sapwood.export.file_habits import word_steps
 from sapwood.export.portable import Portable
 from sapwood.export.sql.conditions import Conditions
 from sapwood.export.sql.dialects import DIALECTS, Dialect
 from sapwood.model.estimator import Estimator
+from sapwood.runtime.warning import warn
 
 MAX_TESTS = 1_000_000
 MAX_DIVIDED_DEPTH = 200  # with a stage's terms, within the 1,000 levels of an expression in SQLite and DuckDB
@@ -58,6 +57,11 @@ def export_sql(
         raise ValueError(f"output must be None or from 0 to {outputs[-1]}. Got {output!r}.")
     writer = _Writer(portable, DIALECTS[dialect], columns or {})
     text = ",\n".join(writer.expression(each, probability_of) for each in outputs if output in (None, each))
+    if portable.labels and probability_of is None and portable.n_nodes > 1 and not writer.n_tests:
+        warn(
+            "Every leaf gives the same answer, so the SQL is a constant. For a score, pass probability_of "
+            "(--probability-of); for a decision, set costs or decision_threshold (--cost, --threshold)."
+        )
     if steps := word_steps(writer.conditions.steps_left):
         text = f"/* {steps} */\n{text}"
     return writer.dialect.advice + text if writer.n_tests > _LARGE else text
@@ -81,13 +85,13 @@ class _Writer:
 
     def _case(self, chains: Chains, results: Any, spell: Callable[[Any], str]) -> str:
         """A tree, given the result of each of its distinct answers."""
-        settled, is_dask = chains.settle(results), len(self.model.trees) == 1
+        settled, is_indented = chains.settle(results), len(self.model.trees) == 1
 
         def join(arms: list[tuple[str, str]], otherwise: str) -> str:
             if not arms:
                 return otherwise
             lines = [*(f"WHEN {condition} THEN {result}" for condition, result in arms), f"ELSE {otherwise}"]
-            if is_dask:  # a name may hold a line break, so \0 stands for ours until the indents are known
+            if is_indented:  # a name may hold a line break, so \0 stands for ours until the indents are known
                 return "\0".join(["CASE", *lines]).replace("\0", "\0  ") + "\0END"
             return f"CASE {' '.join(lines)} END"
 
@@ -161,7 +165,7 @@ class _Writer:
             return self._assemble(stages, self._mean(stages, terms, labels, None))
         chains, answers = Chains(model.trees[0]), model.trees[0].answers[:, slots]
         if labels:
-            answer = self._case(chains, np.argmax(answers, axis=1), labels.__getitem__)
+            answer = self._case(chains, model.decision.choose(answers), labels.__getitem__)
         else:
             answer = self._case(chains, answers[:, 0], self.number)
         if model.divides_rows and stages:  # only a row that lacks a value pays for a visit to every leaf
@@ -184,10 +188,22 @@ class _Writer:
                 total = "\n + ".join([name if start else zero, *own[start : start + step]])
                 stages[-1][name] = f"CASE WHEN {when} THEN {total} END" if when else total
         means = [f"{name} / {len(self.model.trees)}" for name in sums]
-        if not labels:
-            return means[0]
-        arms = " ".join(f"WHEN {mean} THEN {label}" for mean, label in zip(means, labels, strict=True))
-        return f"CASE {self.dialect.largest(means)} {arms} END"
+        return self._choose(means, labels) if labels else means[0]
+
+    def _choose(self, means: list[str], labels: list[str]) -> str:
+        """Return the class that the model's decision gives for these probabilities."""
+        decision, merits = self.model.decision, dict(enumerate(means))
+        for true, predicted, extra in decision.extras:
+            merits[predicted] += f" - {means[true]} * {self.number(extra)}"
+        flagged = ""
+        if decision.threshold is not None and (code := decision.positive) is not None and len(labels) > 1:
+            flagged = f"WHEN {means[code]} >= {self.number(decision.threshold)} THEN {labels[code]}"
+            del merits[code]
+        arms = " ".join(f"WHEN {merit} THEN {labels[code]}" for code, merit in merits.items())
+        best = (
+            f"CASE {self.dialect.largest(list(merits.values()))} {arms} END" if len(merits) > 1 else labels[min(merits)]
+        )
+        return f"CASE {flagged} ELSE {best} END" if flagged else best
 
     def _assemble(self, stages: list[dict[str, str]], answer: str) -> str:
         if not stages:

@@ -6,6 +6,7 @@ an array could not safely be put back beside it.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import dask
@@ -18,6 +19,7 @@ from sapwood.data.encode import encode
 from sapwood.data.matrix import Matrix
 from sapwood.learn.dask.cluster import name_partition, open_cluster
 from sapwood.learn.dask.partitions import Data, check_rows_and_columns, count_rows, with_whole_rows, work_on_partitions
+from sapwood.model.decision import Decision, answers_of
 from sapwood.model.fitted import FittedModel
 from sapwood.model.tasks.base import Task
 
@@ -48,11 +50,11 @@ def _table_mean(X: Any, model: FittedModel, partition_info: Any = None) -> Any:
     return pd.DataFrame(_block_mean(X, model, (index,)), X.index, names)
 
 
-def _table_answers(means: Any, task: Task) -> Any:
+def _table_answers(means: Any, task: Task, decision: Decision) -> Any:
     import pandas as pd
 
     dtype = pd.Series(task.classes[0]).dtype if task.classes else None  # an empty partition would not tell
-    return pd.Series(task.answers(means.to_numpy()), means.index, dtype, "prediction")
+    return pd.Series(answers_of(task, decision, means.to_numpy()), means.index, dtype, "prediction")
 
 
 def lazy_mean(model: FittedModel, X: Any) -> Any:
@@ -68,13 +70,13 @@ def lazy_mean(model: FittedModel, X: Any) -> Any:
 
 
 def lazy_answers(model: FittedModel, means: Any) -> Any:
-    task = model.task
+    task, decision = model.task, model.decision
     if not isinstance(means, da.Array):
-        like = _table_answers(dask.dataframe.utils.make_meta(means), task)
-        return means.map_partitions(_table_answers, task, meta=like, enforce_metadata=False)
+        like = _table_answers(dask.dataframe.utils.make_meta(means), task, decision)
+        return means.map_partitions(_table_answers, task, decision, meta=like, enforce_metadata=False)
     like = task.answers(np.empty((0, means.shape[1])))
     shape = {"drop_axis": 1} if like.ndim == 1 else {"chunks": (means.chunks[0], like.shape[1:])}
-    return means.map_blocks(task.answers, meta=like, **shape)
+    return means.map_blocks(partial(answers_of, task, decision), meta=like, **shape)
 
 
 def measure_partitions(measure: Callable[..., Any], data: Data) -> list[Any]:

@@ -11,7 +11,7 @@ from sapwood.learn.dask.levels import Levels, growth_bytes
 from sapwood.learn.dask.passes import Plan
 from sapwood.learn.dask.table import ClusterTable, read_cluster_table
 from sapwood.learn.dask.whole import effect_of_whole, grow_on_whole, join_whole
-from sapwood.learn.dataset import Dataset, Reading, check_total, with_class_weight
+from sapwood.learn.dataset import Dataset, Reading, check_total, read_prior, with_class_weight, with_prior
 from sapwood.learn.fingerprint import fingerprint_of, join
 from sapwood.learn.sampling import count_draws
 from sapwood.learn.settings import Settings
@@ -41,7 +41,7 @@ class Result(NamedTuple):
     design_effect: float  # 1 unless the request tests significance
 
 
-def _outline(table: ClusterTable, class_weight: Any) -> Dataset:
+def _outline(table: ClusterTable, reading: Reading) -> Dataset:
     if not (counts := table.by_class("counts")).any():
         raise ValueError("Every row has a weight of zero. Give at least one a positive sample_weight and class_weight.")
     with np.errstate(over="ignore"):
@@ -49,8 +49,9 @@ def _outline(table: ClusterTable, class_weight: Any) -> Dataset:
     check_total(weights, "sample_weight")
     matrix = np.broadcast_to(table.summaries[0].sample[:1, :1], (int(counts.sum()), len(table.schema.columns)))
     classes = Dataset(table.schema, counts, table.task, np.arange(len(counts))[:, None], weights)
-    factors = with_class_weight(classes, class_weight).class_factors
-    return Dataset(table.schema, matrix, table.task, classes.targets, None, factors)
+    prior = read_prior(reading, table.task)
+    factors = with_class_weight(with_prior(classes, prior), reading.class_weight).class_factors
+    return Dataset(table.schema, matrix, table.task, classes.targets, None, factors, prior=prior)
 
 
 def _grow_by_levels(
@@ -77,7 +78,7 @@ def grow_on_cluster(data: tuple[Any, Any, Any], request: Request) -> Result:
     with open_cluster("Growing on the cluster", request.n_jobs) as cluster:
         cluster.shares = 0.0, _READING_SHARE
         table = read_cluster_table(cluster, data, request.reading)
-        outline = _outline(table, request.reading.class_weight)
+        outline = _outline(table, request.reading)
         settings, seeds = request.settle(outline)
         n_more_workspaces = min(cluster.threads_a_worker, len(seeds)) - 1
         row_cost = growth_bytes(table.row_bytes) + n_more_workspaces * growth_bytes(0)
@@ -85,7 +86,10 @@ def grow_on_cluster(data: tuple[Any, Any, Any], request: Request) -> Result:
         log.info("Read %d rows, which fit on %s worker", table.n_rows, "each" if is_small else "no")
         if is_small:
             cluster.shares = _READING_SHARE, 1.0
-            whole = join_whole(table, settings, request.reading.class_weight, request.bootstraps, request.max_samples)
+            class_weight = request.reading.class_weight
+            if outline.prior is not None and table.task.classes and outline.class_factors is not None:
+                class_weight = dict(zip(table.task.classes[0].tolist(), outline.class_factors, strict=True))
+            whole = join_whole(table, settings, class_weight, request.bootstraps, request.max_samples)
             (effect,) = (
                 cluster.gather([cluster.submit(effect_of_whole, whole)]) if request.tests_significance else [1.0]
             )
@@ -94,7 +98,8 @@ def grow_on_cluster(data: tuple[Any, Any, Any], request: Request) -> Result:
             effect = table.design_effect() if request.tests_significance else 1.0
             trees = _grow_by_levels(table, request, outline, settings, seeds)
     trees = [
-        replace(tree, class_factors=outline.class_factors, seed=seed) for tree, seed in zip(trees, seeds, strict=True)
+        replace(tree, class_factors=outline.class_factors, seed=seed, prior=outline.prior)
+        for tree, seed in zip(trees, seeds, strict=True)
     ]
     rows = join([each.sketch for each in table.summaries], len(outline.matrix))
     return Result(trees, settings, outline, fingerprint_of(rows), effect)

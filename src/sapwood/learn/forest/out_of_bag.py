@@ -15,6 +15,7 @@ from sapwood.engine import Shuffler
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.forest.draws import Rows, find_indices, left_out_rows
 from sapwood.learn.metrics import scoring_weights
+from sapwood.model.decision import Decision, answers_of
 from sapwood.model.draws import Design
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.fitted import FittedModel
@@ -39,7 +40,11 @@ def predict_out_of_bag(model: FittedModel, training: Dataset, indices: Rows | No
         Ensemble([tree]).add_to_rows(sums, training.matrix, rows, model.n_jobs, model.votes, 1 / unit)
         counts[rows] += 1
         means = sums.take(rows, axis=0) / counts[rows, None]
-        losses[rows] = task.row_losses(training.targets.take(rows, axis=0), means, unit)
+        targets = training.targets.take(rows, axis=0)
+        if model.decision.has_rule:
+            losses[rows] = model.decision.regrets[targets[:, 0], model.decision.choose(means)]
+        else:
+            losses[rows] = task.row_losses(targets, means, unit)
         curve.append(float((losses * weights).sum()) / (float(weights.sum(where=counts > 0)) or np.nan) * unit * unit)
     with np.errstate(over="ignore"):
         return sums / np.where(counts > 0, counts, np.nan)[:, None] * unit, np.array(curve)
@@ -52,7 +57,7 @@ def answers_left_out(model: FittedModel, rows: Dataset) -> tuple[Numbers, Number
 
 
 def score_out_of_bag(
-    training: Dataset, means: NDArray[np.float64], metric: Callable[..., float] | None
+    training: Dataset, means: NDArray[np.float64], decision: Decision, metric: Callable[..., float] | None
 ) -> dict[str, Any]:
     """The fitted attributes for rows × slots of out-of-bag means, which are NaN for a row that every tree drew."""
     task, truth, weights = training.task, training.targets, in_range(scoring_weights(training))
@@ -63,7 +68,7 @@ def score_out_of_bag(
             "predictions are NaN and they stay out of oob_score_. Raise n_estimators to score them all.",
             stacklevel=4,
         )
-    truth, answers, weights = truth[scored], task.answers(means[scored]), weights[scored]
+    truth, answers, weights = truth[scored], answers_of(task, decision, means[scored]), weights[scored]
     if not scored.any():
         score = np.nan
     elif metric is None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sapwood.data.table import Table
 from sapwood.engine import AnswersBySize, Weights, draw_rows
 from sapwood.learn.trainer import Trainer
+from sapwood.model.decision import Decision
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics
 
@@ -30,8 +31,9 @@ def _losses(
     seeds: range,
     n_trees: int,
     weigh_rows: Callable[[int], Weights],
+    decision: Decision,
 ) -> NDArray[np.float64]:
-    """For each size, the squared error or Brier score of a forest of `n_trees`, judged from a few trees."""
+    """For each size, the squared error, Brier score or cost of a forest of `n_trees`, judged from a few trees."""
     training, n_slots = trainer.training, len(trainer.training.task.of_slots)
     rows = np.flatnonzero(training.row_weights)
     rows = np.sort(np.random.default_rng(0).permutation(rows)[: max(_MOST_VALUES // (len(sizes) * n_slots), 1000)])
@@ -56,13 +58,18 @@ def _losses(
     counts, means = counts[kept, None], sums[kept] / counts[kept, None, None]
     # The mean of m trees errs by their variance / m more than a forest of very many does.
     variances = (squares[kept] - counts * np.einsum("ijk,ijk->ij", means, means)) / (counts - 1)
-    means -= truth[kept, None]
-    losses = np.einsum("ijk,ijk->ij", means, means) - variances * (1 / counts - 1 / n_trees)
+    if decision.has_rule:
+        losses = decision.regrets[training.targets[rows[kept]], decision.choose(means)]
+    else:
+        means -= truth[kept, None]
+        losses = np.einsum("ijk,ijk->ij", means, means) - variances * (1 / counts - 1 / n_trees)
     weights = training.row_weights[rows[kept]]
     return np.average(losses, axis=0, weights=weights / weights.max()) / training.task.count
 
 
-def tune(trainer: Trainer, seed: int, n_trees: int, weigh_rows: Callable[[int], Weights]) -> dict[str, Any]:
+def tune(
+    trainer: Trainer, seed: int, n_trees: int, weigh_rows: Callable[[int], Weights], decision: Decision
+) -> dict[str, Any]:
     """Return the fitted attributes that tell of the best limits found.
 
     A tree cut back to its nodes of some size is the tree that `min_samples_split` would grow, so one small forest
@@ -78,7 +85,7 @@ def tune(trainer: Trainer, seed: int, n_trees: int, weigh_rows: Callable[[int], 
     def lowest(index: int) -> float:
         if index not in tried:
             tried[index] = _losses(
-                trainer.with_settings(max_columns=candidates[index]), sizes, seeds, n_trees, weigh_rows
+                trainer.with_settings(max_columns=candidates[index]), sizes, seeds, n_trees, weigh_rows, decision
             )
         return float(tried[index].min())
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data.matrix import Matrix
-from sapwood.engine import ENTROPY, ERROR, GINI, SQUARED_ERROR, SortedShares, sum_losses
+from sapwood.engine import ENTROPY, ERROR, GINI, SQUARED_ERROR, TIE, SortedShares, sum_losses
+from sapwood.model.decision import LIKELIEST, Decision
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics
 
@@ -16,10 +17,14 @@ _RARE, _STRAY = 0.7, 0.02  # of an even share of the weight. A stray class besid
 
 @dataclass(frozen=True)
 class Loss:
-    """`criterion` is `ERROR`, `GINI` for the Brier score, or `SQUARED_ERROR` with targets divided by `unit`."""
+    """`criterion` is `ERROR`, `GINI` for the Brier score, or `SQUARED_ERROR` with targets divided by `unit`.
+
+    Under a `decision` with a rule, each error counts for its cost.
+    """
 
     criterion: int
     unit: float = 1.0
+    decision: Decision = LIKELIEST
 
     @property
     def for_sequence(self) -> Loss:
@@ -28,14 +33,24 @@ class Loss:
 
     def gains(self, statistics: Statistics) -> NDArray[np.float64]:
         """How much each split lowers the training loss."""
-        return statistics.gains(self.criterion, self.unit)
+        if not self.decision.has_rule:
+            return statistics.gains(self.criterion, self.unit)
+        losses = self._of_nodes(statistics)
+        gains = losses - statistics.sum_children(losses)
+        return np.where(statistics.is_leaf | (gains <= TIE * losses), 0, gains)
+
+    def _of_nodes(self, statistics: Statistics) -> NDArray[np.float64]:
+        """Return each node's part of the training loss, were it a leaf."""
+        if self.decision.has_rule:
+            return self.decision.expected_regrets(statistics.values) * statistics.shares
+        return statistics.impurities(self.criterion) * statistics.shares
 
     def in_training(self, statistics: Statistics) -> float:
         """That of the whole tree."""
         if self.criterion == SQUARED_ERROR:
             within = float(np.maximum(statistics.tree.arrays.leaf_losses, 0).sum() / statistics.weights[0])
             return within / self.unit / self.unit
-        return float((statistics.impurities(self.criterion) * statistics.shares)[statistics.leaves].sum())
+        return float(self._of_nodes(statistics)[statistics.leaves].sum())
 
     def as_given(self, losses: Any) -> Any:
         """In the targets' own units."""
@@ -70,6 +85,9 @@ class HeldOut:
         answers: dict[str, Any]
         if loss.criterion == SQUARED_ERROR:
             truth, answers = self.targets / loss.unit, {"means": statistics.values / loss.unit}
+        elif loss.decision.has_rule:
+            truth, answers = self.targets, {"choices": loss.decision.choose(statistics.values)}
+            answers["costs"] = loss.decision.regrets.T.copy()
         elif loss.criterion == ERROR:
             truth, answers = self.targets, {"choices": statistics.classes.choices}
         else:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sapwood.data.encode import require_columns
 from sapwood.data.source import is_dask
 from sapwood.data.targets import encode_groups
-from sapwood.engine import ERROR, GINI, SQUARED_ERROR
-from sapwood.learn.dataset import Dataset
+from sapwood.engine import SQUARED_ERROR
+from sapwood.learn.dataset import Dataset, class_totals, with_prior
 from sapwood.learn.design_effect import design_effect
 from sapwood.learn.folds import split_off, training_weights
 from sapwood.learn.metrics import Reader, read_in_full, read_like
@@ -22,7 +22,7 @@ from sapwood.learn.pruning.significance import prune_insignificant
 from sapwood.learn.recipe import Pruning, Recipe
 from sapwood.learn.settings import Settings
 from sapwood.model.ensemble import Ensemble
-from sapwood.model.statistics import Statistics
+from sapwood.model.statistics import Statistics, rarer_class
 from sapwood.model.tree import Tree
 from sapwood.runtime.numerics import in_range, safe_scale
 
@@ -33,23 +33,28 @@ def _loss_of_rows(asked: Pruning, training: Dataset) -> Loss:
     task, targets = training.task, training.targets
     if not task.classes:
         return Loss(task.loss_criterion, task.unit(targets))
-    weights = np.bincount(targets.ravel(), training.row_weights.repeat(task.count), len(task.of_slots))
-    return Loss(GINI if asked.is_by_brier(task, weights.astype(np.float64)) else ERROR)
+    return asked.loss_of_classes(task, class_totals(targets, task, training.weights), lambda: task.rarer or 0)
 
 
 def scored_loss(asked: Pruning, tree: Tree, targets: NDArray[Any] | None = None) -> Loss:
     """The loss that prunes a fitted tree. A regression's takes its unit from `targets`, or else from the tree."""
     if tree.task.classes is None:
         return Loss(SQUARED_ERROR, safe_scale(Statistics(tree).values if targets is None else targets))
-    return Loss(GINI if asked.is_by_brier(tree.task, Statistics(tree).values_at(0)) else ERROR)
+    return asked.loss_of_classes(tree.task, Statistics(tree).values_at(0), partial(rarer_class, tree))
 
 
-def read_held_out(model: Reader, factors: NDArray[np.float64] | None, data: Data, suffix: str) -> HeldOut:
+def read_held_out(
+    model: Reader,
+    factors: NDArray[np.float64] | None,
+    data: Data,
+    suffix: str,
+    prior: NDArray[np.float64] | None = None,
+) -> HeldOut:
     """Encode rows as the training rows were. Errors call the arguments X, y and sample_weight, with `suffix`."""
     if data[0] is None or data[1] is None:
         raise ValueError(f"X{suffix} and y{suffix} go together, and one is missing. Pass both.")
     try:
-        rows = read_like(model, data, factors)
+        rows = with_prior(read_like(model, data, factors if prior is None else None), prior)
     except ValueError as error:
         raise ValueError(f"The validation set (X{suffix}, y{suffix}) cannot be used. {error}") from None
     return HeldOut(rows.matrix, rows.targets, in_range(rows.row_weights))
@@ -60,7 +65,7 @@ def fit_pruned(recipe: Recipe, training: Dataset, settings: Settings, validation
     asked, seed, held_out = recipe.pruning, recipe.seed(settings), None
     method, n_jobs = asked.pruning, asked.n_jobs
     if any(part is not None for part in validation):
-        held_out = read_held_out(training, training.class_factors, validation, "_val")
+        held_out = read_held_out(training, training.class_factors, validation, "_val", training.prior)
     elif asked.needs_validation:
         rows = split_off(float(asked.validation_fraction), training, asked.random_state)
         held_out = hold_out(training, rows)
@@ -90,10 +95,12 @@ def prune_by_counts(asked: Pruning, tree: Tree, effect: float = 1.0) -> Tree:
     """Prune by a method that reads only the counts in the tree's nodes. `effect` is the rows' design effect."""
     if asked.pruning == "chi2":
         return prune_insignificant(tree, float(asked.significance), bool(asked.adjust_p), effect)
-    return replace_subtrees(tree, float(asked.confidence))
+    return replace_subtrees(tree, float(asked.confidence), asked.decision(tree.task, partial(rarer_class, tree)))
 
 
-def training_rows(tree: Tree, factors: NDArray[np.float64] | None, data: Data, check: bool) -> Dataset:
+def training_rows(
+    tree: Tree, factors: NDArray[np.float64] | None, data: Data, check: bool, remedy: str = ""
+) -> Dataset:
     """Read the rows that a tree was fitted on, and with `check` see that they give its leaves."""
     require_columns(data[0], tree.schema)  # also those that the tree never tests
     training, statistics = read_in_full(Ensemble([tree]), data, factors), Statistics(tree)
@@ -110,12 +117,12 @@ def training_rows(tree: Tree, factors: NDArray[np.float64] | None, data: Data, c
         differs = abs(found[statistics.leaves].sum() - loss.in_training(statistics)) > 1e-6 * found[0] + 1e-300
     if differs:
         raise ValueError(
-            "This method needs the rows that the tree was fitted on. Pass the same X, y and sample_weight."
+            f"This method needs the rows that the tree was fitted on. Pass the same X, y and sample_weight{remedy}."
         )
-    return training
+    return replace(training, prior=tree.prior)
 
 
-def _grouped(training: Dataset, groups: Any) -> Dataset:
+def grouped(training: Dataset, groups: Any) -> Dataset:
     return replace(training, groups=None if groups is None else encode_groups(groups, len(training.matrix)))
 
 
@@ -127,14 +134,15 @@ def prune_fitted(recipe: Recipe, grown_by: Recipe, tree: Tree, data: Data, group
         rows = "the rows that the tree was fitted on" if method == "cv" else "a validation set"
         raise ValueError(f'prune("{method}") needs X and y: {rows}.')
     loss = scored_loss(asked, tree)
+    raises = tree.divides_rows and has_data and asked.costs is None and asked.decision_threshold is None
     if method == "chi2" and has_data:
-        training = _grouped(training_rows(tree, factors, data, check=False), groups)
+        training = grouped(training_rows(tree, factors, data, check=False), groups)
         pruned = prune_by_counts(asked, tree, _effect(asked, training))
-    elif method == "cv" or (method == "pessimistic" and tree.divides_rows and has_data):
+    elif method == "cv" or (method == "pessimistic" and raises):
         # The folds stand for a whole tree, so one that was cut back already is grown again.
         is_c45 = tree.divides_rows and before.pruning == "pessimistic"
         is_whole = is_c45 or not (before.early_stopping or before.pruning)
-        training = _grouped(training_rows(tree, factors, data, is_whole or method != "cv"), groups)
+        training = grouped(training_rows(tree, factors, data, is_whole or method != "cv"), groups)
         tree = replace(tree, schema=training.schema)
         trainer = recipe.trainer(training, grown_by.settings(training))
         if method == "cv":
@@ -147,7 +155,7 @@ def prune_fitted(recipe: Recipe, grown_by: Recipe, tree: Tree, data: Data, group
 
         return reduce_error(tree, ClusterHeldOut(data, factors), loss, n_jobs)
     elif method == "reduced_error":
-        return reduce_error(tree, read_held_out(Ensemble([tree]), factors, data, ""), loss, n_jobs)
+        return reduce_error(tree, read_held_out(Ensemble([tree]), factors, data, "", tree.prior), loss, n_jobs)
     else:
         pruned = prune_by_counts(asked, tree)
     return Pruned(pruned, describe_pruning(tree, pruned, loss, None, n_jobs))

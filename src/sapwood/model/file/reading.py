@@ -23,11 +23,13 @@ from sapwood.model.provenance import FINGERPRINT_BINS, Fingerprint, Provenance
 from sapwood.model.tasks.base import Task
 from sapwood.model.tasks.classification import Classification
 from sapwood.model.tasks.regression import Regression
-from sapwood.model.tree import Tree
+from sapwood.model.tree import Note, Tree
 
 # The keys of an entry's attributes that go into its model, with their types.
 _FACTS: dict[str, Any] = {
     "class_factors": np.ndarray | None,
+    "prior": np.ndarray,
+    "notes": list,
     "draws": tuple,
     "fitted_on_float32": bool,
     "fingerprint": tuple,
@@ -90,15 +92,15 @@ def _read(reader: Reader) -> tuple[Entry | None, list[Run]]:
         facts, criterion, n_values = _read_facts(run, read), CRITERIA[run["criterion"]], read(run["distinct_values"])
         is_sound = (n_values.shape, n_values.dtype) == (frame.n_levels.shape, np.int32)
         require(is_sound and (criterion in FOR_NUMBERS) == frame.is_regression, "a tree's description is not valid")
-        factors = facts.get("class_factors")
-        require(factors is None or factors.shape == task.of_slots.shape, "its class weights are not valid")
+        factors, prior = facts.get("class_factors"), facts.get("prior")
+        for by_slot in factors, prior:
+            require(by_slot is None or by_slot.shape == task.of_slots.shape, "its class weights are not valid")
+        notes = dict(_read_note(*each) for each in facts.get("notes", []))
         if "draws" in facts and (key := repr(run["attributes"]["draws"])) not in shared_draws:
             shared_draws[key] = _read_draws(*facts["draws"])
         draws, states = shared_draws[key] if "draws" in facts else None, read(run["seeds"])
-        trees = [
-            Tree(next(unused), schema, task, criterion, n_values, divides, factors, int(state) if draws else 0, draws)
-            for state in states
-        ]
+        shared = schema, task, criterion, n_values, divides, factors
+        trees = [Tree(next(unused), *shared, int(state) if draws else 0, draws, prior, notes) for state in states]
         runs.append(Run(_read_entry(run, facts, read, trees[:1], False), trees, states))
     if (stored := description["forest"]) is None:
         return None, runs
@@ -136,6 +138,11 @@ def _read_entry(
     )
 
 
+def _read_note(path: list[int], is_by_hand: Any, log_ways: Any) -> tuple[tuple[int, ...], Note]:
+    require(all(type(branch) is int and branch >= 0 for branch in path), "a note's path is not valid")
+    return tuple(path), Note(bool(is_by_hand), None if log_ways is None else float(log_ways))
+
+
 def _read_fingerprint(bits: Any, limit: Any, chance: Any, histogram: Any) -> Fingerprint:
     has_shapes = (bits.dtype.name, bits.ndim, histogram.shape) == ("uint8", 1, (FINGERPRINT_BINS,))
     require(has_shapes and len(bits) > 0 and 0 <= limit < 2**64 and 0 <= chance <= 1, "its fingerprint is not valid")
@@ -162,8 +169,9 @@ def _read_column(stored: list[Any], read: ValueReader) -> Column:
 def _read_task(description: dict[str, Any], read: ValueReader) -> Task:
     classes = read(description["classes"])
     task = (Regression if classes is None else Classification)(
-        int(description["outputs"]), classes, description["output_names"]
+        int(description["outputs"]), classes, description["output_names"], description.get("rarer")
     )
+    require(task.rarer is None or (type(task.rarer) is int and task.rarer in (0, 1)), "its classes are not valid")
     require(task.names is None or len(set(task.names)) == task.count, "its outputs' names are not valid")
     if task.classes is not None:
         is_sound = len(task.classes) == task.count and all(each.ndim == 1 and len(each) for each in task.classes)

@@ -27,6 +27,7 @@ def write_model(path: Path, whole: Entry, members: Sequence[Entry]) -> None:
         "outputs": model.task.count,
         "output_names": model.task.names,
         "classes": _store_data(store, "classes_", model.task.classes),
+        "rarer": model.task.rarer,
         "divides_rows": model.trees[0].divides_rows,
         "forest": _describe(whole, store) if model.is_forest else None,
         "trees": _describe_trees(model, members if model.is_forest else [whole], store),
@@ -67,7 +68,10 @@ def _describe_trees(model: FittedModel, entries: Sequence[Entry], store: ValueWr
         draws = None
         if model.is_forest and (own := tree.draws):  # a tree alone has no use for its rows' weights
             draws = own.n_rows, own.bootstrap and own.bootstrap.design, own.digest
-        described = _describe(entry, store, class_factors=tree.class_factors, draws=draws)
+        notes = [[list(path), *note] for path, note in tree.notes.items()] or None
+        described = _describe(
+            entry, store, class_factors=tree.class_factors, draws=draws, prior=tree.prior, notes=notes
+        )
         described |= {"criterion": _CRITERION_NAMES[tree.criterion], "distinct_values": store(tree.n_values)}
         seed = described["parameters"].pop("random_state")
         if not runs or runs[-1][0] != described:

@@ -27,6 +27,7 @@ class Task(ABC):
     count: int
     classes: list[NDArray[Any]] | None = None  # each output's labels, if the answers are classes
     names: list[str] | None = None  # of several outputs that came as a table's columns
+    rarer: int | None = None  # of two classes, the code of the one with less weight in training, if that is known
 
     name: ClassVar[str]
     loss_name: ClassVar[str]  # of `row_losses`

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from sapwood.data.targets import encode_classes, output_names
 from sapwood.engine import ERROR, GINI, Targets
+from sapwood.model.decision import Decision
 from sapwood.model.tasks.base import Numbers, Task
 from sapwood.runtime.numerics import safe_scale
 
 _FEW_CLASSES = 32
+_SHARES_AT_ONCE = 2**21
 
 
 class Classification(Task):
@@ -118,10 +120,13 @@ class SparseMeans(NamedTuple):
         """Return one for each output."""
         return [SparseMeans(table, self.indices) for table in task.split(self.table)]
 
-    def likeliest(self) -> tuple[NDArray[np.int64], Numbers]:
-        """Return each row's first class of the largest share, and that share. SciPy's `argmax` loops in Python."""
+    def choices(self, decision: Decision) -> NDArray[np.int64]:
+        """Return the code of each row's answer. SciPy's `argmax` would loop in Python."""
         table, starts = self.table, self.table.indptr[:-1]
-        most = np.maximum.reduceat(table.data, starts)
-        is_most = table.data == most.repeat(np.diff(table.indptr))
+        if decision.has_rule:
+            step = _SHARES_AT_ONCE // table.shape[1]
+            blocks = (table[start : start + step].toarray() for start in range(0, table.shape[0], step))
+            return np.concatenate(list(map(decision.choose, blocks)))[self.indices]
+        is_most = table.data == np.maximum.reduceat(table.data, starts).repeat(np.diff(table.indptr))
         codes = np.minimum.reduceat(np.where(is_most, table.indices, table.shape[1]), starts)
-        return codes.astype(np.int64)[self.indices], most[self.indices]
+        return codes.astype(np.int64)[self.indices]

@@ -9,13 +9,13 @@
 //   missing            the branch of a blank, or in C4.5 each branch's share of it
 //   rule               upper limits, or else each branch's category codes, with null for all the rest
 
-function unpack(packed, words, factors) {
+function unpack(packed, words, factors, figures = {}) {
   const nodes = new Map();
   for (const [id, above, rows, condition, answer, values, below] of packed) {
     const parent = nodes.get(above);
     const node = {
       id, parent, rows, values, factors, children: [], depth: parent ? parent.depth + 1 : 0,
-      condition: words[condition], answer: words[answer],
+      condition: words[condition], answer: words[answer], shade: figures[id]?.[0] ?? null, lines: figures[id]?.slice(1) ?? [],
       test: Array.isArray(below) ? below : null, cut: typeof below === "number" ? below : 0,
     };
     parent?.children.push(node);
@@ -77,6 +77,14 @@ function likeliest(shares) {
   return shares.reduce((best, share, code) => (share > shares[best] ? code : best), 0);
 }
 
+// The class that the model's costs and threshold choose, by the rule of model/decision.py.
+function decide(shares, { positive, threshold, extras }) {
+  const merits = [...shares];
+  for (const [actual, predicted, extra] of extras) merits[predicted] -= shares[actual] * extra;
+  if (threshold !== null) merits[positive] = shares[positive] >= threshold ? Infinity : -Infinity;
+  return likeliest(merits);
+}
+
 // For each output, what a node adds to each of its slots: as an estimate, at least, and at most.
 function amountsOf(node, { classes, outputs, votes }) {
   if (!classes) {
@@ -105,6 +113,10 @@ function predict(model, trees, values) {
   const [means, lows, highs] = sums.map(kind => kind.map(own => own.map(sum => sum / after)));
   const isExact = !ends.some(([node]) => node.cut);
   const cannotChange = (shares, output) => {
+    if (model.rule) {
+      const [low, high] = [lows, highs].map(bounds => bounds[output][model.positive]);
+      return low >= model.threshold + 1e-9 && model.threshold !== null || (shares.length === 2 && high < model.threshold - 1e-9);
+    }
     const best = likeliest(shares);
     return highs[output].every((high, code) => code === best || high < lows[output][best] - 1e-9);
   };

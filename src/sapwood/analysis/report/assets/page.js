@@ -1,7 +1,7 @@
 // Join the form to the picture, and put the answer into words.
 
 const model = JSON.parse(byId("model").textContent);
-const trees = model.trees.map((packed, place) => unpack(packed, model.words, model.factors[place]));
+const trees = model.trees.map((packed, place) => unpack(packed, model.words, model.factors[place], model.figures[place]));
 const picture = new Picture(model), form = byId("case"), isForest = Boolean(byId("which"));
 const MOST_SHARES = 4, MOST_IN_LEGEND = 30;
 
@@ -18,7 +18,7 @@ function wordMean(mean, output, round = Math.round) {
 }
 
 function describeAnswer({ means, lows, highs, ends, isExact, isSettled }) {
-  const words = means.map((own, output) => model.classes?.[output][likeliest(own)] ?? wordMean(own[0], output));
+  const words = means.map((own, output) => model.classes?.[output][decide(own, model)] ?? wordMean(own[0], output));
   const subject = isForest ? "forest" : "tree", id = isSettled ? "answer" : "estimate";
   const answer = element("strong", { id }, ends.length === 1 ? ends[0][0].answer : wordOutputs(words));
   if (isExact) answer.dataset.values = JSON.stringify(means.flat());
@@ -64,6 +64,8 @@ function describeLegend() {
   if (!labels) entries.push(["A longer bar is a higher prediction."]);
   labels?.slice(0, MOST_IN_LEGEND).forEach((label, code) => entries.push([swatch(code), label]));
   if (labels?.length > MOST_IN_LEGEND) entries.push([`and ${counted(labels.length - MOST_IN_LEGEND, "more class", "more classes")}.`]);
+  if (model.positive !== null) entries.push([`A darker box has a higher rate of ${labels[model.positive]}.`]);
+  if (model.rule) entries.push([model.rule]);
   entries.push(["A wider branch has more training rows."]);
   return entries.map(entry => element("span", {}, ...entry));
 }

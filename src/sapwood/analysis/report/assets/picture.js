@@ -1,6 +1,6 @@
 // The tree's picture: it grows from left to right, and folds, pans and zooms.
 
-const BOX = { width: 164, height: 72, across: 198, down: 82, margin: 16, sign: 40 };
+const BOX = { width: 164, least: 72, line: 16, gap: 10, across: 198, margin: 16, sign: 40 };
 const FIRST_LEAVES = 9, FIRST_DEPTH = 4, WHOLE_LEAVES = 12, MOST_BOXES = 1500;
 const PAPER = { width: 680, height: 760 };
 
@@ -30,6 +30,8 @@ class Picture {
     this.nodes = nodes;
     this.lit = new Set();
     this.current = nodes[0];
+    const more = BOX.line * nodes.reduce((most, node) => Math.max(most, node.lines.length), 0);
+    Object.assign(BOX, { height: BOX.least + more, down: BOX.least + more + BOX.gap });
     const means = this.model.classes ? [0] : nodes.map(node => node.values[0]);
     this.range = [Math.min(...means), Math.max(...means)];
     for (const node of nodes) node.isOpen = node.isOpenForCase = false;
@@ -120,11 +122,13 @@ class Picture {
     const fill = (share, background) => bar.append(element("i", { style: `width:${100 * share}%;background:${background}` }));
     let sureness = "";
     if (classes && outputs === 1) {
-      const [weighted] = sharesOf(node, classes), code = likeliest(weighted);
+      const [weighted] = sharesOf(node, classes);
+      const code = this.model.rule ? classes[0].indexOf(node.answer) : likeliest(weighted); // inner shares are rounded
       const shares = withoutClassWeights(weighted, node.factors);
       shares.forEach((share, each) => share && fill(share, colours[each]));
       box.style.setProperty("--tint", colours[code]);
-      sureness = wordShare(shares[code]);
+      if (node.shade === null) sureness = wordShare(shares[code]);
+      else box.style.background = `color-mix(in srgb, ${colours[this.model.positive]} ${2 + 48 * node.shade}%, #fff)`;
     } else if (outputs === 1) {
       const [low, high] = this.range;
       fill(0.03 + 0.97 * ((node.values[0] / 2 - low / 2) / (high / 2 - low / 2) || 0), "var(--accent)");
@@ -133,11 +137,12 @@ class Picture {
       element("b", {}, ...conditionLines(node.condition)),
       element("div", { className: "line" }, outputs === 1 ? bar : "", element("span", { className: "rows" }, rows)),
       element("div", { className: "line" }, element("span", { className: "says" }, node.answer), sureness),
+      ...node.lines.map(words => element("div", { className: "figure" }, words)),
     );
 
     const hides = node.leaves > 1 && !isOpen(node) ? counted(node.leaves, "leaf", "leaves") : "";
     const below = hides && `; ${hides} ${node.cut ? "not in this file" : "folded"}`;
-    box.title = `${node.condition}: ${node.answer}${sureness && ` (${sureness})`}, ${rows}${below}`;
+    box.title = `${node.condition}: ${node.answer}${sureness && ` (${sureness})`}, ${[rows, ...node.lines].join(", ")}${below}`;
     box.dataset.node = node.id;
     if (node.leaves > 1) box.dataset.sign = node.cut ? "…" : hides ? `+${node.leaves}` : "−";
     box.setAttribute("role", "treeitem");

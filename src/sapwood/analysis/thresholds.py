@@ -1,0 +1,114 @@
+"""Choose a model's threshold on answers for rows that did not teach it."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from sapwood.analysis.evaluation import answer_rows, answered_out_of_bag, evaluations_in_full
+from sapwood.analysis.held_out import share_seen
+from sapwood.analysis.scores.base import Answered
+from sapwood.data.table import Table
+from sapwood.estimators.base import BaseModel
+from sapwood.explain.arguments import check_share
+from sapwood.explain.text.numerals import word_number, word_rate
+from sapwood.learn.forest.out_of_bag import answers_left_out
+from sapwood.learn.metrics import as_population, read_in_full
+from sapwood.model.estimator import model_of
+from sapwood.model.fitted import FittedModel
+
+_ROUNDING = 1e-12
+
+
+def deciding_by[Model: BaseModel](model: Model, **parameters: Any) -> Model:
+    """Return a copy of a fitted model that decides otherwise, without the scores of its old answers."""
+    twin = copy(model).set_params(**parameters)
+    model_of(twin)  # raises if they do not suit its classes
+    for name in "oob_score_", "oob_curve_":
+        twin.__dict__.pop(name, None)
+    if isinstance(source := getattr(twin, "source_", None), dict):
+        twin.source_ = {key: value for key, value in source.items() if key not in ("held_out", "latest")}
+    return twin
+
+
+def _honest_answers(model: FittedModel, data: tuple[Any, Any, Any]) -> list[Answered]:
+    rows = as_population(model, read_in_full(model, data, warns=True))
+    left_out = answers_left_out(model, rows) if model.is_forest else None
+    if left_out and (answered := answered_out_of_bag(model, rows, left_out[0])):
+        return answered
+    if share_seen(model, data[0], rows):
+        raise ValueError(
+            "The model learned from these rows, so a threshold chosen on them would not hold on new ones. Pass rows "
+            "that were held out"
+            + ", or exactly those of a fit with bootstrap=True." * model.is_forest
+            + "." * (not model.is_forest)
+        )
+    return answer_rows(model, rows)
+
+
+def _best_row(table: Table, aim: str, wanted: float) -> int:
+    """Return the row of `thresholds` that meets the aim. Row 0, which flags nothing, is never chosen."""
+    if aim == "cost":
+        return 1 + int(table["cost"][1:].argmin())
+    values = table[aim][1:]
+    if np.isnan(values).all():
+        raise ValueError("These rows have no case of the class of interest. Pass rows that have some.")
+    meets = np.flatnonzero(values <= wanted + _ROUNDING if aim == "share" else values >= wanted - _ROUNDING)
+    if not len(meets):
+        nearest = f"least is {word_rate(values[0])}" if aim == "share" else f"most is {word_rate(values.max())}"
+        raise ValueError(
+            f"No threshold gives {aim}={wanted} on these rows: the {nearest}. Ask for that, or use a finer model."
+        )
+    if aim == "precision":  # of those with the most recall, the one that flags fewest
+        return 1 + int(meets[table["recall"][1:][meets].argmax()])
+    return 1 + int(meets[0 if aim == "recall" else -1])
+
+
+def choose_threshold[Model: BaseModel](
+    model: Model,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    recall: float | None = None,
+    precision: float | None = None,
+    share: float | None = None,
+    pos_label: Any = None,
+) -> Model:
+    """A copy of a classifier whose `decision_threshold` gives a wanted recall, precision or share of the rows.
+
+    Parameters
+    ----------
+    model : fitted tree or forest
+    X, y, sample_weight
+        Held-out rows; or a forest's training rows, which are then answered out of bag. Other training rows are refused.
+    recall, precision, share : float, default=None
+        One of these: at least this recall, with the fewest rows flagged; at least this precision, with the most recall;
+        or at most this share of the rows flagged. With none, the threshold of least cost.
+    pos_label : label, default=None
+        The class to flag; by default the model's class of interest.
+
+    Examples
+    --------
+    >>> from sapwood import RandomForestClassifier
+    >>> from sapwood.datasets import load_titanic
+    >>> X, y = load_titanic(return_X_y=True)
+    >>> forest = RandomForestClassifier(random_state=0).fit(X, y)
+    >>> choose_threshold(forest, X, y, recall=0.9).decision_threshold < 0.3
+    True
+    """
+    fitted, given = model_of(model, "choose_threshold"), {"recall": recall, "precision": precision, "share": share}
+    if len(aims := [(name, value) for name, value in given.items() if value is not None]) > 1:
+        raise ValueError(f"A threshold can meet one aim. Leave out {aims[0][0]} or {aims[1][0]}.")
+    ((aim, wanted),) = aims or [("cost", 1.0)]
+    check_share(aim, wanted, may_be_one=True)
+    if not fitted.classes or fitted.task.count > 1 or (fitted.positive is None and pos_label is None):
+        raise ValueError("choose_threshold needs a classifier of one output, with two classes or a pos_label.")
+    found: Any = evaluations_in_full(fitted, _honest_answers(fitted, (X, y, sample_weight)), pos_label)[0]
+    thresholds, row = found.thresholds["threshold"], _best_row(found.thresholds, aim, float(wanted))
+    # Any number down to the next probability flags the same rows, so it may be a short one.
+    high, low = float(thresholds[row]), float(thresholds[row + 1]) if row + 1 < len(thresholds) else 0.0
+    short = float(word_number((low + high) / 2, (high - low) / 4)) if row + 1 < len(thresholds) else 0.0
+    threshold = short if low < short <= high or row + 1 == len(thresholds) else high
+    named = {} if pos_label is None else {"pos_label": pos_label}
+    return deciding_by(model, decision_threshold=threshold, **named)

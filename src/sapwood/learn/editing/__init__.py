@@ -1,0 +1,1 @@
+"""Change a fitted tree by hand, and make the same changes again on other rows."""

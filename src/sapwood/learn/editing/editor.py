@@ -1,0 +1,152 @@
+"""Change one node of a tree, on the rows that the tree counts."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sapwood.engine import Root, Stumps
+from sapwood.learn.dataset import Dataset
+from sapwood.learn.editing.named_tests import NamedTest, as_split
+from sapwood.learn.editing.recounting import blank_arrays, recount
+from sapwood.learn.pruning.cutting import cut_back
+from sapwood.learn.pruning.methods import fit_pruned
+from sapwood.learn.recipe import Recipe
+from sapwood.learn.settings import Settings
+from sapwood.learn.trainer import Trainer
+from sapwood.learn.units import find_units
+from sapwood.model.ensemble import Ensemble
+from sapwood.model.grafting import graft, hang, subtree_of
+from sapwood.model.statistics import Statistics
+from sapwood.model.tree import Note, Tree
+from sapwood.runtime.threads import count_threads, map_in_order
+
+type Rankings = dict[Any, Dataset]  # of one table, by the settings that bear on a ranking
+_BRIEF = 2**16  # values: threads would not shorten the search of fewer
+
+
+class Candidate(NamedTuple):
+    """This is one column's best test at a node, as a tree, which is one leaf if there is none."""
+
+    stump: Tree
+    penalty_factor: float
+
+
+def collapse(tree: Tree, node: int) -> Tree:
+    """Make a node a leaf."""
+    return cut_back(Statistics(tree), np.arange(len(tree.arrays.nodes)) == node)
+
+
+def put_below(tree: Tree, node: int, subtree: Tree) -> Tree:
+    """Replace a node, and all below it, by a tree that counts the same rows."""
+    path, arrays = tree.path_to(node), graft(tree.arrays, {node: subtree.arrays}) if node else subtree.arrays
+    notes = {own: note for own, note in tree.notes.items() if own[: len(path)] != path}
+    return replace(tree, arrays=arrays, notes=notes | {path + own: note for own, note in subtree.notes.items()})
+
+
+class Editor:
+    """An editor holds a table, and the rankings of it that have been needed so far.
+
+    `recipe_with` gives the estimator's recipe with some of its parameters changed.
+    """
+
+    def __init__(self, rows: Dataset, recipe_with: Callable[..., Recipe], rankings: Rankings | None = None) -> None:
+        self.rows, self.recipe_with, self.rankings = rows, recipe_with, {} if rankings is None else rankings
+        self.n_jobs = recipe_with().pruning.n_jobs
+
+    def rows_at(self, tree: Tree, node: int) -> Dataset:
+        """Return the table with a weight for only the rows that reach a node."""
+        if not node:
+            return self.rows
+        start, stop = Statistics(tree).spans[node]
+        leaves = Ensemble([tree]).leaves(self.rows.matrix, self.n_jobs)[:, 0]
+        return replace(self.rows, weights=self.rows.row_weights * ((start <= leaves) & (leaves < stop)))
+
+    def ranked(self, rows: Dataset, settings: Settings) -> Dataset:
+        """Give some of the rows the ranking of them all."""
+        if (key := (settings.ignored, settings.chaid and settings.chaid.max_bins)) not in self.rankings:
+            trainer = Trainer(self.rows, settings, self.n_jobs)
+            self.rankings[key] = replace(trainer.training, ranks=trainer.ranks)
+        return replace(rows, matrix=self.rankings[key].matrix, ranks=self.rankings[key].ranks)
+
+    def candidates(self, rows: Dataset, columns: Iterable[int]) -> Iterator[Candidate]:
+        """Find some columns' best tests among a node's rows, whatever the limits on the tree's size."""
+        settings = replace(self.recipe_with().settings(self.rows), min_rows_split=2)
+        trainer, own = Trainer(self.ranked(rows, settings), settings, 1), threading.local()
+        total = float(self.rows.row_weights.sum())
+        root = Root(total, min(total / self.rows.n_weighted_rows, 1))
+
+        def search(column: int, has_penalty: bool = settings.category_penalty) -> Candidate:
+            if (stumps := vars(own).get(key := str(has_penalty))) is None:
+                limits = replace(settings, category_penalty=has_penalty)
+                stumps = vars(own)[key] = Stumps(trainer.ranks, trainer.targets, rows.row_weights, limits, root)
+            stump = trainer.as_tree(stumps.stump(column))
+            if len(stump.arrays.nodes) == 1:
+                is_barred = has_penalty and rows.schema.is_nominal[column]
+                return Candidate(search(column, False).stump if is_barred else stump, 0.0)
+            notes = {0: Note(log_ways=stumps.merges().log_ways)} if settings.chaid else {}
+            return Candidate(stump.with_notes(notes), stumps.penalty_factor)
+
+        return map_in_order(search, columns, count_threads(self.n_jobs) if rows.matrix.size > _BRIEF else 0)
+
+    def stump(self, like: Tree, rows: Dataset, test: NamedTest, note: Note | None = None) -> Tree:
+        """Return a tree of one test on a node's rows."""
+        blank = blank_arrays(as_split(test, rows.schema))
+        return recount(replace(like, arrays=blank, notes={(): note} if note else {}), rows, self.n_jobs)
+
+    def with_old_branches(self, tree: Tree, node: int, rows: Dataset, stump: Tree) -> Tree:
+        """Hang what lies below a node, branch by branch, below a new test with as many branches."""
+        first, path = int(tree.arrays.first_children(node)), tree.path_to(node)
+        branches = range(1, len(stump.arrays.nodes))
+        parts = [stump.arrays, *(subtree_of(tree.arrays, first + branch - 1) for branch in branches)]
+        notes = {own[len(path) :]: note for own, note in tree.notes.items() if own[: len(path)] == path != own}
+        return recount(replace(stump, arrays=hang(parts, branches), notes=notes | {**stump.notes}), rows, self.n_jobs)
+
+    def grow(self, tree: Tree, node: int, changes: Mapping[str, Any], most_leaves: int | None = None) -> Tree:
+        """Grow a subtree at a node. A depth or a number of leaves among the `changes` counts from that node.
+
+        The estimator's own count from the root. A size that is asked for is not pruned, unless that is asked for too.
+        """
+        tree, rows = collapse(tree, node), self.rows_at(tree, node)
+        node_path, is_sized = tree.path_to(node), most_leaves or {"max_depth", "max_leaf_nodes"} & changes.keys()
+        unpruned = {"pruning": None, "early_stopping": False, "ccp_alpha": 0.0} if is_sized else {}
+        recipe = self.recipe_with(**unpruned | dict(changes))
+        settings = _below(recipe.settings(self.rows), tree, len(node_path), changes, most_leaves)
+        if settings is None or rows.n_weighted_rows < 2:
+            return tree
+        scale = self.rows.row_weights.sum() / rows.row_weights.sum()  # these limits refer to the whole weight
+        names = "min_impurity_decrease", "min_weight_share_leaf", "ccp_alpha"
+        settings = replace(settings, **{name: getattr(settings, name) * scale for name in names})
+        return put_below(tree, node, self.fit(recipe, self.ranked(rows, settings), settings))
+
+    def fit(self, recipe: Recipe, rows: Dataset, settings: Settings) -> Tree:
+        """Grow and prune a tree that counts all these rows, however few they are."""
+        asked = recipe.pruning
+        if not (asked.pruning or asked.early_stopping):
+            return recipe.grow(rows, settings)
+        n_units = rows.n_weighted_rows if (units := find_units(rows)) is None else int(units.max()) + 1
+        share = min(asked.validation_fraction, 1 - asked.validation_fraction)
+        if n_units < 2 or (asked.needs_validation and n_units * share < 1):
+            return collapse(recipe.grow(rows, settings), 0)
+        asked = asked._replace(cv=min(asked.cv, n_units) if isinstance(asked.cv, int) else asked.cv)
+        tree = fit_pruned(recipe._replace(pruning=asked), rows, settings, (None, None, None)).tree
+        return recount(tree, rows, self.n_jobs) if asked.needs_validation else tree
+
+
+def _below(
+    settings: Settings, tree: Tree, depth: int, changes: Mapping[str, Any], most_leaves: int | None
+) -> Settings | None:
+    """Return the settings of a subtree in the place of a leaf, or None if the limits leave no room for one."""
+    deepest, n_leaves = settings.max_depth, most_leaves or settings.max_leaves
+    if most_leaves:
+        deepest, n_leaves = deepest and max(deepest - depth, 1), None if settings.chaid else most_leaves
+    elif deepest and "max_depth" not in changes:
+        is_sized = "max_leaf_nodes" in changes
+        deepest = None if is_sized else deepest - depth
+    if n_leaves and not most_leaves and "max_leaf_nodes" not in changes:
+        n_leaves = None if "max_depth" in changes else n_leaves - len(tree.arrays.leaf_rows) + 1
+    if (deepest is not None and deepest < 1) or (n_leaves is not None and n_leaves < 2) or most_leaves == 1:
+        return None
+    return replace(settings, max_depth=deepest, max_leaves=n_leaves)
