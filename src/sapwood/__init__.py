@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from sapwood.explain.draw.svg import export_svg
     from sapwood.explain.text.ask import ask
     from sapwood.explain.text.indented import export_text
+    from sapwood.explain.text.outline import outline
     from sapwood.export.json import export_json
     from sapwood.export.onnx.model import export_onnx
     from sapwood.export.python.module import export_python
@@ -83,6 +84,7 @@ __all__ = [
     "information_gain",
     "load",
     "mutual_information",
+    "outline",
     "plot_boundary",
     "plot_importances",
     "plot_oob_curve",
@@ -114,6 +116,7 @@ _MODULES = {
     "analysis.evaluation": "evaluate",
     "explain.text.ask": "ask",
     "explain.text.indented": "export_text",
+    "explain.text.outline": "outline",
     "export.sklearn.from_sklearn": "from_sklearn",
     "export.json": "export_json",
     "export.onnx.model": "export_onnx",

@@ -24,6 +24,7 @@ def _say_output(result: dict[str, Any], n_rows: int) -> None:
     from sapwood.explain.text.wording import word_value
 
     usual = "commonest class" if "classes" in result else "mean"
+    usual += ", or for its cost the cheapest" * ("cost" in result["scores"])
     say(f"Scores for {result['target']!r} on {n_rows:,} rows. The baseline always answers their {usual}.\n")
     say_scores(result["scores"], result["baseline"])
     if classes := result.get("classes"):

@@ -56,15 +56,27 @@ def threshold(
     )
     chosen = sapwood.choose_threshold(model, known.X, known.y, known.weights, **aim)
     decision = model_of(chosen).decision
+    scored = sapwood.evaluate(chosen, known.X, known.y, known.weights)
+    table, at = scored.thresholds, int((scored.thresholds["threshold"] >= decision.threshold).sum()) - 1
+    figures = {
+        name: float(table[name][at]) for name in ("share", "precision", "recall", "cost") if name in table.columns
+    }
     if out:
         chosen.save(out)
     if as_json:
         return say_json(
-            {"threshold": decision.threshold, "positive": labels[decision.positive or 0], "notes": known.notes}
+            {
+                "threshold": decision.threshold,
+                "positive": labels[decision.positive or 0],
+                **figures,
+                "notes": known.notes,
+            }
         )
     for note in known.notes:
         tell(note)
     say(word_decision(decision, list(map(word_value, labels))))
+    words = "It flags {share:.1%} of these rows, with a precision of {precision:.1%} and a recall of {recall:.1%}."
+    say(words.format(**figures).replace("nan%", "nothing"))
     tell(
         f"Saved the model as {out}."
         if out

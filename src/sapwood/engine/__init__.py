@@ -18,6 +18,7 @@ take and return arrays and plain records. The structs that kernels work in never
 
 from sapwood.engine.compiler.loader import load_engine
 from sapwood.engine.grow.candidates import Candidates, Merges, Root, Stumps, candidates
+from sapwood.engine.grow.cuts import Cuts
 from sapwood.engine.grow.interface import Job, OpenNode, SharedTree, Subtree, Weights, grow
 from sapwood.engine.grow.limits import TO_AVERAGE, TO_READ, Chaid, Limits
 from sapwood.engine.inputs.hashing import hash_matrix, number_hashes
@@ -85,6 +86,7 @@ __all__ = [
     "Chaid",
     "ClassFigures",
     "ClassShares",
+    "Cuts",
     "Job",
     "Limits",
     "MergedRows",

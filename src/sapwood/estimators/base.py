@@ -116,7 +116,8 @@ class BaseModel(MultiOutputMixin, Estimator):
 
     def _follow(self, model: FittedModel) -> None:
         """Keep the model as it now predicts, so that it need not be worked out for each call."""
-        self._fitted_model = replace(model, ensemble=self._fitted_model.ensemble)
+        if model is not self._fitted_model:
+            self._fitted_model = replace(model, ensemble=self._fitted_model.ensemble)
 
     def _votes(self) -> bool:
         return False

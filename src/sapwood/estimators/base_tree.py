@@ -1,5 +1,6 @@
 """What all single trees have in common."""
 
+import re
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -308,6 +309,13 @@ class BaseTree(Editable, TreeEstimator):
     def _explain(self, matrix: Matrix) -> Explanations:
         return explain_paths(view_of(self, "explain"), matrix)
 
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        """Count the edits, which would fill the screen."""
+        shown = copy(self)
+        if isinstance(self.edits, list):
+            shown.edits = f"<{len(self.edits)}>"
+        return re.sub(r"edits='(<\d+>)'", r"edits=\1", super(BaseTree, shown).__repr__(N_CHAR_MAX))
+
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         """In a notebook, a fitted tree shows its picture, unless scikit-learn's `display` is set to "text"."""
         if "tree_" not in vars(self) or get_config()["display"] != "diagram":
@@ -315,7 +323,7 @@ class BaseTree(Editable, TreeEstimator):
         from sapwood.explain.draw.svg import svg_for_notebook
 
         # As HTML, the picture keeps its hover text; the image is for viewers that show no HTML.
-        picture = svg_for_notebook(self)
+        picture = svg_for_notebook(self, node_ids=bool(self.edits))
         return {"text/plain": repr(self), "text/html": picture, "image/svg+xml": picture}
 
     def get_depth(self) -> int:

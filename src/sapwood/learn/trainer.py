@@ -70,6 +70,11 @@ class Trainer:
         return Job(self.ranks, self.targets, self.settings)
 
     @property
+    def takes_any_weights(self) -> bool:
+        """Tell whether weights only steer the search. Some read them as evidence, or as the bounds of a constraint."""
+        return not (self.settings.min_cases or self.settings.chaid or self.settings.monotonic)
+
+    @property
     def work(self) -> int:
         """Measure one level of a tree: entries × columns drawn, and a little for sending them on."""
         return len(self.targets.rows) * (self.settings.max_columns + 4)
@@ -179,7 +184,7 @@ class Trainer:
 class TrainerInTurn(Trainer):
     """Each tree of this trainer uses the threads itself, and needs the calling one to see Ctrl-C."""
 
-    n_trees_left = 1
+    n_trees_left, takes_any_weights = 1, False
 
     def alone(self, seed: int) -> Tree:
         return self.grow(lambda: self.training.row_weights, seed)

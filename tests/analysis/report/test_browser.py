@@ -74,6 +74,10 @@ def boxes(page):
         sapwood.RandomForestClassifier(6, min_samples_leaf=3, random_state=0),
         sapwood.RandomForestClassifier(6, min_samples_leaf=3, voting="hard", random_state=0),
         sapwood.ExtraTreesRegressor(5, random_state=0),
+        sapwood.CHAIDClassifier(min_samples_split=30, min_samples_leaf=10, alpha_split=0.5),
+        sapwood.DecisionTreeClassifier(min_samples_leaf=20, costs={("c", "a"): 4, ("b", "c"): 0.5}),
+        sapwood.C45Classifier(decision_threshold=0.25, pos_label="b"),
+        sapwood.RandomForestClassifier(4, decision_threshold=0.25, pos_label="c", random_state=0),
     ],
     ids=repr,
 )
@@ -94,6 +98,15 @@ def test_the_form_answers_as_the_model_does(visit, model, monkeypatch):
     tree = getattr(model, "estimators_", [model])[0]
     for shown, path in zip(lit, tree.decision_path(new), strict=True):
         assert set(shown) >= set(path.indices) if tree.tree_.divides_rows else shown == sorted(path.indices)
+
+
+def test_boxes_speak_of_the_class_of_interest_and_mark_tests_by_hand(visit):
+    X, y = {"debt": ["high"] * 20 + ["low"] * 80}, ["bad"] * 8 + ["good"] * 12 + ["bad"] * 2 + ["good"] * 78
+    page = visit(sapwood.DecisionTreeClassifier(costs={("bad", "good"): 5}).split(0, X, y, "debt"), X, y)
+    texts = page.locator(".box").all_text_contents()
+    assert ["split by hand" in text for text in texts] == [True, False, False]
+    assert sum("bad: 8 (40%)" in text and "lift 4.00" in text for text in texts) == 1
+    assert [answer for answer, *_ in ask(page, {"debt": ["high", "low"]})] == ["bad", "good"]
 
 
 def test_weighted_sums(visit):

@@ -89,7 +89,8 @@ def tabulate(sources: list[Source]) -> dict[str, Any]:
 def _of_classes(scored: ClassEvaluation) -> dict[str, Any]:
     labels = [word_value(label) for label in scored.by_class["class"].tolist()]
     return {
-        "baseline": f"always answers “{labels[scored.usual.argmax()]}”, the commonest class in these rows",
+        "baseline": f"always answers “{labels[scored.usual.argmax()]}”, the commonest class in these rows"
+        + ", or for its cost the cheapest" * ("cost" in scored.scores),
         "confusion": _confusion(scored, labels),
     }
 

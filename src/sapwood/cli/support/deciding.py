@@ -53,6 +53,8 @@ def _read_cost(text: str, labels: list[Any]) -> tuple[tuple[Any, Any], float]:
     names, cost = _split_number(text, "--cost", "bad:good=5")
     sides = ((names[:at], names[at + 1 :]) for at, sign in enumerate(names) if sign == ":")  # a class may hold a colon
     pairs = [(true, predicted) for one, two in sides for true in _find(one, labels) for predicted in _find(two, labels)]
+    if ":" not in names:
+        raise typer.BadParameter(f"{text!r} is not of the form TRUE:PREDICTED=N.", param_hint="--cost")
     if len(pairs) != 1:
         raise _not_a_class(names, labels, "--cost")
     return pairs[0], cost
@@ -61,6 +63,8 @@ def _read_cost(text: str, labels: list[Any]) -> tuple[tuple[Any, Any], float]:
 def read_deciding(given: Mapping[str, Any], labels: list[Any]) -> dict[str, Any]:
     """Return the parameters that these options set."""
     found = {name: given[name] for name in ("decision_threshold",) if name in given}
+    if not 0 <= found.get("decision_threshold", 0) <= 1:
+        raise typer.BadParameter("It is a probability, from 0 to 1.", param_hint="--threshold")
     if "pos_label" in given:
         found["pos_label"] = read_class(given["pos_label"], labels, "--positive")
     if "costs" in given:

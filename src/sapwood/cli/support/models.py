@@ -111,6 +111,7 @@ def _say_decision(model: BaseModel) -> None:
 def say_held_out(model: BaseModel) -> None:
     usual = model_of(model).task.baseline_name
     if score := recorded_score(model, "held_out"):
+        usual += ", or for its cost the cheapest" * ("cost" in score["scores"])
         source = "on" if score["method"].startswith("the ") else "by"
         say(f"\nHeld-out score, {source} {score['method']}. The baseline always answers the {usual}.\n")
         say_scores(score["scores"], score["baseline"])

@@ -80,6 +80,8 @@ class Stumps:
     The rows are those of a node below `root`, or else of a root. The table must be dense.
     """
 
+    n_drawable = 1
+
     def __init__(
         self,
         ranks: Ranks,
@@ -90,12 +92,13 @@ class Stumps:
         keeps_two: bool = True,
     ) -> None:
         """Lift the limits that would leave the node a leaf. CHAID's merging `keeps_two` groups, unless told not to."""
-        n_drawable = len(ranks.n_levels) if limits.min_cases else 1
+        n_drawable = len(ranks.n_levels) if limits.min_cases else min(self.n_drawable, len(ranks.n_levels))
         free: dict[str, Any] = {"max_leaves": None, "min_impurity_decrease": 0.0, "needs_gain": False, "oblique": None}
         plain = {"max_depth": 1, "max_columns": n_drawable, "is_random": False, "shuffle_columns": False}
         if limits.chaid:
             free |= {"needs_gain": not keeps_two, "chaid": limits.chaid._replace(alpha_split=1.0)}
         problem = make_problem(ranks, targets, replace(limits, **free, **plain), n_drawable)  # type: ignore[arg-type]
+        problem.seeks_each, problem.has_usual_stages = True, False
         self._workspace, self._weights, self._root = take_workspace(problem), weights, root
 
     def _start(self) -> None:

@@ -30,7 +30,7 @@ from sapwood.engine.node.state import (
     make_node,
     suit_node,
 )
-from sapwood.engine.split.best import MAX_BINS, MAX_CELLS
+from sapwood.engine.split.best import FINER, MAX_BINS, MAX_CELLS
 from sapwood.engine.split.by_columns import make_sparse_scratch
 from sapwood.engine.split.c45 import make_c45
 from sapwood.engine.split.category_histogram import make_categories, suit_categories
@@ -98,7 +98,7 @@ def _make_workspace(
 ) -> Workspace:
     """Allocate a workspace of these sizes, with scratch for only those optional stages that the problem uses."""
     capacity = n_entries + WIDE
-    n_bins = min(MAX_BINS, 4 * capacity) + WIDE
+    n_bins = min(MAX_BINS * (FINER if problem.seeks_each else 1), 4 * capacity) + WIDE
     n_sums = min(MAX_CELLS, n_bins * n_slots) * LANES * (MOMENTS if problem.criterion == SQUARED_ERROR else 1)
     entries = uncleared((8 if problem.divides_rows else 2) * capacity, ENTRY, is_filled=not problem.divides_rows)
     workspace = Workspace(

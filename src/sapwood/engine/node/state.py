@@ -102,6 +102,7 @@ class Problem(Struct):
     tries_both_routes: bool  # a column with missing values takes two lanes
     is_multiway: bool
     max_branches: int
+    seeks_each: bool  # every column's best cut is wanted, and not only the winner's
     needs_gain: bool  # a gain of zero makes a leaf
     min_cases: float  # C4.5's least weight of a branch, in rows; 0 for other algorithms
     divides_rows: bool  # a row that lacks the tested value goes down every branch, as in C4.5

@@ -73,6 +73,7 @@ from sapwood.engine.tree.nodes import COLUMN_SHIFT, MISSING_GOES_RIGHT, SAW_MISS
 
 # More bins leave fewer entries to sort, but take longer to clear and score, and more of the cache.
 MAX_BINS = 1024
+FINER = 8  # times the bins, where each lane must be searched in full, so that no other rules out its flat stretches
 MAX_CELLS = 2**16  # bins × segments, which limits a histogram's memory where classes are many
 # The pairwise scan costs an entry about `width + 1` for each cut, and is used where that is less than what a histogram,
 # or `score_columns`, costs for each entry and for each node. On a dozen of the benchmark's tables, with AVX2, halving
@@ -81,13 +82,15 @@ _HISTOGRAM_COSTS, _COLUMNS_COSTS = (36, 400), (440, 10_000)
 
 
 @inline
-def _count_bins(node: Node, n_rows: int, span: int) -> int:
+def _count_bins(node: Node, n_rows: int, span: int, fineness: int) -> int:
     """Return how many bins to ask of a histogram, whose widest lane has keys this far apart."""
     per_segment = node.count / node.n_segments
-    wanted = int(min(per_segment / 2, 4 * math.sqrt(n_rows)))  # balances scoring their edges against sorting a few
+    wanted = int(
+        min(per_segment / 2, 4 * fineness * math.sqrt(n_rows))
+    )  # balances scoring their edges against sorting a few
     if span < 4 * max(wanted, per_segment if span < 128 else 0.0):  # a bin for each key needs no bounds and no sort
         wanted = span + 1
-    wanted = min(wanted, MAX_BINS)
+    wanted = min(wanted, MAX_BINS * fineness)
     return wanted if (wanted + 3) * node.n_segments <= MAX_CELLS else MAX_CELLS // node.n_segments - 3
 
 
@@ -113,7 +116,7 @@ def search_lanes(workspace: Workspace) -> None:
         n_cuts = score_pairwise(workspace, n_cuts, n_rows < span)
     else:
         by_places = has_few_places(node, span)
-        wanted = node.count if by_places else _count_bins(node, n_rows, span)
+        wanted = node.count if by_places else _count_bins(node, n_rows, span, FINER if problem.seeks_each else 1)
         if by_places:
             keys, low, high = workspace.histogram.places, full(0, LANES), place_keys(workspace)
         is_binned = by_places or wanted > min(span, 4)
@@ -140,10 +143,12 @@ def search_lanes(workspace: Workspace) -> None:
 
     # Scan the lanes whose bounds reach the best gain so far. The slack keeps every cut that could tie.
     bar = max(highest(where(varying, best * penalty_factor, -np.inf)), to_beat) - 2 * node.tolerance
+    bar = -np.inf if problem.seeks_each else bar
     hopeful = bits(varying & (bounds * penalty_factor >= max(bar, 0.0)))
     while hopeful:
         index = first_bit(hopeful)
         hopeful &= hopeful - 1
+        bar = group.best_gains[index] - 2 * node.tolerance if problem.seeks_each else bar
         if lane(bounds, index) * group.penalty_factor[index] >= bar:
             scan_lane(workspace, index, is_binned, max(bar, 0.0) / group.penalty_factor[index])
             bar = max(bar, group.best_gains[index] * group.penalty_factor[index] - 2 * node.tolerance)

@@ -32,6 +32,7 @@ def export_svg(
     class_names: Iterable[Any] | None = None,
     highlight: Any = None,
     legend: bool = True,
+    node_ids: bool = False,
 ) -> str:
     """Draw a tree, with conditions on its branches and class shares or the target's spread in its nodes.
 
@@ -52,6 +53,8 @@ def export_svg(
         A table of one row, a dict or a list of values. Its path is marked down to its leaf, even below `max_depth`.
     legend : bool, default=True
         Whether to explain the colours.
+    node_ids : bool, default=False
+        Whether each box gives its node's number, which the editing methods take.
 
     Returns
     -------
@@ -65,15 +68,15 @@ def export_svg(
     True
     """
     tree = view_of(model, "export_svg")
-    svg = _write(tree, build_scene(model, max_depth, feature_names, class_names, highlight, legend))
+    svg = _write(tree, build_scene(model, max_depth, feature_names, class_names, highlight, legend, node_ids=node_ids))
     if out_file is not None:
         write_out(out_file, svg, SVG)
     return svg
 
 
-def svg_for_notebook(model: Estimator) -> str:
+def svg_for_notebook(model: Estimator, node_ids: bool = False) -> str:
     """The default picture, which shrinks to the page's width if it would still be readable."""
-    tree, scene = view_of(model, "svg_for_notebook"), build_scene(model)
+    tree, scene = view_of(model, "svg_for_notebook"), build_scene(model, node_ids=node_ids)
     return _write(tree, scene, f"max-width:{'100%' if scene.width <= _WIDEST_TO_SHRINK else 'none'};height:auto")
 
 
@@ -85,6 +88,7 @@ def build_scene(
     highlight: Any = None,
     legend: bool = True,
     measure: Measure = helvetica_width,
+    node_ids: bool = False,
 ) -> Scene:
     """The shapes that `export_svg` writes."""
     tree = view_of(model, "export_svg")
@@ -96,7 +100,10 @@ def build_scene(
     keys = (description.legend() if legend else []) + description.notes()
     if path and tree.divides_rows:
         keys.append([Key("Where the marked row is divided, its heaviest share is marked.")])
-    return compose(description.boxes(path), keys, measure)
+    boxes = description.boxes(path)
+    for box in boxes if node_ids else ():
+        box.lines = [*box.lines, *([] if box.number is None else [f"node {box.number}"])]
+    return compose(boxes, keys, measure)
 
 
 def _write(tree: TreeView, scene: Scene, style: str = "") -> str:

@@ -11,7 +11,7 @@ from sapwood.explain.fit_of_nodes import real_shares
 from sapwood.explain.text.whole_table import WholeTable
 from sapwood.explain.text.wording import word_condition
 from sapwood.learn.chaid import significances
-from sapwood.learn.editing.editor import Candidate
+from sapwood.learn.editing.candidates import Candidate
 from sapwood.learn.settings import Settings
 from sapwood.model.statistics import Statistics
 from sapwood.model.view import Node, TreeView

@@ -1,14 +1,14 @@
 """Change one node of a tree, on the rows that the tree counts."""
 
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from sapwood.engine import Root, Stumps
+from sapwood.engine import Root
 from sapwood.learn.dataset import Dataset
+from sapwood.learn.editing.candidates import Candidate, find_candidates
 from sapwood.learn.editing.named_tests import NamedTest, as_split
 from sapwood.learn.editing.recounting import blank_arrays, recount
 from sapwood.learn.pruning.cutting import cut_back
@@ -21,17 +21,8 @@ from sapwood.model.ensemble import Ensemble
 from sapwood.model.grafting import graft, hang, subtree_of
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Note, Tree
-from sapwood.runtime.threads import count_threads, map_in_order
 
 type Rankings = dict[Any, Dataset]  # of one table, by the settings that bear on a ranking
-_BRIEF = 2**16  # values: threads would not shorten the search of fewer
-
-
-class Candidate(NamedTuple):
-    """This is one column's best test at a node, as a tree, which is one leaf if there is none."""
-
-    stump: Tree
-    penalty_factor: float
 
 
 def collapse(tree: Tree, node: int) -> Tree:
@@ -74,22 +65,9 @@ class Editor:
     def candidates(self, rows: Dataset, columns: Iterable[int]) -> Iterator[Candidate]:
         """Find some columns' best tests among a node's rows, whatever the limits on the tree's size."""
         settings = replace(self.recipe_with().settings(self.rows), min_rows_split=2)
-        trainer, own = Trainer(self.ranked(rows, settings), settings, 1), threading.local()
-        total = float(self.rows.row_weights.sum())
+        trainer, total = Trainer(self.ranked(rows, settings), settings, 1), float(self.rows.row_weights.sum())
         root = Root(total, min(total / self.rows.n_weighted_rows, 1))
-
-        def search(column: int, has_penalty: bool = settings.category_penalty) -> Candidate:
-            if (stumps := vars(own).get(key := str(has_penalty))) is None:
-                limits = replace(settings, category_penalty=has_penalty)
-                stumps = vars(own)[key] = Stumps(trainer.ranks, trainer.targets, rows.row_weights, limits, root)
-            stump = trainer.as_tree(stumps.stump(column))
-            if len(stump.arrays.nodes) == 1:
-                is_barred = has_penalty and rows.schema.is_nominal[column]
-                return Candidate(search(column, False).stump if is_barred else stump, 0.0)
-            notes = {0: Note(log_ways=stumps.merges().log_ways)} if settings.chaid else {}
-            return Candidate(stump.with_notes(notes), stumps.penalty_factor)
-
-        return map_in_order(search, columns, count_threads(self.n_jobs) if rows.matrix.size > _BRIEF else 0)
+        return iter(find_candidates(trainer, root, list(columns), self.n_jobs))
 
     def stump(self, like: Tree, rows: Dataset, test: NamedTest, note: Note | None = None) -> Tree:
         """Return a tree of one test on a node's rows."""

@@ -65,6 +65,12 @@ def recount(tree: Tree, rows: Dataset, n_jobs: int | None = 1) -> Tree:
     return _with_own_values(tree, leaves, targets, weights) if tree.criterion in BY_OWN_VALUES else tree
 
 
+def count_leaves(tree: Tree, rows: Dataset) -> Tree:
+    """Give a tree the statistics of the rows that grew it, under other weights."""
+    leaves = Ensemble([tree]).leaves_of(rows.matrix, kept := np.flatnonzero(rows.row_weights), 1)
+    return replace(tree, arrays=_with_leaves(tree, leaves, rows.targets[kept], rows.row_weights[kept]))
+
+
 def _with_margins(tree: Tree, matrix: NDArray[Any], rows: Indices, nodes: Indices) -> TreeArrays:
     """Measure how near the rows come to each cut, as they climb from their leaves, and note where they lack values."""
     arrays, (owners, cuts), parents = tree.arrays, read_cuts(tree.arrays), tree.arrays.parents()

@@ -13,6 +13,7 @@ from sapwood.data.schema import Kind
 from sapwood.data.table import Table
 from sapwood.engine import ERROR, GINI, SQUARED_ERROR, TIE, no_worse_as_leaves
 from sapwood.learn.dataset import Dataset
+from sapwood.learn.editing.recounting import count_leaves
 from sapwood.learn.folds import Fold, Rows, make_folds, training_weights, unit_of_each_row
 from sapwood.learn.pruning.cutting import cut_back
 from sapwood.learn.pruning.losses import HeldOut, Loss, Validation, mean_and_error, moments_of
@@ -84,16 +85,30 @@ def _smallest_within(means: NDArray[np.float64], allowance: Any) -> int:
     return int(np.flatnonzero(means <= means[_best(means)] + allowance + TIE * means[-1])[-1])
 
 
-def _allowance_above_best(criterion: int, means: Any, errors: Any, gap_errors: Any) -> NDArray[np.float64]:
+def _allowance_above_best(loss: Loss, means: Any, errors: Any, gap_errors: Any) -> NDArray[np.float64]:
     """How far above the least loss each subtree may lie and still be chosen, for each unit of `se_rule`.
 
     The root is last. The textbook's allowance is the standard error of the least loss. Where a rare class or a few huge
     targets bear the loss, that exceeds all that any tree can gain, so the allowance is then measured on the gap itself.
     """
-    is_drowned = criterion == SQUARED_ERROR and _SURE * gap_errors[-1] < means[-1] - means.min() <= errors[_best(means)]
-    if criterion == GINI:
+    error = errors[_best(means)]
+    if loss.criterion == GINI:
         return np.append(gap_errors[:-1] / 2, gap_errors[-1])  # the best of many trees is lucky, so the root gets more
-    return gap_errors if is_drowned else np.full(len(means), errors[_best(means)])
+    if loss.criterion == SQUARED_ERROR and _SURE * gap_errors[-1] < means[-1] - means.min() <= error:
+        return gap_errors
+    return np.full(len(means), error / 2 if loss.decision.has_rule else error)  # a few dear errors inflate it
+
+
+def _grow(trainer: Trainer, weights: NDArray[np.float64], seed: int, loss: Loss) -> Tree:
+    """Grow a tree whose tests seek the classes that are dear to miss, and whose nodes count the rows as they are.
+
+    These are CART's altered priors.
+    """
+    training, stakes = trainer.training, loss.decision.regrets.sum(axis=1).clip(0) if loss.decision.has_rule else None
+    if stakes is None or not (trainer.takes_any_weights and stakes.min() > 0):
+        return trainer.grow(lambda: weights, seed)
+    tree = trainer.grow(lambda: weights * (stakes / stakes.max())[training.targets[:, 0]], seed)
+    return count_leaves(tree, replace(training, weights=weights))
 
 
 def cross_validate(
@@ -108,9 +123,10 @@ def cross_validate(
 
     def work(fold: Fold | None) -> Any:
         if fold is None:
-            return by_weakest_link(tree or trainer.grow(lambda: training.row_weights, seed), loss.for_sequence)
+            return by_weakest_link(tree or _grow(trainer, training.row_weights, seed, loss), loss.for_sequence)
         weights, (present, own) = training_weights(training, fold), np.unique(batches[fold[1]], return_inverse=True)
-        sequence = by_weakest_link(trainer.grow(lambda: weights, seed), loss.for_sequence)
+        grown = trainer.grow(lambda: weights, seed) if tree else _grow(trainer, weights, seed, loss)
+        sequence = by_weakest_link(grown, loss.for_sequence)
         held_out = replace(hold_out(training, fold[1]), batches=own)
         _blank_unseen(held_out.matrix, training, weights)
         sums = np.stack([_sum_subtrees(sequence, held_out, each, 1) for each in losses])
@@ -137,7 +153,7 @@ def cross_validate(
     if units is not None:
         errors = np.array([_errors_of_means(each, of_batches) for each in by_batch])
     gap_errors[best:] = _errors_of_means(by_batch[0, best - first :] - by_batch[0, best - first], of_batches)
-    allowance = se_rule * _allowance_above_best(loss.criterion, means[0], errors[0], gap_errors)
+    allowance = se_rule * _allowance_above_best(loss, means[0], errors[0], gap_errors)
     chosen = _smallest_within(means[0], allowance)
     # On noise, the luckiest of many error rates often beats the root by a standard error. The Brier score does not.
     if loss.criterion == ERROR and _smallest_within(means[0], _SURE * allowance) == root:
