@@ -8,6 +8,7 @@ import numpy as np
 from sapwood.estimators.base import BaseModel
 from sapwood.learn.dask.fit import Request, Result, grow_on_cluster
 from sapwood.learn.dask.table import ONE_OUTPUT
+from sapwood.learn.dataset import Dataset
 from sapwood.learn.recipe import Pruning
 
 _ALLOWED: dict[str, tuple[Any, ...]] = {
@@ -43,5 +44,11 @@ def grow(estimator: BaseModel, data: tuple[Any, Any, Any], settle: Callable[...,
     if np.prod(getattr(data[1], "shape", ())[1:]) > 1:
         raise ValueError(ONE_OUTPUT)
     sampling = (bool(getattr(estimator, "bootstrap", False)), getattr(estimator, "max_samples", None))
-    request = Request(estimator._reading(), settle, *sampling, estimator.n_jobs, Pruning.of(estimator).adjusts_p)
+
+    def check_and_settle(outline: Dataset) -> Any:
+        estimator._decide(outline.task, int)  # raises before any tree grows
+        return settle(outline)
+
+    adjusts_p = Pruning.of(estimator).adjusts_p
+    request = Request(estimator._reading(), check_and_settle, *sampling, estimator.n_jobs, adjusts_p)
     return grow_on_cluster(data, request)

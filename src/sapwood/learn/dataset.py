@@ -88,13 +88,18 @@ def read_dataset(reading: Reading, X: Any, y: Any, sample_weight: Any = None, gr
     training = with_class_weight(with_prior(training, read_prior(reading, task)), reading.class_weight)
     if task.sizes == [2]:
         totals = class_totals(targets, task, weights) if training.prior is None else training.prior
-        training = replace(training, task=replace(task, rarer=int(totals[0] >= totals[1])))
+        training = replace(training, task=with_rarer(task, totals))
     if training.n_weighted_rows < n_rows and any(column.is_categorical for column in schema.columns):
         # A category that only rows with no weight have is unseen.
         kept = np.flatnonzero(training.row_weights)
         schema, matrix = learn_schema(X, reading.categorical_features, reading.keeps_declared, kept, reading.n_jobs)
         return replace(training, schema=schema, matrix=matrix)
     return training
+
+
+def with_rarer(task: Task, totals: NDArray[np.float64]) -> Task:
+    """Note which of two classes has the less weight. The second wins a tie."""
+    return replace(task, rarer=int(totals[0] >= totals[1])) if task.sizes == [2] else task
 
 
 def read_prior(reading: Reading, task: Task) -> NDArray[np.float64] | None:
@@ -106,6 +111,8 @@ def read_prior(reading: Reading, task: Task) -> NDArray[np.float64] | None:
     if task.classes is None or task.count > 1:
         raise ValueError("class_prior is for one output of classes. Leave it out, or fit a classifier for each output.")
     (classes,) = task.classes
+    if hasattr(given, "keys") and not isinstance(given, Mapping):  # a list, and so a model file, would lose its labels
+        raise ValueError("class_prior is a Series, whose order may not be that of the classes. Pass its to_dict().")
     if isinstance(given, Mapping):
         named = {code_of(label, classes, "class_prior"): share for label, share in given.items()}
         rest = 1 - sum(share for share in named.values() if isinstance(share, Real))
@@ -126,14 +133,15 @@ def with_prior(rows: Dataset, prior: NDArray[np.float64] | None) -> Dataset:
     if prior is None:
         return rows
     is_known = rows.targets[:, 0] >= 0
-    totals = class_totals(rows.targets[is_known], rows.task, rows.row_weights[is_known])
-    if not totals.any():
-        return rows
-    factors = np.divide(
-        prior / prior[totals > 0].sum() * totals.sum(), totals, out=np.ones(len(prior)), where=totals > 0
-    )
+    factors = prior_factors(prior, class_totals(rows.targets[is_known], rows.task, rows.row_weights[is_known]))
     weights = weigh_classes(factors, rows.targets, rows.row_weights)
     return replace(rows, weights=weights, class_factors=factors, prior=prior)
+
+
+def prior_factors(prior: NDArray[np.float64], totals: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the factor that takes each class from its total weight to its true share of those that have any."""
+    wanted = prior / (prior[totals > 0].sum() or 1) * totals.sum()
+    return np.divide(wanted, totals, out=np.ones(len(prior)), where=totals > 0)
 
 
 def class_totals(slots: NDArray[Any], task: Task, weights: NDArray[np.float64] | None) -> NDArray[np.float64]:

@@ -286,6 +286,49 @@ def test_pruning_on_a_validation_set_on_the_cluster():
     assert_allclose(pruned.pruning_table_["standard_error"], expected.pruning_table_["standard_error"])
 
 
+DECIDING = {"costs": {("a", "b"): 4.3, ("a", "c"): 2.1}, "class_prior": [0.2, 0.1, 0.7], "min_samples_leaf": 30}
+
+
+def assert_same_decisions(model):
+    model, local, new = fit_both(model.set_params(**DECIDING), True)
+    assert_allclose(model.predict_proba(new), local.predict_proba(new), atol=1e-9)
+    assert_array_equal(model.predict(*spread(new)).compute(), local.predict(new))
+    assert (local.predict(new) != local.set_params(costs=None).predict(new)).any()
+
+
+def test_costs_and_a_prior_act_as_in_a_local_fit():
+    assert_same_decisions(DecisionTreeClassifier(pruning="pessimistic"))
+    assert_same_decisions(RandomForestClassifier(3, random_state=0))
+
+
+def test_costs_and_a_prior_act_on_a_table_too_large_for_a_worker(too_large):
+    assert_same_decisions(DecisionTreeClassifier(max_depth=3))
+
+
+def test_validation_rows_are_weighed_to_the_prior():
+    (X, _, label, _), (new, _, truth, weights) = table(2000), table(600, 1)
+    tree, weights = DecisionTreeClassifier(**DECIDING).fit(X, label), weights * np.where(truth == "a", 9, 1)
+    found, expected = (
+        tree.prune("reduced_error", *data).pruning_table_["validation_loss"]
+        for data in (spread(new, truth, weights), (new, truth, weights))
+    )
+    assert_allclose(found, expected)
+
+
+def test_the_rarer_class_is_the_tables_and_not_the_first_trees():
+    X, y = da.from_array(np.arange(101.0)[:, None], 40), np.arange(101) % 2
+    for seed in range(4):
+        forest = RandomForestClassifier(1, decision_threshold=0, random_state=seed).fit(X, y)
+        assert forest.predict([[0]]) == 1
+
+
+def test_a_bad_decision_is_refused_before_any_tree_grows(monkeypatch):
+    monkeypatch.setattr("sapwood.learn.dask.fit.join_whole", pytest.fail)
+    X, _, label, _ = table(100)
+    with pytest.raises(ValueError, match="costs names 'x'"):
+        DecisionTreeClassifier(costs={("a", "x"): 2}).fit(*spread(X, label))
+
+
 @pytest.mark.parametrize("rows_a_partition", [1, 2])
 @pytest.mark.parametrize("kind", [DecisionTreeClassifier, DecisionTreeRegressor])
 def test_a_total_weight_that_overflows_is_refused(kind, rows_a_partition):

@@ -11,7 +11,7 @@ from sapwood.learn.dask.levels import Levels, growth_bytes
 from sapwood.learn.dask.passes import Plan
 from sapwood.learn.dask.table import ClusterTable, read_cluster_table
 from sapwood.learn.dask.whole import effect_of_whole, grow_on_whole, join_whole
-from sapwood.learn.dataset import Dataset, Reading, check_total, read_prior, with_class_weight, with_prior
+from sapwood.learn.dataset import Dataset, Reading, check_total, read_prior, with_class_weight, with_prior, with_rarer
 from sapwood.learn.fingerprint import fingerprint_of, join
 from sapwood.learn.sampling import count_draws
 from sapwood.learn.settings import Settings
@@ -51,7 +51,8 @@ def _outline(table: ClusterTable, reading: Reading) -> Dataset:
     classes = Dataset(table.schema, counts, table.task, np.arange(len(counts))[:, None], weights)
     prior = read_prior(reading, table.task)
     factors = with_class_weight(with_prior(classes, prior), reading.class_weight).class_factors
-    return Dataset(table.schema, matrix, table.task, classes.targets, None, factors, prior=prior)
+    task = with_rarer(table.task, weights if prior is None else prior)
+    return Dataset(table.schema, matrix, task, classes.targets, None, factors, prior=prior)
 
 
 def _grow_by_levels(
@@ -98,7 +99,7 @@ def grow_on_cluster(data: tuple[Any, Any, Any], request: Request) -> Result:
             effect = table.design_effect() if request.tests_significance else 1.0
             trees = _grow_by_levels(table, request, outline, settings, seeds)
     trees = [
-        replace(tree, class_factors=outline.class_factors, seed=seed, prior=outline.prior)
+        replace(tree, task=outline.task, class_factors=outline.class_factors, seed=seed, prior=outline.prior)
         for tree, seed in zip(trees, seeds, strict=True)
     ]
     rows = join([each.sketch for each in table.summaries], len(outline.matrix))

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from sapwood.data.targets import read_weights
 from sapwood.learn.dask.answers import encode_on_worker, measure_partitions
+from sapwood.learn.dataset import class_totals, prior_factors
 from sapwood.learn.metrics import read_like
 from sapwood.learn.pruning.losses import HeldOut, Loss
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.fitted import FittedModel
 from sapwood.model.statistics import Statistics
+from sapwood.model.tasks.base import Task
 from sapwood.model.tree import Tree
 
 
@@ -35,6 +37,19 @@ def _node_sums(tree: Tree, loss: Loss, factors: Any, X: Any, y: Any, sample_weig
     rows = read_like(Ensemble([tree]), (X, y, sample_weight), factors)
     held_out = HeldOut(rows.matrix, rows.targets, rows.row_weights)
     return held_out.sum_by_node(Statistics(tree), loss, 1), held_out.moments
+
+
+def _class_totals(task: Task, X: Any, y: Any, sample_weight: Any) -> NDArray[np.float64]:
+    targets, weights = task.encode(y, len(y)), read_weights(sample_weight, len(y))
+    is_known = targets[:, 0] >= 0
+    return class_totals(targets[is_known], task, None if weights is None else weights[is_known])
+
+
+def held_out_factors(tree: Tree, data: tuple[Any, Any, Any]) -> NDArray[np.float64] | None:
+    """Return the class weights of held-out rows. Under a prior, those depend on the rows' own class shares."""
+    if tree.prior is None:
+        return tree.class_factors
+    return prior_factors(tree.prior, np.sum(measure_partitions(partial(_class_totals, tree.task), data), axis=0))
 
 
 @dataclass

@@ -151,9 +151,9 @@ def prune_fitted(recipe: Recipe, grown_by: Recipe, tree: Tree, data: Data, group
         raising = {"confidence": float(asked.confidence), "raises_subtrees": bool(asked.subtree_raising)}
         pruned = trainer.with_settings(**raising).prune_c45(tree)
     elif method == "reduced_error" and is_dask(data[0]):
-        from sapwood.learn.dask.scoring import ClusterHeldOut
+        from sapwood.learn.dask.scoring import ClusterHeldOut, held_out_factors
 
-        return reduce_error(tree, ClusterHeldOut(data, factors), loss, n_jobs)
+        return reduce_error(tree, ClusterHeldOut(data, held_out_factors(tree, data)), loss, n_jobs)
     elif method == "reduced_error":
         return reduce_error(tree, read_held_out(Ensemble([tree]), factors, data, "", tree.prior), loss, n_jobs)
     else:
