@@ -34,6 +34,7 @@ from sapwood.model.tasks.regression import Regression
 from sapwood.runtime.warning import warn
 
 MAX_SEED = 2**31 - 1
+_MILD_PRIOR, _ROWS_FOR_PRIOR = 1.5, 20  # the ratio of two classes' weights, and the rows of a mean leaf
 _SET_BY_SOME_FITS = {
     "feature_names_in_",
     "oob_score_",
@@ -107,7 +108,10 @@ class BaseModel(MultiOutputMixin, Estimator):
         return replace(model, n_jobs=self.n_jobs, votes=self._votes(), decision=decision)
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. Those that only decide, such as `costs`, act on a fitted model at once."""
+        """Set parameters. Those that only decide, such as `costs`, act on a fitted model at once.
+
+        The scores of its earlier answers, such as `oob_score_`, are then dropped.
+        """
         super().set_params(**params)
         if "_fitted_model" in vars(self) and params.keys() & Asked._fields:
             with suppress(ValueError):  # they may be meant for the next fit; any use before it raises again
@@ -116,8 +120,15 @@ class BaseModel(MultiOutputMixin, Estimator):
 
     def _follow(self, model: FittedModel) -> None:
         """Keep the model as it now predicts, so that it need not be worked out for each call."""
-        if model is not self._fitted_model:
-            self._fitted_model = replace(model, ensemble=self._fitted_model.ensemble)
+        if model is self._fitted_model:
+            return
+        old, new = self._fitted_model.decision, model.decision
+        self._fitted_model = replace(model, ensemble=self._fitted_model.ensemble)
+        if (old.has_rule or new.has_rule) and old.asked != new.asked:  # these scores are of the old answers
+            for name in vars(self).keys() & {"oob_score_", "oob_curve_"}:
+                delattr(self, name)
+            if isinstance(source := vars(self).get("source_"), dict):
+                self.source_ = {key: value for key, value in source.items() if key not in ("held_out", "latest")}
 
     def _votes(self) -> bool:
         return False
@@ -311,6 +322,20 @@ def install[Fitted: BaseModel](estimator: Fitted, model: FittedModel, **attribut
     if had_tree:  # only now, or a forest that is predicting might keep the old tree as the latest
         BaseModel._last_change = object()
     return estimator
+
+
+def install_new[Fitted: BaseModel](estimator: Fitted, model: FittedModel, **attributes: Any) -> Fitted:
+    """Do as `install` for trees that have just grown, and warn if their leaves are too small to follow a prior."""
+    first = model.trees[0]
+    if first.prior is not None and (factors := first.class_factors) is not None:
+        rows = first.arrays.leaf_rows
+        if factors.max() > _MILD_PRIOR * factors.min() and len(rows) > 1 and rows.mean() < _ROWS_FOR_PRIOR:
+            remedy = 'tune="oob"' if model.is_forest else 'pruning="cv"'
+            warn(
+                f"class_prior cannot move a leaf of one class, and these leaves average {rows.mean():.2g} rows, so "
+                f"the probabilities stay near the table's own shares. Set {remedy}, or allow only larger leaves."
+            )
+    return install(estimator, model, **attributes)
 
 
 def check_parameters(estimator: BaseModel) -> None:

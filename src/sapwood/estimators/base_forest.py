@@ -16,7 +16,7 @@ from sapwood.data.encode import encode, recall_levels
 from sapwood.data.source import is_dask
 from sapwood.data.table import Table
 from sapwood.estimators import parameters
-from sapwood.estimators.base import MAX_SEED, BaseModel, install, is_float32
+from sapwood.estimators.base import MAX_SEED, BaseModel, install, install_new, is_float32
 from sapwood.estimators.base_tree import BaseTree, with_tree
 from sapwood.estimators.members import follow_edits, model_of_forest, trees_of
 from sapwood.learn.dataset import Dataset
@@ -125,7 +125,7 @@ class BaseForest(BaseModel):
                 )
             if self.quantiles:
                 model = replace(model, calibration=calibrate(model, training, means[:, 0]))
-        return install(self, model, estimators_=members, **notes)
+        return install_new(self, model, estimators_=members, **notes)
 
     def _seeds(self, random: Any) -> Iterator[int]:
         n_drawn, n_trees = 0, int(self.n_estimators)
@@ -163,7 +163,7 @@ class BaseForest(BaseModel):
         trees, settings, outline, fingerprint, _ = grow(self, data, settle)
         members = self._as_members(trees, outline, settings, {})
         provenance = Provenance(is_float32(outline), fingerprint, len(outline.matrix))
-        return install(self, model_of_forest(members, provenance), estimators_=members)
+        return install_new(self, model_of_forest(members, provenance), estimators_=members)
 
     def _continue_with(self, training: Dataset, X: Any, n_kept: int) -> Dataset:
         """The training rows as the fitted trees read them."""

@@ -17,7 +17,7 @@ from sapwood.data.matrix import Matrix
 from sapwood.data.source import is_dask
 from sapwood.data.table import Table
 from sapwood.estimators import parameters
-from sapwood.estimators.base import MAX_SEED, BaseClassifier, BaseModel, install, is_float32
+from sapwood.estimators.base import MAX_SEED, BaseClassifier, BaseModel, install_new, is_float32
 from sapwood.estimators.editing import Editable
 from sapwood.explain.text.reasons import Explanations, explain_paths
 from sapwood.explain.text.rules import rules
@@ -113,7 +113,7 @@ class BaseTree(Editable, TreeEstimator):
             )
         if not (self._shuns_identifiers or settings.category_penalty):
             _warn_of_identifiers(tree)
-        return install(self, model_of_tree(tree, provenance), **notes)
+        return install_new(self, model_of_tree(tree, provenance), **notes)
 
     def _fit_on_cluster(self, data: tuple[Any, Any, Any]) -> Self:
         from sapwood.estimators.on_cluster import grow
@@ -125,7 +125,8 @@ class BaseTree(Editable, TreeEstimator):
             asked = Pruning.of(self)
             whole, tree = tree, prune_by_counts(asked, tree, grown.design_effect)
             notes["pruning_table_"] = describe_pruning(whole, tree, scored_loss(asked, whole), None, self.n_jobs)
-        return install(self, model_of_tree(tree, Provenance(is_float32(grown.outline), grown.fingerprint)), **notes)
+        provenance = Provenance(is_float32(grown.outline), grown.fingerprint)
+        return install_new(self, model_of_tree(tree, provenance), **notes)
 
     def _reading(self) -> Reading:
         return super()._reading()._replace(keeps_declared=self._divides_rows)

@@ -1,5 +1,6 @@
 """Trees of least training loss."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable
@@ -22,7 +23,7 @@ from sapwood.learn.pruning.losses import Loss
 from sapwood.learn.pruning.sequence import prune_at
 from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer, TrainerInTurn
-from sapwood.model.decision import Decision
+from sapwood.model.decision import LIKELIEST, Decision
 from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Tree
 from sapwood.runtime.threads import count_threads
@@ -78,7 +79,8 @@ class _OptimalTrainer(TrainerInTurn):
                 "The search was interrupted. The best tree so far is kept, with is_optimal_=False.", stacklevel=2
             )
         n_leaves = len(optimum.tree.arrays.leaf_rows)
-        cost = _training_loss(tree, self._decision) + self._budget.leaf_penalty * n_leaves
+        # That of the best answers, which a `decision_threshold` may not give.
+        cost = _training_loss(optimum.tree, LIKELIEST) * scale + self._budget.leaf_penalty * n_leaves
         self._notes.setdefault("lower_bound_", cost if optimum.is_optimal else min(optimum.lower_bound * scale, cost))
         self._notes.setdefault("optimal_leaves", n_leaves * optimum.is_optimal)
         return prune_at(tree, self._ccp_alpha)
@@ -105,8 +107,11 @@ class BaseOptimalTree(OneOutput, BaseTree):
 
     @property
     def is_optimal_(self) -> bool:
-        """Whether the search finished, and nothing has been pruned or edited since."""
-        return not self.edits and self.get_n_leaves() == self._model().provenance.optimal_leaves
+        """Whether the search finished, nothing has been pruned or edited since, and the answers are the best ones."""
+        if self.edits or (n_leaves := self.get_n_leaves()) != self._model().provenance.optimal_leaves:
+            return False
+        cost = self.training_loss_ + float(self.leaf_penalty) * n_leaves
+        return not self._model().classes or math.isclose(cost, self.lower_bound_, rel_tol=1e-9, abs_tol=1e-12)
 
     @property
     def training_loss_(self) -> float:

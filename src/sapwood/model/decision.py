@@ -1,6 +1,7 @@
 """A decision turns a row's probabilities into its class. Predictions, pruning, words and exports all ask it."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -131,7 +132,7 @@ def decide(asked: Asked, task: Task, rarer: Callable[[], int]) -> Decision:
     if threshold is None and costs is not None and positive is not None and len(classes) == 2:
         false_alarm, miss = (costs[true, 1 - true] - costs[true, true] for true in (1 - positive, positive))
         threshold = false_alarm / (false_alarm + miss)
-    kept = asked._replace(costs=asked.costs and dict(asked.costs))  # a copy, so that a later change to it is seen
+    kept = asked._replace(costs=copy(asked.costs))  # so that a later change to the dict is seen
     return Decision(kept, len(classes), positive, None if threshold is None else float(threshold), costs)
 
 
