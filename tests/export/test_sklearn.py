@@ -183,6 +183,16 @@ def test_what_sklearn_cannot_express(name, message):
         sw.to_sklearn(CASES[name][0]()[0])
 
 
+@pytest.mark.parametrize("name", ["a tie in cost", "flags every row", "near ties at a threshold"])
+def test_a_decision_in_sklearn(name):
+    model, rows = CASES[name][0]()
+    rows = np.array(rows["feature_0"], float)
+    rows = np.c_[rows[~np.isinf(rows)]].astype(np.float32)
+    np.testing.assert_array_equal(sw.to_sklearn(model).predict(rows), model.predict(rows))
+    with pytest.raises(ValueError, match="only for two classes"):
+        sw.to_sklearn(CASES["costs of a tree"][0]()[0])
+
+
 @pytest.mark.parametrize("name", ["only missingness", "one leaf", "very deep", "near ties", "tiny values"])
 def test_hard_inputs_in_sklearn(name):
     model, rows = CASES[name][0]()

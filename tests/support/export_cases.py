@@ -6,6 +6,7 @@ from math import inf, nan
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 import sapwood as sw
 
@@ -84,6 +85,30 @@ case("optimal", on_mixed(sw.OptimalTreeClassifier(max_depth=2), drop=["town"]))
 case("absolute error", on_mixed(sw.DecisionTreeRegressor(criterion="absolute_error", max_depth=4), drop=NUMERIC))
 
 
+def on_threshold(make, **deciding):
+    """The threshold is the probability of some of the rows, to the bit."""
+
+    def decide():
+        model, rows = make()
+        shares = np.unique(model.predict_proba(rows)[:, 1])
+        threshold = shares[len(shares) // 2]
+        return model.set_params(decision_threshold=threshold, pos_label=model.classes_[1], **deciding), rows
+
+    return decide
+
+
+COSTS = {("b", "a"): 3, ("b", "c"): 2.7, ("a", "c"): 0.5, ("c", "c"): -0.1}
+for name, model in {
+    "a tree": sw.DecisionTreeClassifier(min_samples_leaf=8),
+    "c45": sw.C45Classifier(max_depth=3),
+    "a forest": sw.RandomForestClassifier(**FEW),
+    "votes": sw.RandomForestClassifier(voting="hard", **FEW),
+}.items():
+    case(f"costs of {name}", on_mixed(clone(model).set_params(costs=COSTS), drop=["town"]))
+    case(f"threshold of {name}", on_threshold(on_mixed(model, drop=["town"]), costs=COSTS))
+case("prior", on_mixed(sw.DecisionTreeClassifier(max_depth=2, class_prior=[0.1, 0.6, 0.3]), drop=["town"]))
+
+
 def on_sums(model):
     """With rows on and beside the first tree's plane, where the order of the terms decides."""
 
@@ -149,6 +174,11 @@ def near_ties():
 
 case("very deep", very_deep)
 case("near ties", near_ties)
+case("near ties at a threshold", on_threshold(near_ties))
+SIXTHS = np.arange(18) // 6, [0] * 11 + [1] + [0] * 4 + [1] * 2
+case("a tie in cost", on_numbers(*SIXTHS, sw.DecisionTreeClassifier(costs={(1, 0): 5})))
+case("flags every row", on_numbers(*SIXTHS, sw.RandomForestClassifier(decision_threshold=0, **FEW)))
+case("a threshold of one class", on_numbers([0], [7], sw.RandomForestClassifier(2, decision_threshold=1, pos_label=7)))
 case("many trees", on_numbers([0, 1, 2], [0.1, 0.7, 0.3], sw.RandomForestRegressor(230, random_state=0)))
 
 

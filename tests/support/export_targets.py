@@ -143,8 +143,20 @@ class Json:
             own, means = np.hsplit(means, [len(output.get("classes", [0]))])
             if "classes" in output:
                 shares.append(own)
-            predictions.append([output["classes"][i] for i in own.argmax(axis=1)] if shares else own[:, 0].tolist())
+                predictions.append([output["classes"][self.choose(document.get("decision"), row)] for row in own])
+            else:
+                predictions.append(own[:, 0].tolist())
         return predictions[0] if len(predictions) == 1 else list(map(list, zip(*predictions, strict=True))), shares
+
+    def choose(self, decision, shares):
+        merits = list(shares)
+        if decision:
+            for true, predicted, extra in decision["extras"]:
+                merits[predicted] -= shares[true] * extra
+            if decision["threshold"] is not None:
+                is_flagged = shares[decision["positive"]] >= decision["threshold"]
+                merits[decision["positive"]] = math.inf if is_flagged else -math.inf
+        return merits.index(max(merits))
 
     def value(self, column, row):
         cell = as_number(row[column["name"]])
