@@ -7,7 +7,7 @@ import numpy as np
 from sapwood.analysis.scores.base import Evaluation
 from sapwood.data.matrix import Matrix
 from sapwood.data.recall import recall
-from sapwood.explain.interest import rate_interval
+from sapwood.explain.interest import rate_interval, weighted_rate_interval
 from sapwood.learn.forest.quantiles import predict_quantiles
 from sapwood.model.estimator import Estimator, model_of, view_of
 from sapwood.model.tasks.base import Numbers
@@ -59,15 +59,10 @@ class Intervals:
         if tree := self._tree:
             shares = tree.top_shares[:, 0] if model.positive is None else tree.value[:, 0, model.positive]
             leaves = model.ensemble.leaves(matrix, model.n_jobs)[:, 0]
-            if (factors := tree.class_factors) is None or model.positive is None or len(factors) > 2:
-                return rate_interval(shares[leaves], tree.n_node_samples[leaves], self._level)
-            # The rows were counted without their class weights, which multiply the odds.
-            odds = factors[model.positive] / factors[1 - model.positive]
-            seen = shares / (shares + (1 - shares) * odds)
-            low, high = (
-                end * odds / (end * odds + 1 - end) for end in rate_interval(seen, tree.n_node_samples, self._level)
-            )
-            return low[leaves], high[leaves]
+            counted, factors = (shares[leaves], tree.n_node_samples[leaves], self._level), tree.class_factors
+            if factors is None or model.positive is None or len(factors) != 2 or not factors.all():
+                return rate_interval(*counted)
+            return weighted_rate_interval(*counted, factors, model.positive)
         if model.calibration:
             low, high = predict_quantiles(model, matrix, ends).T
             return low, high

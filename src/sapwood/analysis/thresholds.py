@@ -11,23 +11,21 @@ from sapwood.analysis.scores.base import Answered
 from sapwood.data.table import Table
 from sapwood.estimators.base import BaseModel
 from sapwood.explain.arguments import check_share
-from sapwood.explain.text.numerals import word_number, word_rate
+from sapwood.explain.text.numerals import word_number, word_rate, word_rows
 from sapwood.learn.forest.out_of_bag import answers_left_out
 from sapwood.learn.metrics import as_population, read_in_full
 from sapwood.model.estimator import model_of
 from sapwood.model.fitted import FittedModel
+from sapwood.runtime.warning import warn
 
 _ROUNDING = 1e-12
+_FEWEST_FLAGGED = 20
 
 
 def deciding_by[Model: BaseModel](model: Model, **parameters: Any) -> Model:
     """Return a copy of a fitted model that decides otherwise, without the scores of its old answers."""
     twin = copy(model).set_params(**parameters)
     model_of(twin)  # raises if they do not suit its classes
-    for name in "oob_score_", "oob_curve_":
-        twin.__dict__.pop(name, None)
-    if isinstance(source := getattr(twin, "source_", None), dict):
-        twin.source_ = {key: value for key, value in source.items() if key not in ("held_out", "latest")}
     return twin
 
 
@@ -47,12 +45,13 @@ def _honest_answers(model: FittedModel, data: tuple[Any, Any, Any]) -> list[Answ
 
 
 def _best_row(table: Table, aim: str, wanted: float) -> int:
-    """Return the row of `thresholds` that meets the aim. Row 0, which flags nothing, is never chosen."""
-    if aim == "cost":
-        return 1 + int(table["cost"][1:].argmin())
-    values = table[aim][1:]
-    if np.isnan(values).all():
+    """Return the row of `thresholds` that meets the aim. Row 0 flags nothing, which can only cost least."""
+    if aim != "share" and np.isnan(table["recall"]).all():
         raise ValueError("These rows have no case of the class of interest. Pass rows that have some.")
+    if aim == "cost":
+        first = int(table["threshold"][1] >= 1)  # every threshold flags a probability of 1
+        return first + int(table["cost"][first:].argmin())
+    values = table[aim][1:]
     meets = np.flatnonzero(values <= wanted + _ROUNDING if aim == "share" else values >= wanted - _ROUNDING)
     if not len(meets):
         nearest = f"least is {word_rate(values[0])}" if aim == "share" else f"most is {word_rate(values.max())}"
@@ -104,11 +103,17 @@ def choose_threshold[Model: BaseModel](
     check_share(aim, wanted, may_be_one=True)
     if not fitted.classes or fitted.task.count > 1 or (fitted.positive is None and pos_label is None):
         raise ValueError("choose_threshold needs a classifier of one output, with two classes or a pos_label.")
-    found: Any = evaluations_in_full(fitted, _honest_answers(fitted, (X, y, sample_weight)), pos_label)[0]
-    thresholds, row = found.thresholds["threshold"], _best_row(found.thresholds, aim, float(wanted))
-    # Any number down to the next probability flags the same rows, so it may be a short one.
-    high, low = float(thresholds[row]), float(thresholds[row + 1]) if row + 1 < len(thresholds) else 0.0
-    short = float(word_number((low + high) / 2, (high - low) / 4)) if row + 1 < len(thresholds) else 0.0
-    threshold = short if low < short <= high or row + 1 == len(thresholds) else high
+    answered = _honest_answers(fitted, (X, y, sample_weight))
+    found: Any = evaluations_in_full(fitted, answered, pos_label)[0]
+    row, threshold = _best_row(found.thresholds, aim, float(wanted)), 0.0
+    if row + 1 < len(found.thresholds):
+        # Any number down to the next probability flags the same rows, so it may be a short one.
+        high, low = found.thresholds["threshold"][row : row + 2].clip(max=1).tolist()
+        short = float(word_number((low + high) / 2, (high - low) / 4))
+        threshold = short if low < short <= high else high
+    if aim == "precision":  # the first few rows of any ranking may all be cases
+        n_flagged = int((answered[0].shares_of(np.full(found.n_rows, found.positive)) >= threshold).sum())
+        if n_flagged < _FEWEST_FLAGGED:
+            warn(f"Only {word_rows(n_flagged)} gave precision={wanted}, so it may be luck. Ask for less, or add rows.")
     named = {} if pos_label is None else {"pos_label": pos_label}
     return deciding_by(model, decision_threshold=threshold, **named)

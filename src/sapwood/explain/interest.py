@@ -57,6 +57,16 @@ def rate_interval(rates: Any, counts: Any, level: float) -> tuple[Numbers, Numbe
     return np.fmin(low.clip(0), rates), np.fmax(high.clip(max=1), rates)
 
 
+def weighted_rate_interval(
+    rates: Any, counts: Any, level: float, factors: Numbers, code: int
+) -> tuple[Numbers, Numbers]:
+    """Do as `rate_interval` for one of two classes, whose rows were counted before `factors` multiplied its odds."""
+    own, other = factors[code], factors[1 - code]
+    seen = rate_interval(rates * other / (rates * other + (1 - rates) * own), counts, level)
+    low, high = (end * own / (end * own + (1 - end) * other) for end in seen)
+    return np.fmin(low, rates), np.fmax(high, rates)
+
+
 def word_decision(decision: Decision, names: list[str]) -> str:
     """Say how probabilities become the answer, unless the likeliest class is."""
     if decision.threshold is None or decision.positive is None:

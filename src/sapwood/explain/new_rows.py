@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from sapwood.data.targets import check_weights
 from sapwood.explain.arguments import check_share
 from sapwood.explain.fit_of_nodes import Numbers
-from sapwood.explain.interest import rate_interval
+from sapwood.explain.interest import rate_interval, weighted_rate_interval
 from sapwood.learn.metrics import as_population, read_like, scoring_weights
 from sapwood.model.fitted import FittedModel
 from sapwood.model.view import TreeView
@@ -30,7 +30,8 @@ class NewRows:
             weights = seen = np.ones(len(matrix)) if given is None else given
         else:
             matrix, seen = (rows := read_like(model, data)).matrix, rows.row_weights
-            self._targets, weights = rows.targets[:, 0], scoring_weights(as_population(model, rows))
+            rows = as_population(model, rows)
+            self._targets, self._factors, weights = rows.targets[:, 0], rows.class_factors, scoring_weights(rows)
         self._leaves = model.ensemble.leaves(matrix, model.n_jobs)[:, 0]
         self._seen, self._weights = seen, in_range(weights)
         self.counts = self._sum(weights > 0).astype(np.int64)
@@ -61,9 +62,12 @@ class NewRows:
     def _is_even(self) -> bool:
         return bool(np.isclose(self._tree.observed_weights[0], self._tree.root.n_rows))
 
+    def _sizes(self, weights: Numbers) -> Numbers:
+        """Return each leaf's effective rows. Uneven weights tell less than as many even ones (Kish, 1965)."""
+        return self._sum(weights) ** 2 / np.maximum(self._sum(weights**2), 1e-300)
+
     def _of_targets(self, targets: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        # Uneven weights tell less than as many even ones (Kish, 1965).
-        sizes = self._totals**2 / np.maximum(self._sum(self._weights**2), 1e-300)
+        sizes = self._sizes(self._weights)
         if not self._tree.task.classes:
             means = self._mean(scaled := targets / (unit := safe_scale(targets)))
             freedom = np.where(sizes > 1 + 1e-9, sizes - 1, np.nan)
@@ -81,4 +85,9 @@ class NewRows:
             )
             cases = whole_if_so(self._sum(self._seen * is_case))
             figures = {"new_cases": cases, "new_rate": rates, "new_lift": rates / (overall or np.nan)}
-        return figures | dict(zip(("low", "high"), rate_interval(rates, sizes, self._level), strict=True))
+        if self._factors is None or self._positive is None or len(self._factors) != 2:
+            low, high = rate_interval(rates, sizes, self._level)
+        else:
+            sizes = self._sizes(in_range(self._seen))
+            low, high = weighted_rate_interval(rates, sizes, self._level, self._factors, self._positive)
+        return figures | {"low": low, "high": high}

@@ -159,7 +159,7 @@ def class_scores(is_right: Any, own_shares: Numbers, weights: Numbers, auc: floa
     return {
         "accuracy": float(np.average(is_right, weights=weights)),
         "auc": auc,
-        "log_loss": float(np.average(0 - np.log(own_shares.clip(np.finfo(np.float64).eps)), weights=weights)),
+        "log_loss": float(np.average(0 - np.log(own_shares.clip(np.finfo(np.float64).eps, 1)), weights=weights)),
     }
 
 
