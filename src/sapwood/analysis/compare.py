@@ -21,7 +21,7 @@ from sapwood.estimators.chaid import CHAIDClassifier, CHAIDRegressor
 from sapwood.estimators.forest import RandomForestClassifier, RandomForestRegressor
 from sapwood.estimators.textbook import C45Classifier, HuntClassifier, ID3Classifier
 from sapwood.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from sapwood.learn.dataset import Reading, read_prior, with_prior
+from sapwood.learn.dataset import Reading, read_prior, with_prior, with_rarer
 from sapwood.learn.metrics import scoring_weights
 from sapwood.model.decision import Asked, Decision, decide
 from sapwood.model.tasks.base import Task
@@ -79,6 +79,7 @@ def compare(
         A number gives shuffled, stratified folds.
     costs, decision_threshold, pos_label, class_prior
         For each classifier that has none of its own. By default, those of the first model that has them score all.
+        They act on another library's probabilities, unless it has none or sets its own threshold.
     categorical_features, random_state, n_jobs
         For the folds and the usual models.
 
@@ -123,7 +124,7 @@ def compare(
         raise ValueError(f"compare takes one output, but y has {n_outputs} columns. Compare each in turn.")
     folds, of_table = folding.folds(cv, random_state), folding.training.task
     prior = read_prior(Reading(type(of_table), None, class_prior=baseline.class_prior), of_table)
-    rarer = of_table.rarer or 0 if prior is None else int(prior[0] >= prior[-1])
+    rarer = (of_table if prior is None else with_rarer(of_table, prior)).rarer or 0
     focus = decide(Asked(baseline.costs, baseline.decision_threshold, baseline.pos_label), of_table, lambda: rarer)
     population = with_prior(folding.training, prior)
     if models is None:
@@ -133,11 +134,13 @@ def compare(
         for model in models.values():
             if isinstance(model, BaseTree):
                 model.set_params(cv=max(min(fewest, 10), 2))
+            elif prior is not None:
+                model.set_params(tune="oob")  # a prior cannot move the pure leaves of full trees
 
     contenders = {"baseline": baseline.set_params(cv=10), **models}
     rows: list[dict[str, Any]] = []
     with Progress(f"Comparing {len(contenders)} models") as progress, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The tree splits on")  # the scores show what an identifier costs
+        warnings.filterwarnings("ignore", "The tree splits on|class_prior cannot move")  # the scores show the harm
         for name, model in contenders.items():
             if isinstance(model, BaseModel):
                 unset = {key: value for key, value in deciding.items() if getattr(model, key) is None}
