@@ -5,9 +5,11 @@ its peers also has ``missing()``, which lists those that are not installed.
 """
 
 from benchmarks.sections import (
+    analysts,
     categories,
     cluster,
     command_line,
+    costs,
     forests,
     inner_loops,
     large_jobs,
@@ -38,6 +40,8 @@ SECTIONS = {
     "scaling": scaling,
     "large-jobs": large_jobs,
     "rare-classes": rare_classes,
+    "costs": costs,
+    "analysts": analysts,
     "startup": startup,
     "levels": levels,
     "variants": variants,
