@@ -21,6 +21,7 @@ from sapwood.engine.split.merging import (
     N_MOMENTS,
     Merging,
     count_ways,
+    is_too_thin,
     make_merging,
     merge_groups,
     test_groups,
@@ -239,7 +240,7 @@ def choose_as_chaid(workspace: Workspace) -> None:
             continue
         log_p = test_groups(merging, merging.left, merging.n_left)
         log_ways = count_ways(merging, chaid.n_codes, chaid.codes[0] == 0)
-        is_allowed = min(log_p + log_ways, 0.0) <= rules.log_alpha_split
+        is_allowed = min(log_p + log_ways, 0.0) <= rules.log_alpha_split and not is_too_thin(merging, chaid.n_codes)
         if is_allowed and log_p + log_ways + TIE * max(1.0, -log_p) < least:
             least, pending.gain, chaid.log_ways[pending.node] = log_p + log_ways, 0.0, log_ways
             _keep_groups(workspace, workspace.draw.order[turn])

@@ -17,6 +17,7 @@ from sapwood.engine.node.tails import log_chi_square_tail, log_f_tail
 MOST_GROUPS = 256  # that are merged pair by pair, in time that grows with their cube
 N_MOMENTS = 3
 _ROUNDING = 1e-13  # of a sum of squares
+_FEW_CATEGORIES, _CASES_A_CATEGORY = 12, 3
 # `gone` joined `kept`, because they did not differ or because one of them `is_small`.
 MERGE = record(
     kept=np.int32, gone=np.int32, is_small=np.bool_, statistic=np.float64, freedom=np.int64, log_p=np.float64
@@ -76,6 +77,7 @@ def _test_classes(merging: Merging, groups: Ints, count: int) -> None:
             expected = total * (sizes[i] / whole)
             gap = sums[groups[i] * width + slot] - expected
             statistic += gap * (gap / expected)
+    statistic *= statistic > _ROUNDING**2 * whole
     merging.statistic, merging.freedom = statistic, (count - 1) * (n_classes - 1)
     merging.log_p = log_chi_square_tail(statistic, float(merging.freedom))
 
@@ -91,10 +93,13 @@ def _test_numbers(merging: Merging, groups: Ints, count: int) -> None:
         own = tail(merging.sums, groups[i] * N_MOMENTS)
         between += own[0] * (own[1] / own[0] - total / whole) ** 2
         within += own[2] - own[1] * (own[1] / own[0])
-    between, within = between * (between > _ROUNDING * squares), max(within, _ROUNDING * squares)
+    between, least = between * (between > _ROUNDING * squares), _ROUNDING * squares
     merging.freedom, merging.freedom_within = count - 1, whole - count
-    merging.statistic = between / (count - 1) / within * max(whole - count, 0.0) if between else 0.0
-    merging.log_p = log_f_tail(between, within, float(count - 1), whole - count)
+    merging.statistic = 0.0
+    if between and whole > count:
+        merging.statistic = between / (count - 1) / within * (whole - count) if within > least else np.inf
+    # Where no group varies, p stays above 0, so that such tests can still be ranked.
+    merging.log_p = log_f_tail(between, max(within, least), float(count - 1), whole - count)
 
 
 @routine
@@ -171,6 +176,16 @@ def merge_groups(merging: Merging, log_alpha: float, least_rows: int, fewest: in
         _merge(merging, _likest_pair(merging, smallest), True)
 
 
+@inline
+def is_too_thin(merging: Merging, n_categories: int) -> bool:
+    """Tell whether the last test was an F test of many categories with hardly more than a case each.
+
+    Merging then sorts the cases by their own targets. If those take few values, p falls faster than the ways grow.
+    """
+    is_many = merging.is_regression and not merging.is_ordered and n_categories > _FEW_CATEGORIES
+    return is_many and merging.freedom_within + merging.n_left < _CASES_A_CATEGORY * n_categories - 0.5
+
+
 @routine
 def count_ways(merging: Merging, n_categories: int, has_missing: bool) -> float:
     """Return the logarithm of the number of ways to merge so many categories into the groups that are left."""
@@ -205,6 +220,12 @@ class Significance(NamedTuple):
         return min(self.log_p + self.log_ways, 0.0)
 
 
+def last_test(merging: Merging, log_ways: float) -> Significance:
+    """Return the figures that the last test wrote."""
+    within = merging.freedom_within if merging.is_regression else None
+    return Significance(merging.statistic, merging.freedom, within, merging.log_p, log_ways)
+
+
 @kernel
 def _test_all(merging: Merging, count: int) -> None:
     """Test the first groups."""
@@ -216,5 +237,4 @@ def significance_of(sums: NDArray[np.float64], is_regression: bool, log_ways: fl
     merging = make_merging(sums.shape[1], is_regression, len(sums))
     merging.sums = np.ascontiguousarray(sums, np.float64)
     _test_all(merging, len(sums))
-    within = merging.freedom_within if is_regression else None
-    return Significance(merging.statistic, merging.freedom, within, merging.log_p, log_ways)
+    return last_test(merging, log_ways)
