@@ -18,6 +18,7 @@ from sapwood.engine.node.selection import CANDIDATE, CandidateRecords, split_inf
 from sapwood.engine.node.state import Workspace, pending_of
 from sapwood.engine.node.statistics import compute_statistics
 from sapwood.engine.node.stopping import may_search
+from sapwood.engine.split.merging import Significance, last_test
 from sapwood.engine.split.per_column_scratch import per_column_of
 from sapwood.engine.tree.arrays import TreeArrays
 
@@ -72,6 +73,7 @@ class Merges(NamedTuple):
     groups: list[list[int]]  # the codes of each group at the start
     steps: NDArray[Any]  # a `MERGE` record for each
     log_ways: float
+    found: Significance  # of the groups that are left, if there are several
 
 
 class Stumps:
@@ -127,7 +129,8 @@ class Stumps:
         groups: list[list[int]] = [[] for _ in range(merging.n_groups)]
         for code, group in zip(chaid.codes[: chaid.n_codes].tolist(), chaid.groups.tolist(), strict=False):
             groups[group].append(code)
-        return Merges(groups, merging.merges[: merging.n_groups - merging.n_left].copy(), float(chaid.log_ways[0]))
+        steps, log_ways = merging.merges[: merging.n_groups - merging.n_left].copy(), float(chaid.log_ways[0])
+        return Merges(groups, steps, log_ways, last_test(merging, log_ways))
 
 
 class _Search(Stumps):
