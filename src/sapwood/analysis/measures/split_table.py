@@ -43,7 +43,7 @@ def split_table(
     Parameters
     ----------
     X, y, sample_weight
-        As for `fit`. A 1-D `X` is taken as `column`.
+        As for `fit`. A 1-D `X` is taken as `column`, unless it is nominal.
     column : str or int, default=None
         The name or position of a column, to list each midpoint between its neighbouring values, or each way to divide
         up to 12 categories in two.
@@ -77,7 +77,7 @@ def split_table(
     check_choice("criterion", criterion, None, *CLASS_CRITERIA, "squared_error")
     check_choice("branching", branching, "auto", "binary", "multiway")
     check_choice("split_information", split_information, "entropy", "log_branches")
-    if _is_one_column(X):
+    if is_alone := _is_one_column(X):
         X, column = {str(getattr(X, "name", None) or "x"): X}, -1
     shared = {"max_depth": 1, "max_branches": max_branches, "categorical_features": categorical_features}
     stump: BaseTree
@@ -87,7 +87,7 @@ def split_table(
         stump = DecisionTreeClassifier(criterion=criterion or "entropy", split_information=split_information, **shared)
     check_parameters(stump)
     training = read_unweighted(stump, X, y, sample_weight)
-    if column is not None and not (column == -1 and training.schema.columns[-1].kind is Kind.NOMINAL):
+    if column is not None and not (is_alone and training.schema.columns[-1].kind is Kind.NOMINAL):
         alone = only_columns(training, [training.schema.position_of(column)])
         every = subset_table if alone.schema.is_nominal[0] else midpoint_table
         return _for_task(every(alone, recipe_of(stump).settings(alone).criterion, split_information), training)
