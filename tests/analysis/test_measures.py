@@ -113,3 +113,29 @@ def test_a_large_sparse_table_gives_the_table_of_a_dense_one(monkeypatch):
     monkeypatch.setattr("sapwood.analysis.measures.split_table._CELLS_AT_ONCE", 2000)
     assert sapwood.split_table(X, y) == expected
     assert sapwood.split_table(X, y, column=3) == sapwood.split_table(X.toarray(), y, column=3)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "error", "squared_error"])
+@pytest.mark.parametrize("levels", [["a", "b"], ["a", None], ["a", "b", "c", None], list("abcde")])
+def test_every_subset_is_listed_once_and_the_best_is_the_trees(criterion, levels):
+    random = np.random.default_rng(0)
+    X, y, weights = (
+        {"n": random.random(90), "x": random.choice(levels, 90)},
+        random.integers(3, size=90),
+        random.random(90),
+    )
+    table = split_table(X, y, weights, column=-1, criterion=criterion)
+    assert len(set(table["test"])) == len(table) == 2 ** (len(levels) - 1) - 1
+    best = split_table(X, y, weights, criterion=criterion, branching="binary")
+    assert max(table["gain"]) == pytest.approx(best["gain"][1])
+    assert min(table["impurity"]) == pytest.approx(best["impurity"][1])
+    assert ("gain_ratio" in repr(table)) == (criterion != "squared_error")
+
+
+def test_the_subsets_of_the_outlook():
+    table = split_table(*load_tennis(return_X_y=True), column="outlook", criterion="gini")
+    assert table["test"][0] == "outlook is overcast | outlook in {rainy, sunny}"
+    assert table["counts"][0] == [[0, 4], [5, 5]]
+    assert sorted(table["impurity"]) == pytest.approx([5 / 14, 124 / 315, 16 / 35])
+    with pytest.raises(ValueError, match="13 categories"):
+        split_table({"x": list("abcdefghijklm")}, np.arange(13) % 2, column="x")

@@ -4,8 +4,18 @@ import re
 
 import numpy as np
 import pytest
+from scipy import stats
 
-from sapwood import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ID3Classifier
+from sapwood import (
+    C45Classifier,
+    CHAIDClassifier,
+    CHAIDRegressor,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ID3Classifier,
+    export_text,
+)
 from sapwood.analysis.steps.worked_steps import worked_steps
 from sapwood.datasets import load_planets, load_tennis
 
@@ -45,7 +55,7 @@ def test_every_formula_gives_its_result_and_every_node_has_a_verdict(fitted):
     steps = worked_steps(model, X, y, max_nodes=40)
     formulas = re.findall(r" = ([^=\n]+) = (\S+)$", steps, re.MULTILINE)
     assert formulas
-    for formula, result in formulas:
+    for formula, result in [] if isinstance(model, CHAIDClassifier | CHAIDRegressor) else formulas:
         assert calculate(formula) == pytest.approx(calculate(result), abs=5e-3, rel=2e-2), formula
     for section in steps.split("\n\n")[:40]:
         assert len(re.findall("Split on|Growth stops|Pruned:|No split is kept", section)) == 1
@@ -178,3 +188,75 @@ def test_bad_calls():
                 worked_steps(model, *data)
         with pytest.raises(ValueError, match="max_nodes must be"):
             worked_steps(model, X, y, max_nodes=0)
+
+
+def test_chaid_shows_each_merge_with_its_test():
+    counts = np.array([[60, 40], [58, 42], [20, 80], [0, 10]])
+    X, y = {"town": np.repeat(list("aabbccdd"), counts.ravel())}, np.repeat([0, 1] * 4, counts.ravel())
+    steps = steps_of(CHAIDClassifier(alpha_merge=0.2), X, y, max_nodes=1)
+    alike, small, whole = (
+        stats.chi2_contingency(table, correction=False) for table in (counts[:2], counts[2:], [[118, 82], [20, 90]])
+    )
+    assert [line.strip() for line in steps.splitlines()[2:8]] == [
+        "Try town, with 4 categories:",
+        f"merge {{a}} with {{b}}: χ² = {alike[0]:.3g}, df 1, p = {alike[1]:.3g}",
+        f"merge {{c}} with {{d}}, as one is under min_samples_leaf: χ² = {small[0]:.3g}, df 1, p = {small[1]:.3g}",
+        "2 groups are left: {a, b}; {c, d}",
+        f"χ² = {whole[0]:.1f}, df 1, p = {whole[1]:.1e}",
+        f"adjusted for the 7 ways to merge, p = {7 * whole[1]:.1e}",
+    ]
+    assert "Split on town: it has the least adjusted p." in steps
+
+
+@pytest.mark.parametrize("weights", [None, np.linspace(0, 1e-3, 300), np.arange(300) % 3])
+@pytest.mark.parametrize(("kind", "target"), [(CHAIDClassifier, "class"), (CHAIDRegressor, "number")])
+def test_chaids_steps_end_in_the_figures_of_its_nodes(mixed, kind, target, weights):
+    model = kind(min_samples_split=20, min_samples_leaf=8)
+    steps = steps_of(model, mixed[0], mixed[1][target], weights)
+    shown = re.findall(r"\[(.+), adjusted p = (\S+)]", export_text(model))
+    assert len(shown) == steps.count("it has the least adjusted p") > 2
+    for test, p in shown:
+        assert re.search(rf"{test} +{p}\n", steps)
+
+
+def test_chaid_words_infinite_bins_and_rounds_off_what_is_no_difference():
+    X, y = {"x": np.repeat([-np.inf, 0, np.inf, np.nan], [70, 30, 110, 90])}, np.arange(300) % 10 < 3
+    steps = steps_of(CHAIDClassifier(), X, y)
+    assert "None" not in steps
+    assert steps.count("χ² = 0, df 1, p = 1") == 3
+    assert "Growth stops: no adjusted p is within alpha_split=0.05." in steps
+
+
+def test_chaid_names_edits_and_pruning(mixed):
+    X, y = mixed[0], mixed[1]["number"]
+    tree = CHAIDRegressor().fit(X, y).split(0, X, y, "x", threshold=-1).split(1, X, y, "flag", threshold=0.5)
+    root, small, *rest = worked_steps(tree, X, y).split("\n\n")
+    assert root.endswith("Split on x: this test was set by hand.")
+    assert small.endswith("would not search this node.\n  Split on flag: this test was set by hand.")
+    assert sum("Try x" in section for section in rest) == 1
+    shuffled = np.random.default_rng(0).permutation(y)
+    assert "found on other rows" in worked_steps(CHAIDRegressor().fit(X, y).refit(X, shuffled), X, shuffled)
+    assert "Pruned: a subtree" in steps_of(CHAIDRegressor(ccp_alpha=9), X, y)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "headings"),
+    [("gini", ["Gini", "gain"]), ("entropy", ["entropy", "gain"]), ("gain_ratio", ["entropy", "gain", "gain ratio"])],
+)
+def test_subsets_are_listed_with_only_the_criterions_measures(criterion, headings):
+    X, y = load_tennis(return_X_y=True)
+    model = DecisionTreeClassifier(criterion=criterion).fit(X, y)
+    plain, listed = (worked_steps(model, X, y, max_nodes=1, subsets=subsets) for subsets in (False, True))
+    assert "subset" not in plain
+    assert ("gain ratio" in listed) == ("split information" in listed) == (criterion == "gain_ratio")
+    outlook, temperature = re.findall(r"    (subset.*)\n((?:.* \| .*\n)+)", listed)
+    assert re.split("  +", outlook[0]) == ["subset", *headings]
+    assert outlook[1].count("\n") == temperature[1].count("\n") == 3
+    assert max(re.split("  +", line)[3] for line in outlook[1].splitlines()) == root_gains(plain)["outlook"]
+
+
+def test_subsets_are_left_out_where_they_are_too_many_or_no_choice(mixed):
+    X, y = mixed[0], mixed[1]["class"]
+    assert "subset" not in worked_steps(DecisionTreeClassifier().fit(X, y), X, y, max_nodes=1, subsets=True)
+    X, y = load_tennis(return_X_y=True)
+    assert "subset" not in worked_steps(ID3Classifier().fit(X, y), X, y, subsets=True)

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support.models import CLASSIFIERS, FORESTS, TEXTBOOK, TREES, each_estimator, each_tree, make, make_data
+from support.models import CHAID, CLASSIFIERS, FORESTS, TEXTBOOK, TREES, each_estimator, each_tree, make, make_data
 
 import sapwood
 from sapwood import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier
@@ -26,6 +26,7 @@ EXTRA = [
     sapwood.ExtraTreeRegressor(),
     sapwood.ExtraTreesClassifier(5),
     sapwood.ExtraTreesRegressor(5),
+    *(kind(min_samples_split=2, min_samples_leaf=1) for kind in CHAID),
 ]
 
 

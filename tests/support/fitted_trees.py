@@ -4,7 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sapwood import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, HuntClassifier, ID3Classifier
+from sapwood import (
+    C45Classifier,
+    CHAIDClassifier,
+    CHAIDRegressor,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    HuntClassifier,
+    ID3Classifier,
+)
 
 AWKWARD = ['a"b', "x & y", "<b>", "it's", "$5 to $9", "line\nbreak", "東京", "=1+1", "a|b", r"\(x\)", "*_`[a](b)"]
 KINDS = {
@@ -21,6 +29,8 @@ KINDS = {
     "medians": (DecisionTreeRegressor(criterion="absolute_error", max_depth=3), "number"),
     "intervals": (DecisionTreeRegressor(branching="multiway", max_depth=3), "number"),
     "two numbers": (DecisionTreeRegressor(max_depth=4), "numbers"),
+    "chaid": (CHAIDClassifier(min_samples_split=20, min_samples_leaf=8), "class"),
+    "chaid numbers": (CHAIDRegressor(min_samples_split=20, min_samples_leaf=8), "number"),
     "one leaf": (DecisionTreeClassifier(min_samples_split=999), "class"),
 }
 

@@ -47,6 +47,7 @@ def models(kind):
             sapwood.DecisionTreeRegressor(criterion=each, max_depth=6) for each in ("absolute_error", "poisson")
         )
         yield from (sapwood.HuntClassifier(), sapwood.ID3Classifier(), sapwood.C45Classifier())
+        yield from (sapwood.CHAIDClassifier(), sapwood.CHAIDRegressor())
         yield sapwood.DecisionTreeClassifier(max_leaf_nodes=40, criterion="error")
         yield from (
             sapwood.DecisionTreeClassifier(oblique=True, max_depth=5),

@@ -7,6 +7,8 @@ from sklearn.base import is_classifier
 
 from sapwood import (
     C45Classifier,
+    CHAIDClassifier,
+    CHAIDRegressor,
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     HuntClassifier,
@@ -17,6 +19,7 @@ from sapwood import (
 
 TREES = [DecisionTreeClassifier, DecisionTreeRegressor]
 TEXTBOOK = [HuntClassifier, ID3Classifier, C45Classifier]
+CHAID = [CHAIDClassifier, CHAIDRegressor]
 FORESTS = [RandomForestClassifier, RandomForestRegressor]
 CLASSIFIERS = [DecisionTreeClassifier, RandomForestClassifier]
 REGRESSORS = [DecisionTreeRegressor, RandomForestRegressor]
