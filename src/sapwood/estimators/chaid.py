@@ -1,5 +1,6 @@
 """CHAID, as a setting of the one engine."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,13 @@ from sapwood.estimators.base import BaseRegressor
 from sapwood.estimators.base_tree import BaseTree, BaseTreeClassifier, OneOutput
 from sapwood.estimators.docstrings import fill_docstring
 from sapwood.learn.dataset import Dataset
+from sapwood.learn.design_effect import design_effect
 from sapwood.learn.settings import Settings
+
+
+def _are_counts(weights: Any) -> bool:
+    """Tell whether rows stand for so many cases. A survey's weights may be whole too, but do not start from 1."""
+    return weights is None or bool((weights == 1).any() and (weights == np.floor(weights)).all())
 
 
 class BaseChaid(OneOutput, BaseTree):
@@ -25,6 +32,9 @@ class BaseChaid(OneOutput, BaseTree):
         # Class weights say what matters, and not what was seen, so the tests count without them.
         counts = np.ones(len(training.task.of_slots)) / min(training.observed_weights.sum() / n_rows, 1)
         counts = counts if factors is None else counts / np.where(factors > 0, factors, 1)
+        is_adjusted = self.adjust_p and not _are_counts(training.sample_weights)
+        effect = design_effect(replace(training, groups=None)) if is_adjusted else 1.0
+        alphas = float(self.alpha_merge), float(self.alpha_split)
         return Settings(
             criterion=(parameters.CLASS_CRITERIA | parameters.NUMBER_CRITERIA)[self.criterion],
             max_columns=training.matrix.shape[1],
@@ -34,7 +44,7 @@ class BaseChaid(OneOutput, BaseTree):
             is_multiway=True,
             max_branches=MOST_GROUPS,
             needs_gain=True,
-            chaid=Chaid(float(self.alpha_merge), float(self.alpha_split), int(self.max_bins), tuple(counts.tolist())),
+            chaid=Chaid(*alphas, int(self.max_bins), tuple((counts / effect).tolist()), effect),
             ignored=columns_to_ignore(training.schema, is_identifier),
             ccp_alpha=float(self.ccp_alpha),
         )

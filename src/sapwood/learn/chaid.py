@@ -23,5 +23,6 @@ def significances(tree: Tree) -> dict[int, Significance]:
             if is_regression:
                 gaps = means[:, 0] - values[node, 0]
                 means = np.column_stack([np.ones(len(gaps)), gaps, variances[children] + gaps**2])
-            found[int(tree.preorder[node])] = significance_of(means * counts[children, None], is_regression, log_ways)
+            cases = counts[children, None] / tree.notes_by_node[node].design_effect
+            found[int(tree.preorder[node])] = significance_of(means * cases, is_regression, log_ways)
     return found

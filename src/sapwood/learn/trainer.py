@@ -94,7 +94,8 @@ class Trainer:
         tree = self.as_tree(arrays, seed)
         if self.settings.chaid:
             ways = zip((inner := arrays.inner_nodes()).tolist(), self.job.ways_to_merge(inner).tolist(), strict=True)
-            tree = tree.with_notes({node: Note(log_ways=log_ways) for node, log_ways in ways})
+            effect = self.settings.chaid.design_effect
+            tree = tree.with_notes({node: Note(False, log_ways, effect) for node, log_ways in ways})
         if tree.divides_rows:
             tree = count_whole_rows(tree, self.training.matrix, weigh_rows())
         return prune_at(tree, self.settings.ccp_alpha)

@@ -22,6 +22,7 @@ class Note(NamedTuple):
 
     is_by_hand: bool = False
     log_ways: float | None = None  # in CHAID: the logarithm of the number of ways to merge its categories
+    design_effect: float = 1.0  # in CHAID: the count that its test took for one case
 
 
 @dataclass(frozen=True, eq=False)

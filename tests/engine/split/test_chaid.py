@@ -75,6 +75,7 @@ def test_the_trees_are_those_of_a_plain_chaid(kind, seed):
         min_samples_split=random.choice([40, 100]),
         min_samples_leaf=random.choice([1, 10, 50]),
         max_bins=random.choice([2, 5, 10]),
+        adjust_p=False,
     )
     weights = [None, random.integers(1, 5, len(y)), None, random.uniform(0.01, 0.1, len(y))][seed % 4]
     counts = np.ones(len(y)) if weights is None else weights / min(weights.mean(), 1)
@@ -134,12 +135,12 @@ def test_pruning_keeps_the_figures_of_the_nodes_that_stay(kind, pruning):
 
 
 @each_kind
-@pytest.mark.parametrize("scale", [None, 1e-200, 1e-3])
+@pytest.mark.parametrize("scale", [None, 1e-200, 1e-3, 1, 1e9])
 def test_coin_flips_rarely_split(kind, scale):
     random, n_splits = np.random.default_rng(0), 0
     X = random_table(kind, 0)[0].iloc[:, :3]
     for _ in range(40):
-        weights = scale and scale * random.uniform(0.8, 1.2, len(X))
+        weights = scale and scale * random.lognormal(size=len(X))
         n_splits += kind().fit(X, random.integers(2, size=len(X)), weights).get_n_leaves() > 1
     assert n_splits <= 8  # each of three columns has a chance of up to 5%
 
@@ -152,6 +153,15 @@ def test_the_weights_of_classes_are_no_evidence(weighing):
     plain, weighed = CHAIDClassifier().fit(X, y), CHAIDClassifier(**weighing).fit(X, y)
     assert rows_by_node(weighed, X) == rows_by_node(plain, X)
     assert figures(weighed) == {node: pytest.approx(found) for node, found in figures(plain).items()}
+
+
+@each_kind
+def test_the_scale_of_sampling_weights_changes_no_figure(kind, tmp_path):
+    (X, _, y), weights = random_table(kind, 5), np.random.default_rng(0).lognormal(size=600)
+    kind().fit(X, y, weights * 1e6).save(tmp_path / "tree")
+    light, heavy = figures(kind().fit(X, y, weights / 1e6)), figures(sapwood.load(tmp_path / "tree"))
+    assert light
+    assert heavy == {node: pytest.approx(found) for node, found in light.items()}
 
 
 @each_kind

@@ -29,6 +29,7 @@ class Chaid(NamedTuple):
     alpha_split: float
     max_bins: int
     counts_a_weight: tuple[float, ...]  # by slot: how many cases its tests take a weight of 1 for
+    design_effect: float  # by which those have been divided
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,7 @@ def make_problem(ranks: Ranks, targets: Targets, limits: Limits, n_drawable: int
         problem.longest_table = table_length(CATEGORIES, problem.widest)
     _prepare_stages(problem, has_nominal=len(nominal) > 0)
     if limits.chaid and isinstance(ranks, BinnedRanks):
-        *alphas, _, counts = limits.chaid
+        *alphas, _, counts, _ = limits.chaid
         problem.chaid = make_rules(ranks, alphas[0], alphas[1], np.array(counts))
         problem.search = address_of_stage(choose_as_chaid)
     if limits.oblique:

@@ -45,7 +45,8 @@ class _Search(threading.local):
         if len(stump.arrays.nodes) == 1:
             is_barred = has_penalty and stump.schema.is_nominal[column]
             return Candidate(self.alone(column, False).stump if is_barred else stump, 0.0)
-        notes = {0: Note(log_ways=stumps.merges().log_ways)} if self.trainer.settings.chaid else {}
+        chaid = self.trainer.settings.chaid
+        notes = {0: Note(False, stumps.merges().log_ways, chaid.design_effect)} if chaid else {}
         return Candidate(stump.with_notes(notes), stumps.penalty_factor)
 
     def _as_candidate(self, column: int, cut: Any, weights: Numbers, means: Numbers) -> Candidate:

@@ -138,9 +138,10 @@ def _read_entry(
     )
 
 
-def _read_note(path: list[int], is_by_hand: Any, log_ways: Any) -> tuple[tuple[int, ...], Note]:
+def _read_note(path: list[int], is_by_hand: Any, log_ways: Any, effect: Any = 1.0) -> tuple[tuple[int, ...], Note]:
     require(all(type(branch) is int and branch >= 0 for branch in path), "a note's path is not valid")
-    return tuple(path), Note(bool(is_by_hand), None if log_ways is None else float(log_ways))
+    require(float(effect) >= 1, "a note's design effect is not valid")
+    return tuple(path), Note(bool(is_by_hand), None if log_ways is None else float(log_ways), float(effect))
 
 
 def _read_fingerprint(bits: Any, limit: Any, chance: Any, histogram: Any) -> Fingerprint:
