@@ -41,13 +41,26 @@ def _describe_column(column: Column, store: ValueWriter) -> list[Any]:
     return [column.name, column.kind, levels, holds, column.whole_days, column.level_rows, column.years]
 
 
+def _without_code(name: str, value: Any, store: ValueWriter) -> Any:
+    """Return a parameter as data. Edits hold parameters of their own, and lose only those that are code."""
+    if isinstance(value, list) and name == "edits":
+        return [_without_code(name, edit, store) for edit in value]
+    if isinstance(value, dict) and name in ("edits", "limits", "before"):
+        return {key: _without_code(key, each, store) for key, each in value.items()}
+    try:
+        store(value)
+    except TypeError:
+        return Unsaved(name, repr(value))
+    return value
+
+
 def _describe(entry: Entry, store: ValueWriter, **facts: Any) -> dict[str, Any]:
     parameters, provenance = {}, entry.model.provenance
     for name, value in entry.parameters.items():
         try:
             parameters[name] = store(value)
         except TypeError:
-            parameters[name] = store(Unsaved(name, repr(value)))
+            parameters[name] = store(_without_code(name, value, store))
     facts |= {
         "fitted_on_float32": provenance.is_float32,
         "fingerprint": provenance.fingerprint and provenance.fingerprint.made(),
