@@ -32,6 +32,13 @@ class SparseRows:
         return self._rows.astype(np.float64, copy=False).toarray()
 
 
+def values_at(matrix: Matrix, rows: Any, columns: Any) -> Any:
+    """Return each of these rows' value in one column, or in a column of its own, as float64."""
+    if not isinstance(matrix, SparseRows):
+        return matrix[rows, columns].astype(np.float64)
+    return matrix._rows[rows, np.broadcast_to(columns, len(rows))].astype(np.float64) if len(rows) else np.empty(0)
+
+
 def read_sparse(X: Any, may_be_loose: bool = False) -> Any:
     """Return a sparse matrix as `SparseRows`, or as an array if that costs little, and anything else as it is.
 

@@ -4,10 +4,11 @@ from copy import copy
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from sapwood.data.matrix import SparseRows
+from sapwood.data.matrix import Matrix
 from sapwood.data.table import Table
 from sapwood.estimators.base import BaseModel
 from sapwood.estimators.sklearn_compat import InvalidParameterError
@@ -27,6 +28,7 @@ from sapwood.learn.recipe import Pruning, Recipe
 from sapwood.model.provenance import Provenance
 from sapwood.model.tree import Tree
 from sapwood.model.view import TreeView
+from sapwood.runtime.warning import warn
 
 # The subtree that `grow` adds must read the table, and count its rows, as the rest of the tree does.
 _FIXED = {"categorical_features", "class_prior", "class_weight", "criterion", "edits", "monotonic_cst"}
@@ -41,19 +43,26 @@ class _Memo:
 
     def rankings_of(self, rows: Dataset, weights: Any) -> Rankings:
         """A caller may have changed an array in place, so rows are known by their hashes."""
-        last, matrix = self.rows, rows.matrix
-        is_same = last is not None and last.schema == rows.schema and np.array_equal(last.hashes, rows.hashes)
-        if (
+        last, hashes = self.rows, rows.hashes
+        if not (
             last is not None
-            and is_same
-            and not np.may_share_memory(last.matrix, matrix)
-            and not last.matrix.flags.owndata
+            and last.schema == rows.schema
+            and np.array_equal(self._weights, weights)
+            and np.array_equal(last.hashes, hashes)
+            # A ranking reads its thresholds from the old matrix, which may be the caller's own.
+            and (
+                _is_same_memory(last.matrix, rows.matrix) or np.array_equal(hash_rows(last.matrix, last.schema), hashes)
+            )
         ):
-            is_same = np.array_equal(last.hashes, hash_rows(last.matrix, last.schema))
-        if not (is_same and np.array_equal(self._weights, weights)):
             self.rows, self._weights, self._rankings = rows, weights, dict[Any, Dataset]()
-            rows.hashes  # noqa: B018
         return self._rankings
+
+
+def _is_same_memory(one: Matrix, two: Matrix) -> bool:
+    return getattr(one, "__array_interface__", 1) == getattr(two, "__array_interface__", 2)
+
+
+_UNFITTED = WeakKeyDictionary[BaseModel, _Memo]()  # such trees have no model to hold a memo
 
 
 class Editable(BaseModel):
@@ -70,20 +79,17 @@ class Editable(BaseModel):
         """Return the fitted tree; or for an unfitted one, a copy that is a bare root."""
         if "_fitted_model" in vars(self):
             return self
-        return copy(self).set_params(edits=self.edits or [{"edit": "collapse", "path": []}]).fit(X, y, sample_weight)
+        start = copy(self).set_params(edits=self.edits or [{"edit": "collapse", "path": []}]).fit(X, y, sample_weight)
+        start._fitted_model.ensemble.memo = _UNFITTED.setdefault(self, _Memo())
+        return start
 
     def _open(self, caller: str, data: tuple[Any, Any, Any], must_be_own: bool) -> tuple[Editor, Tree]:
         """Read the rows, and return them with the tree as they count it."""
         self._validate_params()
-        (tree,), name = (model := self._model()).trees, type(self).__name__
-        if tree.divides_rows:
-            raise ValueError(
-                f"{caller} cannot take a {name}, which divides a row that lacks a value among all branches. "
-                'Use DecisionTreeClassifier(criterion="gain_ratio", branching="multiway").'
-            )
+        (tree,) = (model := self._model()).trees
         if self.monotonic_cst is not None:
             raise ValueError(
-                f"{caller} could break monotonic_cst. Lift it first: set_params(monotonic_cst=None).refit."
+                f"{caller} could break monotonic_cst. Lift it first, with set_params(monotonic_cst=None).refit(X, y)."
             )
         is_checked = must_be_own and not Pruning.of(self).needs_validation
         if is_checked:
@@ -96,11 +102,10 @@ class Editable(BaseModel):
                     "Leave those rows out, or fit again."
                 )
             rows = with_class_weight(with_prior(rows, tree.prior), self.class_weight)
-        if isinstance(rows.matrix, SparseRows):
-            raise ValueError(f"{caller} cannot take a large sparse X. Pass X.toarray().")
-        tree = replace(tree, schema=rows.schema, draws=None)
-        stores_moved = len(tree.arrays.node_values) > 0
-        if must_be_own and (stores_moved or not is_checked):
+        criterion = self._recipe_with().settings(rows).criterion  # which may have been set since the fit
+        is_stale = len(tree.arrays.node_values) > 0 or criterion != tree.criterion or not is_checked
+        tree = replace(tree, schema=rows.schema, draws=None, criterion=criterion)
+        if must_be_own and is_stale:
             tree = recount(tree, rows, self.n_jobs)
         memo = model.ensemble.memo = model.ensemble.memo or _Memo()
         return Editor(
@@ -129,7 +134,7 @@ class Editable(BaseModel):
         -------
         Table
             `column`, `test` and `gain`, and for each branch its `rows` and its `rate` of the class of interest, its
-            `prediction` or its `mean`. CHAID adds `statistic`, `df` and the adjusted `p`.
+            `prediction`, or its `mean` or `median`. CHAID adds `statistic`, `df` and the adjusted `p`.
 
         Examples
         --------
@@ -144,7 +149,7 @@ class Editable(BaseModel):
         at, (editor, tree) = start._find(node), start._open("candidates", (X, y, sample_weight), False)
         if not (rows := editor.rows_at(tree, at)).n_weighted_rows:
             raise ValueError(f"No row reaches node {node}. Choose another.")
-        found, model = editor.candidates(rows, range(len(tree.schema.columns))), start._model()
+        found, model = editor.best_tests(rows, range(len(tree.schema.columns))), start._model()
         view, settings = TreeView(tree, model.decision), editor.recipe_with().settings(editor.rows)
         return tabulate_candidates(view, int(tree.preorder[at]), list(found), settings, model.positive)
 
@@ -170,7 +175,7 @@ class Editable(BaseModel):
         X, y, sample_weight
             The rows that the tree was fitted on.
         column : str or int
-            With neither `threshold` nor `groups`, the node gets this column's best test.
+            With neither `threshold` nor `groups`, the node gets this column's best test, which `fit` then finds anew.
         threshold : value or list of values, default=None
             A number, a date or an ordered category. Values at or below it go left. Several give several branches.
         groups : list of lists, default=None
@@ -191,6 +196,8 @@ class Editable(BaseModel):
         at, (editor, tree) = start._find(node), start._open("split", (X, y, sample_weight), True)
         edit: Edit = {"edit": "split", "path": name_path(tree, at)}
         edit["test"] = test = read_test(editor, tree, at, column, threshold, groups, missing)
+        if threshold is None and groups is None:
+            edit["best"] = {"missing": missing}
         if keep_below:
             if (n_children := np.count_nonzero(tree.arrays.parents()[1:] == at)) not in (0, count_branches(test)):
                 raise ValueError(
@@ -223,7 +230,12 @@ class Editable(BaseModel):
         start = self._started(X, y, sample_weight)
         at, (editor, tree) = start._find(node), start._open("grow", (X, y, sample_weight), True)
         edit = {"edit": "grow", "path": name_path(tree, at), "limits": limits}
-        return start._edited(apply(editor, tree, at, edit), edit)
+        twin = start._edited(apply(editor, tree, at, edit), edit)
+        reached = {"max_depth": len(tree.path_to(at)), "max_leaf_nodes": len(collapse(tree, at).arrays.leaf_rows)}
+        for name, size in reached.items():
+            if size >= (getattr(self, name, None) or np.inf) and not reached.keys() & limits.keys():
+                warn(f"The tree's {name} leaves no room below node {node}. Pass max_depth or max_leaf_nodes to grow.")
+        return twin
 
     def round_thresholds(self, X: Any, y: Any, digits: int = 2, sample_weight: Any = None) -> Self:
         """A copy whose thresholds on numbers have so many significant digits, and whose nodes count the rows anew.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.engine import BY_LOG_BRANCHES, BY_RATIO, ENTROPY, impurities
+from sapwood.engine import ABSOLUTE_ERROR, BY_LOG_BRANCHES, BY_RATIO, ENTROPY, impurities
 from sapwood.explain.fit_of_nodes import real_shares
 from sapwood.explain.text.whole_table import WholeTable
 from sapwood.explain.text.wording import word_condition
@@ -53,7 +53,8 @@ def tabulate_candidates(
         if positive is not None:
             line["rate"] = real_shares(view)[[child.id for child in children], positive].tolist()
         else:
-            line["prediction" if tree.task.classes else "mean"] = [child.prediction for child in children]
+            answer = "median" if stump.criterion == ABSOLUTE_ERROR else "mean"
+            line["prediction" if tree.task.classes else answer] = [child.prediction for child in children]
         lines.append(line)
         ranks.append(float(f"{rank:.9g}") if children else -math.inf)  # rounded, so that the first column wins a tie
     order = np.argsort(-np.array(ranks), kind="stable")

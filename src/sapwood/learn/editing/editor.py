@@ -1,18 +1,23 @@
 """Change one node of a tree, on the rows that the tree counts."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from sapwood.engine import Root
+from sapwood.data.matrix import SparseRows
+from sapwood.engine import BY_GAIN, Root
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.editing.candidates import Candidate, find_candidates
-from sapwood.learn.editing.named_tests import NamedTest, as_split
+from sapwood.learn.editing.dividing import divide_rows
+from sapwood.learn.editing.named_tests import NamedTest, as_split, name_test
 from sapwood.learn.editing.recounting import blank_arrays, recount
 from sapwood.learn.pruning.cutting import cut_back
 from sapwood.learn.pruning.methods import fit_pruned
+from sapwood.learn.pruning.pessimistic import count_whole_rows
 from sapwood.learn.recipe import Recipe
 from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import Trainer
@@ -30,13 +35,6 @@ def collapse(tree: Tree, node: int) -> Tree:
     return cut_back(Statistics(tree), np.arange(len(tree.arrays.nodes)) == node)
 
 
-def put_below(tree: Tree, node: int, subtree: Tree) -> Tree:
-    """Replace a node, and all below it, by a tree that counts the same rows."""
-    path, arrays = tree.path_to(node), graft(tree.arrays, {node: subtree.arrays}) if node else subtree.arrays
-    notes = {own: note for own, note in tree.notes.items() if own[: len(path)] != path}
-    return replace(tree, arrays=arrays, notes=notes | {path + own: note for own, note in subtree.notes.items()})
-
-
 class Editor:
     """An editor holds a table, and the rankings of it that have been needed so far.
 
@@ -52,6 +50,10 @@ class Editor:
         if not node:
             return self.rows
         start, stop = Statistics(tree).spans[node]
+        if tree.divides_rows:
+            parts, ends, weights = divide_rows(tree, self.rows)
+            weights *= (start <= tree.preorder[ends]) & (tree.preorder[ends] < stop)
+            return replace(self.rows, weights=np.bincount(parts, weights, len(self.rows.matrix)).astype(np.float64))
         leaves = Ensemble([tree]).leaves(self.rows.matrix, self.n_jobs)[:, 0]
         return replace(self.rows, weights=self.rows.row_weights * ((start <= leaves) & (leaves < stop)))
 
@@ -68,6 +70,41 @@ class Editor:
         trainer, total = Trainer(self.ranked(rows, settings), settings, 1), float(self.rows.row_weights.sum())
         root = Root(total, min(total / self.rows.n_weighted_rows, 1))
         return iter(find_candidates(trainer, root, list(columns), self.n_jobs))
+
+    def best_tests(self, rows: Dataset, columns: Iterable[int]) -> Iterator[Candidate]:
+        """Find candidates for any tree. C4.5 chooses a column's test by the gain among the rows that have a value."""
+        if isinstance(rows.matrix, SparseRows):
+            raise ValueError("A column's best test needs a dense X. Pass X.toarray(), or split at a threshold.")
+        if not (settings := (recipe := self.recipe_with()).settings(self.rows)).min_cases:
+            yield from self.candidates(rows, columns)
+            return
+        plain = replace(settings, min_cases=0.0, confidence=None, selection=BY_GAIN)
+        for column in columns:
+            least = 1 if rows.schema.is_nominal[column] else math.ceil(settings.min_cases)
+            limits = replace(plain, min_rows_leaf=least)
+            undivided = Editor(self.rows, partial(_with_settings, recipe, limits), self.rankings)
+            known = rows.row_weights * ~np.isnan(rows.matrix[:, column])
+            (found,) = undivided.candidates(replace(rows, weights=known) if known.any() else rows, [column])
+            yield found._replace(stump=recount(replace(found.stump, divides_rows=True), rows, self.n_jobs))
+
+    def best_test(self, rows: Dataset, column: int) -> NamedTest | None:
+        """Return a column's best test among a node's rows, if it has one."""
+        ((stump, _),) = self.best_tests(rows, [column])
+        if len(stump.arrays.nodes) == 1:
+            return None
+        test, codes = name_test(stump, 0), rows.schema.columns[column].codes
+        if "groups" in test and not stump.divides_rows:
+            with_blanks = [codes[level] for level in test["groups"][test["missing"]]]
+            if not np.isin(rows.matrix[rows.row_weights > 0, column], with_blanks).any():
+                test["groups"][test["missing"]] = []  # categories that no row has follow the blanks anyway
+        return test
+
+    def put_below(self, tree: Tree, node: int, subtree: Tree) -> Tree:
+        """Replace a node, and all below it, by a tree that counts the same rows."""
+        path, arrays = tree.path_to(node), graft(tree.arrays, {node: subtree.arrays}) if node else subtree.arrays
+        notes = {own: note for own, note in tree.notes.items() if own[: len(path)] != path}
+        tree = replace(tree, arrays=arrays, notes=notes | {path + own: note for own, note in subtree.notes.items()})
+        return count_whole_rows(tree, self.rows.matrix, self.rows.row_weights) if tree.divides_rows else tree
 
     def stump(self, like: Tree, rows: Dataset, test: NamedTest, note: Note | None = None) -> Tree:
         """Return a tree of one test on a node's rows."""
@@ -88,16 +125,16 @@ class Editor:
         The estimator's own count from the root. A size that is asked for is not pruned, unless that is asked for too.
         """
         tree, rows = collapse(tree, node), self.rows_at(tree, node)
-        node_path, is_sized = tree.path_to(node), most_leaves or {"max_depth", "max_leaf_nodes"} & changes.keys()
+        is_sized = (most_leaves and not tree.divides_rows) or {"max_depth", "max_leaf_nodes"} & changes.keys()
         unpruned = {"pruning": None, "early_stopping": False, "ccp_alpha": 0.0} if is_sized else {}
         recipe = self.recipe_with(**unpruned | dict(changes))
-        settings = _below(recipe.settings(self.rows), tree, len(node_path), changes, most_leaves)
+        settings = _below(recipe.settings(self.rows), tree, len(tree.path_to(node)), changes, most_leaves)
         if settings is None or rows.n_weighted_rows < 2:
             return tree
         scale = self.rows.row_weights.sum() / rows.row_weights.sum()  # these limits refer to the whole weight
         names = "min_impurity_decrease", "min_weight_share_leaf", "ccp_alpha"
         settings = replace(settings, **{name: getattr(settings, name) * scale for name in names})
-        return put_below(tree, node, self.fit(recipe, self.ranked(rows, settings), settings))
+        return self.put_below(tree, node, self.fit(recipe, self.ranked(rows, settings), settings))
 
     def fit(self, recipe: Recipe, rows: Dataset, settings: Settings) -> Tree:
         """Grow and prune a tree that counts all these rows, however few they are."""
@@ -113,13 +150,18 @@ class Editor:
         return recount(tree, rows, self.n_jobs) if asked.needs_validation else tree
 
 
+def _with_settings(recipe: Recipe, settings: Settings) -> Recipe:
+    return recipe._replace(settings=lambda _: settings)
+
+
 def _below(
     settings: Settings, tree: Tree, depth: int, changes: Mapping[str, Any], most_leaves: int | None
 ) -> Settings | None:
     """Return the settings of a subtree in the place of a leaf, or None if the limits leave no room for one."""
     deepest, n_leaves = settings.max_depth, most_leaves or settings.max_leaves
     if most_leaves:
-        deepest, n_leaves = deepest and max(deepest - depth, 1), None if settings.chaid else most_leaves
+        is_best_first = not (settings.chaid or settings.min_cases)  # CHAID and C4.5 cannot grow so
+        deepest, n_leaves = deepest and max(deepest - depth, 1), most_leaves if is_best_first else None
     elif deepest and "max_depth" not in changes:
         is_sized = "max_leaf_nodes" in changes
         deepest = None if is_sized else deepest - depth

@@ -40,7 +40,22 @@ def with_branch_for_missing(test: NamedTest) -> NamedTest:
     return test | added | {"missing": count_branches(test), "saw_missing": True}
 
 
-def _index_of(name: str, schema: Schema) -> int:
+def with_missing(test: NamedTest, missing: int | str | None) -> NamedTest:
+    """Return a test whose blanks take this branch if it has one, or with "own" a branch to themselves."""
+    if missing is None or (not isinstance(missing, str) and missing >= count_branches(test)):
+        return test
+    key, old = "groups" if "groups" in test else "limits", test.get("missing")
+    is_apart = old is not None and (not test[key][old] if key == "groups" else [0, *test[key]][old:] == [math.inf])
+    if isinstance(missing, str):
+        return test if is_apart and test["saw_missing"] else with_branch_for_missing(test)
+    if is_apart and missing != old:  # their old branch would be empty
+        left = [each for each in test[key] if each not in ([], math.inf)]
+        test, missing = test | {key: left}, missing - (missing > test["missing"])
+    return test | {"missing": missing, "saw_missing": True}
+
+
+def index_of(name: str, schema: Schema) -> int:
+    """Return the position of a column that an edit names."""
     if name not in schema.names:
         raise ValueError(f"edits test the column {name!r}, which X lacks. Add it, or start afresh with edits=None.")
     return schema.names.index(name)
@@ -48,7 +63,7 @@ def _index_of(name: str, schema: Schema) -> int:
 
 def as_split(test: NamedTest, schema: Schema) -> Split:
     """Return a named test in the terms of a table."""
-    column = schema.columns[index := _index_of(test["column"], schema)]
+    column = schema.columns[index := index_of(test["column"], schema)]
     if ("groups" in test) != column.is_categorical and column.holds is not Holds.NOTHING:
         raise ValueError(
             f"edits take the column {column.name!r} for {'categories' if 'groups' in test else 'numbers'}. "
@@ -62,5 +77,5 @@ def as_split(test: NamedTest, schema: Schema) -> Split:
         if column.kind is Kind.ORDINAL and taken == sorted(taken) and {*range(n_branches - 1)} <= {*taken}:
             ends = (bisect_left(taken, branch) for branch in range(1, n_branches))
             limits, branches = [end - 0.5 if end < len(taken) else math.inf for end in ends], {}
-    terms = tuple((_index_of(name, schema), weight) for name, weight in test.get("terms", ()))
+    terms = tuple((index_of(name, schema), weight) for name, weight in test.get("terms", ()))
     return Split(index, n_branches, missing, test["saw_missing"], list(limits), [0] * len(limits), branches, terms)

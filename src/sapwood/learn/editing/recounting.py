@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
+from sapwood.data.matrix import Matrix, values_at
 from sapwood.data.schema import Holds
 from sapwood.engine import ABSOLUTE_ERROR, BY_OWN_VALUES, TreeArrays, nearest_above, sum_subtrees
 from sapwood.learn.dataset import Dataset
+from sapwood.learn.editing.dividing import divide_rows
 from sapwood.learn.pruning.cutting import refill_leaves
+from sapwood.learn.pruning.pessimistic import count_whole_rows
 from sapwood.model.codec import Cells, Split, TreeWriter, read_cuts, write_cuts, write_leaves
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.grafting import keep_top
@@ -45,11 +48,18 @@ def count_reaching(tree: Tree, leaves: Indices) -> Numbers:
     return sum_subtrees(parents, np.bincount(leaves, minlength=len(parents)).astype(np.float64))
 
 
+def send_down(tree: Tree, rows: Dataset, n_jobs: int | None) -> tuple[Indices, Indices, Numbers]:
+    """Return the rows that have weight, their leaves and their weights. A divided row comes once for each part."""
+    if tree.divides_rows:
+        return divide_rows(tree, rows)
+    kept = np.flatnonzero(rows.row_weights)
+    return kept, Ensemble([tree]).leaves_of(rows.matrix, kept, n_jobs), rows.row_weights[kept]
+
+
 def recount(tree: Tree, rows: Dataset, n_jobs: int | None = 1) -> Tree:
     """Return the tree as if these rows had grown it. A node that none reaches is a leaf with its parent's answer."""
     tree = replace(tree, schema=rows.schema, class_factors=rows.class_factors, prior=rows.prior, draws=None)
-    kept = np.flatnonzero(rows.row_weights)
-    leaves = Ensemble([tree]).leaves_of(rows.matrix, kept, n_jobs)
+    kept, leaves, weights = send_down(tree, rows, n_jobs)
     is_empty, parents = count_reaching(tree, leaves) == 0, tree.arrays.parents()
     if (stays := ~is_empty[parents]).all():
         arrays = tree.arrays
@@ -60,8 +70,9 @@ def recount(tree: Tree, rows: Dataset, n_jobs: int | None = 1) -> Tree:
     # Values that a constraint had moved go with the old rows.
     tree = replace(tree, arrays=TreeArrays(*arrays[:8]))
     tree = replace(tree, arrays=_with_margins(tree, rows.matrix, kept, leaves))
-    targets, weights = rows.targets[kept], rows.row_weights[kept]
-    tree = replace(tree, arrays=_with_leaves(tree, leaves, targets, weights))
+    tree = replace(tree, arrays=_with_leaves(tree, leaves, targets := rows.targets[kept], weights))
+    if tree.divides_rows:
+        return count_whole_rows(tree, rows.matrix, rows.row_weights)
     return _with_own_values(tree, leaves, targets, weights) if tree.criterion in BY_OWN_VALUES else tree
 
 
@@ -71,7 +82,7 @@ def count_leaves(tree: Tree, rows: Dataset) -> Tree:
     return replace(tree, arrays=_with_leaves(tree, leaves, rows.targets[kept], rows.row_weights[kept]))
 
 
-def _with_margins(tree: Tree, matrix: NDArray[Any], rows: Indices, nodes: Indices) -> TreeArrays:
+def _with_margins(tree: Tree, matrix: Matrix, rows: Indices, nodes: Indices) -> TreeArrays:
     """Measure how near the rows come to each cut, as they climb from their leaves, and note where they lack values."""
     arrays, (owners, cuts), parents = tree.arrays, read_cuts(tree.arrays), tree.arrays.parents()
     branches = np.arange(len(parents)) - arrays.first_children(parents)
@@ -82,8 +93,8 @@ def _with_margins(tree: Tree, matrix: NDArray[Any], rows: Indices, nodes: Indice
     limits, columns = np.append(cuts, np.nan), arrays.columns()[parents]
     margins, is_met, lacks = np.full(len(limits), np.inf), np.zeros(len(limits), bool), np.zeros(len(parents), bool)
     while len(nodes := nodes[below := nodes > 0]):
-        values = matrix[rows := rows[below], columns[nodes]].astype(np.float64)
-        lacks[parents[nodes[values != values]]] = True
+        values = values_at(matrix, rows := rows[below], columns[nodes])
+        lacks[parents[nodes[values != values]]] = not tree.divides_rows  # or they have no one branch
         for own in lows[nodes], highs[nodes]:
             with np.errstate(over="ignore", invalid="ignore"):
                 gaps = abs(limits[own] - values)
@@ -94,7 +105,8 @@ def _with_margins(tree: Tree, matrix: NDArray[Any], rows: Indices, nodes: Indice
     for index in np.flatnonzero(is_met[:-1] | is_by_hand).tolist():
         is_plain = tree.schema.columns[arrays.columns()[owners[index]]].holds is Holds.NUMBERS
         margins[index] = min(margins[index], _room_to_print(float(cuts[index]), is_plain, bool(is_met[index])))
-    return write_cuts(arrays, cuts, np.where(np.isfinite(cuts), margins[:-1], 0), np.flatnonzero(lacks))
+    # A branch prints by the lesser margin of its two cuts, so the infinite one before the blanks must not count.
+    return write_cuts(arrays, cuts, np.where(np.isfinite(cuts), margins[:-1], np.inf), np.flatnonzero(lacks))
 
 
 def _room_to_print(cut: float, is_plain: bool, is_met: bool) -> float:

@@ -3,8 +3,9 @@
 An edit is a dict whose key `edit` names a method of the estimators, with that method's arguments. In place of a node's
 number it has a `path`: for each ancestor its named test, the `branch` taken, and the `leaves` below each branch.
 
-On other rows the automatic part of a tree grows otherwise. Where an ancestor then has another column or other
-groups, its own test is put back, and its branches grow to the sizes that they had.
+On other rows the automatic part of a tree grows otherwise, and a column's best test is found anew. An edit then goes to
+the branches that are most like its own. Where an ancestor has another column, its own test is put back, and its
+branches grow to the sizes that they had.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,8 +17,8 @@ import numpy as np
 
 from sapwood.data.matrix import SparseRows
 from sapwood.learn.dataset import Dataset
-from sapwood.learn.editing.editor import Editor, collapse, put_below
-from sapwood.learn.editing.named_tests import NamedTest, count_branches, name_test
+from sapwood.learn.editing.editor import Editor, collapse
+from sapwood.learn.editing.named_tests import NamedTest, count_branches, index_of, name_test, with_missing
 from sapwood.learn.editing.recounting import blank_arrays, recount
 from sapwood.learn.editing.rounding import round_cuts
 from sapwood.learn.pruning.sequence import prune_at
@@ -29,6 +30,14 @@ from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Note, Path, Tree
 
 type Edit = dict[str, Any]
+_KEYS = {
+    "split": {"path", "test"},
+    "collapse": {"path"},
+    "grow": {"path", "limits"},
+    "round_thresholds": {"digits"},
+    "to_binary": set(),
+    "prune": {"method", "before"},
+}
 
 
 def name_path(tree: Tree, node: int) -> list[NamedTest]:
@@ -56,11 +65,11 @@ def apply(editor: Editor, tree: Tree, node: int, edit: Edit) -> Tree:
     if not rows.n_weighted_rows:
         return tree
     stump = editor.stump(tree, rows, edit["test"], Note(is_by_hand=True))
-    if np.count_nonzero(stump.arrays.leaf_rows) < 2:
+    if np.count_nonzero(stump.arrays.leaf_weights) < 2:
         return collapse(tree, node)
     if edit.get("keep_below") and _count_children(tree, node) == count_branches(edit["test"]):
         stump = editor.with_old_branches(tree, node, rows, stump)
-    return put_below(tree, node, stump)
+    return editor.put_below(tree, node, stump)
 
 
 def _count_children(tree: Tree, node: int) -> int:
@@ -74,37 +83,59 @@ def _node_at(tree: Tree, path: Path) -> int:
     return node
 
 
-def _is_like(editor: Editor, tree: Tree, node: int, step: NamedTest) -> bool:
-    """Tell whether a node's branches mean what they did: its thresholds may have moved, but not its categories."""
-    if _count_children(tree, node) != count_branches(step):
-        return False
-    own = name_test(tree, node)
-    if (own["column"], "terms" in own) != (step["column"], "terms" in step):
-        return False
-    if "groups" not in step or not tree.schema.is_nominal[index := tree.schema.names.index(step["column"])]:
-        return True
-    rows, levels = editor.rows_at(tree, node), tree.schema.columns[index].levels
-    codes = np.unique(rows.matrix[rows.row_weights > 0, index])
-    present = {levels[int(code)] for code in codes[codes == codes]} & {
-        level for each in step["groups"] for level in each
-    }
-    return all(present & {*one} == present & {*two} for one, two in zip(own["groups"], step["groups"], strict=True))
+def _like_branches(editor: Editor, tree: Tree, node: int, step: NamedTest) -> list[int] | None:
+    """Return the branches of a node that stand for a step's, or None if it has another test altogether."""
+    if not (n_branches := _count_children(tree, node)):
+        return None
+    own, is_as_wide = name_test(tree, node), n_branches == count_branches(step)
+    is_by_hand = tree.notes_by_node.get(node, Note()).is_by_hand
+    if (own["column"], "terms" in own) != (step["column"], "terms" in step) or not (is_as_wide or is_by_hand):
+        return None
+    if own.items() <= step.items() or (is_as_wide and not tree.schema.is_nominal[index_of(own["column"], tree.schema)]):
+        return [step["branch"]]
+    children = (editor.rows_at(tree, int(tree.arrays.first_children(node)) + branch) for branch in range(n_branches))
+    return [
+        branch
+        for branch, rows in enumerate(children)
+        if rows.n_weighted_rows and editor.stump(tree, rows, step).arrays.leaf_weights.argmax() == step["branch"]
+    ]
 
 
-def _follow(editor: Editor, tree: Tree, steps: list[NamedTest]) -> tuple[Tree, int | None]:
-    """Return the tree with the tests of a path in it, and the node at its end; or None if no row gets there."""
-    path: Path = ()
+def _follow(editor: Editor, tree: Tree, steps: list[NamedTest]) -> tuple[Tree, list[Path]]:
+    """Return the tree with the tests of a path in it, and the ways to the nodes that stand for its end."""
+    paths: list[Path] = [()]
     for step in steps:
-        if not _is_like(editor, tree, node := _node_at(tree, path), step):
-            if tree.divides_rows or not (rows := editor.rows_at(tree, node)).n_weighted_rows:
-                return tree, None
-            if np.count_nonzero((stump := editor.stump(tree, rows, step)).arrays.leaf_rows) < 2:
-                return tree, None
-            tree = put_below(tree, node, stump)
-            for branch, n_leaves in enumerate(step["leaves"]):
-                tree = editor.grow(tree, _node_at(tree, (*path, branch)), {}, n_leaves)
-        path += (step["branch"],)
-    return tree, _node_at(tree, path)
+        above, paths = paths, []
+        for path in above:
+            if (branches := _like_branches(editor, tree, node := _node_at(tree, path), step)) is None:
+                if not (rows := editor.rows_at(tree, node)).n_weighted_rows:
+                    continue
+                if np.count_nonzero((stump := editor.stump(tree, rows, step)).arrays.leaf_weights) < 2:
+                    continue
+                tree, branches = editor.put_below(tree, node, stump), [step["branch"]]
+                for branch, n_leaves in enumerate(step["leaves"]):
+                    tree = editor.grow(tree, _node_at(tree, (*path, branch)), {}, n_leaves)
+            paths += [(*path, branch) for branch in branches]
+    return tree, paths
+
+
+def _apply_anew(editor: Editor, tree: Tree, node: int, edit: Edit) -> Tree:
+    """Search again for a test that was a column's best, since the old one has seen the answers of held-out rows."""
+    if "best" in edit and (rows := editor.rows_at(tree, node)).n_weighted_rows:
+        test = editor.best_test(rows, index_of(edit["test"]["column"], rows.schema))
+        if not test or count_branches(test := with_missing(test, edit["best"]["missing"])) < 2:
+            return collapse(tree, node)
+        edit = edit | {"test": test}
+    return apply(editor, tree, node, edit)
+
+
+def _check(edits: Sequence[Any], settings: Settings) -> None:
+    for edit in edits:
+        keys = _KEYS.get(str(edit.get("edit"))) if isinstance(edit, dict) else None
+        if keys is None or not keys <= edit.keys():
+            raise ValueError(f"edits has {edit!r:.80}, which is no edit. Take them from an edited tree, or pass None.")
+        if settings.monotonic and edit["edit"] in ("split", "grow", "round_thresholds"):
+            raise ValueError("These edits could break monotonic_cst. Set one of the two to None.")
 
 
 def replay(editor: Editor, edits: Sequence[Edit]) -> Tree:
@@ -114,8 +145,8 @@ def replay(editor: Editor, edits: Sequence[Edit]) -> Tree:
     of its folds.
     """
     recipe, rows = editor.recipe_with(), editor.rows
+    _check(edits, settings := recipe.settings(rows))
     start = max((index + 1 for index, edit in enumerate(edits) if edit["edit"] == "prune"), default=0)
-    settings = recipe.settings(rows)
     if start:
         earlier = replaying(editor, edits[:start])
         if edits[start - 1]["method"] == "ccp_alpha":
@@ -127,8 +158,9 @@ def replay(editor: Editor, edits: Sequence[Edit]) -> Tree:
     else:
         tree = editor.fit(recipe, editor.ranked(rows, settings), settings)
     for edit in edits[start:]:
-        tree, node = _follow(editor, tree, edit.get("path", []))
-        tree = tree if node is None else apply(editor, tree, node, edit)
+        tree, paths = _follow(editor, tree, edit.get("path", []))
+        for path in paths:
+            tree = _apply_anew(editor, tree, _node_at(tree, path), edit)
     return tree
 
 

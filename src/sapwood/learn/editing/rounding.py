@@ -8,9 +8,8 @@ import numpy as np
 from sapwood.data.schema import Holds, Kind
 from sapwood.engine import nearest_above
 from sapwood.learn.dataset import Dataset
-from sapwood.learn.editing.recounting import count_reaching, recount
+from sapwood.learn.editing.recounting import count_reaching, recount, send_down
 from sapwood.model.codec import read_cuts, write_cuts
-from sapwood.model.ensemble import Ensemble
 from sapwood.model.tree import Tree
 
 
@@ -22,12 +21,12 @@ def _rounded(value: float, digits: int) -> float:
 
 def round_cuts(tree: Tree, rows: Dataset, digits: int, n_jobs: int | None) -> Tree:
     """Round each cut on plain numbers. One gets more digits where fewer would leave a branch without its rows."""
-    (owners, exact), parents, kept = read_cuts(tree.arrays), tree.arrays.parents(), np.flatnonzero(rows.row_weights)
+    (owners, exact), parents = read_cuts(tree.arrays), tree.arrays.parents()
     is_plain = np.array([each.kind is Kind.CONTINUOUS and each.holds is Holds.NUMBERS for each in tree.schema.columns])
     is_next = is_plain[tree.arrays.columns()[owners]] & np.isfinite(exact)
 
     def has_rows(trial: Tree) -> np.ndarray:
-        return count_reaching(trial, Ensemble([trial]).leaves_of(rows.matrix, kept, n_jobs)) > 0
+        return count_reaching(trial, send_down(trial, rows, n_jobs)[1]) > 0
 
     had_rows, cuts, precisions = has_rows(tree), exact.copy(), np.full(len(exact), digits)
     while True:

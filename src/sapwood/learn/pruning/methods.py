@@ -21,6 +21,7 @@ from sapwood.learn.pruning.selection import Pruned, cross_validate, describe_pru
 from sapwood.learn.pruning.significance import prune_insignificant
 from sapwood.learn.recipe import Pruning, Recipe
 from sapwood.learn.settings import Settings
+from sapwood.model.codec import read_split
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics, rarer_class
 from sapwood.model.tree import Tree
@@ -126,6 +127,15 @@ def grouped(training: Dataset, groups: Any) -> Dataset:
     return replace(training, groups=None if groups is None else encode_groups(groups, len(training.matrix)))
 
 
+def _has_tests_of_c45(tree: Tree) -> bool:
+    """Subtree raising knows only thresholds and a branch for each category, and would leave any notes behind."""
+    arrays, widths = tree.arrays, tree.schema.n_levels.tolist()
+    others = np.flatnonzero(~(arrays.is_leaf() | arrays.has_threshold()))
+    splits = (read_split(arrays, node, 0) for node in others.tolist())
+    is_plain = all(split.branches == {code: code for code in range(widths[split.column])} for split in splits)
+    return is_plain and bool(arrays.has_branch_by_category()[others].all()) and not tree.notes
+
+
 def prune_fitted(recipe: Recipe, grown_by: Recipe, tree: Tree, data: Data, groups: Any) -> Pruned:
     """Prune by `recipe` a tree that `grown_by` fitted."""
     asked, before, factors = recipe.pruning, grown_by.pruning, tree.class_factors
@@ -135,6 +145,7 @@ def prune_fitted(recipe: Recipe, grown_by: Recipe, tree: Tree, data: Data, group
         raise ValueError(f'prune("{method}") needs X and y: {rows}.')
     loss = scored_loss(asked, tree)
     raises = tree.divides_rows and has_data and asked.costs is None and asked.decision_threshold is None
+    raises = raises and _has_tests_of_c45(tree)
     if method == "chi2" and has_data:
         training = grouped(training_rows(tree, factors, data, check=False), groups)
         pruned = prune_by_counts(asked, tree, _effect(asked, training))

@@ -89,7 +89,7 @@ def _check_other_tests(block: Block, frame: Frame, indices: Indices, splits: NDA
     on_levels = (kinds == layout.CATEGORY_MASK) | (kinds == layout.CATEGORY_LIST) | (kinds == layout.CATEGORIES)
     sums = kinds == layout.WEIGHTED_SUM
     require(np.where(on_levels, n_levels > 0, kinds >= layout.INTERVALS).all(), "a test does not suit its column")
-    require(not frame.divides_rows or (kinds == layout.CATEGORIES).all(), "a test does not suit C4.5")
+    require(not (frame.divides_rows and sums.any()), "a test does not suit C4.5")
     _whole(splits["threshold"][kinds == layout.CATEGORY_MASK], 0, 2.0**layout.MASK_CODES, "a set of categories")
     widths = np.full(len(splits), 2)
     if (lists := kinds == layout.CATEGORY_LIST).any():
@@ -143,7 +143,7 @@ def _check_tables(block: Block, frame: Frame, indices: Indices, splits: NDArray[
     keys, notes, of_keys = tables[at], tables[at + counts.repeat(counts)], kinds.repeat(counts)
     require(_ascend(keys, counts), "a table is out of order")
     suits = np.where(kinds == layout.INTERVALS, widths == counts + 1, (counts > 0) | (widths == n_levels))
-    require(suits.all() and not (frame.divides_rows and counts.any()), "a table does not suit its branches")
+    require(suits.all(), "a table does not suit its branches")
     _whole(notes[of_keys == layout.INTERVALS], 0, _EXPONENTS, "a margin")
     coded = of_keys == layout.CATEGORIES
     _whole(keys[coded], 0, n_levels.repeat(counts)[coded], "a category")
