@@ -340,8 +340,8 @@ def test_c45_divides_blanks_among_edited_branches(tmp_path):
     for column in "x", "town":
         alone = C45Classifier(max_depth=1, pruning=None).fit(X[[column]], TWO)
         assert_allclose(whole.split(0, X, TWO, column).predict_proba(X), alone.predict_proba(X))
-    other, targets, _ = make_rows(1)  # whose tree has another top, so the path's tests are put back
-    deep = whole.collapse(max(whole.tree_.root.walk(), key=lambda node: node.depth))
+    other, targets, _ = make_rows(1)  # whose tree has another top, so the path's columns are put back
+    deep = whole.split(whole.tree_.root.children[0], X, TWO, "size")
     assert clone(deep).fit(other, targets["two"][::-1]).tree_.feature[0] == whole.tree_.feature[0]
     with pytest.raises(ValueError, match="divides blanks"):
         model.split(0, X, TWO, "x", 0, missing=0)
@@ -413,6 +413,22 @@ def test_coin_flips_score_as_chance():
         assert model.score(rows, y) > 0.65
         assert cross_val_score(model, rows, y).mean() < 0.56
         assert clone(model).fit(rows[:400], y[:400]).get_n_leaves() > 8
+
+
+@pytest.mark.parametrize("edit", ["collapse", "grow", "split"])
+def test_edits_below_automatic_tests_do_not_bring_those_into_the_folds(edit):
+    scores = []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        rows, y = random.normal(size=(200, 10)), random.random(200) < 0.5
+        tree = DecisionTreeClassifier(max_depth=5, min_samples_leaf=8).fit(rows, y)
+        for number in tree.rules()["leaf"][::-2].tolist():  # the last first, so that the others keep their numbers
+            if edit == "collapse":
+                tree = tree.collapse(number)
+            elif tree.tree_.n_node_samples[number] >= 16:
+                tree = tree.split(number, rows, y, 0) if edit == "split" else tree.grow(number, rows, y, max_depth=1)
+        scores.append(cross_val_score(tree, rows, y).mean())
+    assert np.mean(scores) < 0.55
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,14 @@ def fit(name):
             )
         case "quantiles":
             return sapwood.RandomForestRegressor(quantiles=True, tune="oob", **forest).fit(few, number)
+        case "chaid":
+            return sapwood.CHAIDRegressor(min_samples_split=40, min_samples_leaf=10).fit(few, number)
+        case "edited":
+            tree = sapwood.DecisionTreeClassifier(costs={("a", "b"): 3}).split(0, few, label, "depth", [-10, 20])
+            return tree.grow(2, few, label, max_depth=2)
+        case "prior":
+            deciding = {"class_prior": {"yes": 0.1, "no": 0.9}, "decision_threshold": 0.2}
+            return sapwood.RandomForestClassifier(max_depth=3, **deciding, **forest).fit(few, both["big"])
         case "extra":
             return sapwood.ExtraTreesRegressor(max_depth=4, **forest).fit(few, np.column_stack([number, -number]))
 
@@ -86,6 +94,9 @@ NAMES = [
     "groups",
     "quantiles",
     "extra",
+    "chaid",
+    "edited",
+    "prior",
 ]
 
 

@@ -14,6 +14,8 @@ from sapwood.runtime.threads import count_threads, map_in_order
 
 _ROWS_FOR_THREADS = 2**16
 
+_GLANCE = 256  # objects, which as a rule show whether a column holds text
+
 
 def read_column(column: Any, label: str) -> Cells:
     """Read a 1-D array, a sequence or a series."""
@@ -31,8 +33,8 @@ def read_column(column: Any, label: str) -> Cells:
         if isinstance(column.dtype, pandas.StringDtype):
             index, values = getattr(column, "array", column).factorize()
             return from_distinct(values.tolist(), index, label)
-        if column.dtype == object and pandas.api.types.infer_dtype(column) == "string":
-            return from_distinct(*_factorize_objects(np.ascontiguousarray(column), pandas), label)
+        if column.dtype == object and (found := _factorize_text(np.ascontiguousarray(column), pandas)):
+            return from_distinct(*found, label)
         if isinstance(column.dtype, np.dtype | pandas.SparseDtype):
             return from_array(np.asarray(column), label)
         column = arrow.array(column) if isinstance(column.dtype, pandas.ArrowDtype) else pandas.Series(column)
@@ -42,15 +44,19 @@ def read_column(column: Any, label: str) -> Cells:
     return _from_series(series, label) if isinstance(series, nw.Series) else from_array(np.asarray(column), label)
 
 
-def _factorize_objects(objects: Array, pandas: Any) -> tuple[list[Any], Array]:
-    """Return the distinct objects, and each row's position among them or -1.
+def _factorize_text(objects: Array, pandas: Any) -> tuple[list[Any], Array] | None:
+    """Return the distinct texts, and each row's position among them or -1; or None if there are other objects.
 
     Rows with the same text are mostly the very same object, and addresses are quicker to hash than text.
     """
-    same, addresses = pandas.factorize(np.frombuffer(objects, np.intp))
+    if pandas.api.types.infer_dtype(objects[:_GLANCE]) not in ("string", "empty", "mixed"):
+        return None
+    same, addresses = pandas.factorize(np.frombuffer(objects, np.intp), size_hint=_GLANCE)
     rows = np.empty(len(addresses), np.intp)
     rows[same] = np.arange(len(objects))
-    index, values = pandas.factorize(objects[rows])
+    if pandas.api.types.infer_dtype(distinct := objects[rows]) != "string":
+        return None
+    index, values = pandas.factorize(distinct)
     return values.tolist(), index[same]
 
 
@@ -91,6 +97,9 @@ def _factorize(series: nw.Series[Any]) -> tuple[list[Any], Any, bool]:
         index, values = native.array.factorize()
         return values.tolist(), index, False
     return native.dtype.categories.tolist(), native.array.codes, bool(native.dtype.ordered)
+
+
+_GLANCE = 256  # objects, which as a rule show whether a column holds text
 
 
 def read_columns(columns: Iterable[tuple[Any, str]], n_rows: int, n_jobs: int | None) -> closing[Generator[Cells]]:

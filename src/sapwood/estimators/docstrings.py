@@ -76,7 +76,7 @@ se_rule : float, default=1.0
 significance : float, default=0.05
     The highest p of a split that "chi2" keeps.
 adjust_p : bool, default=True
-    Correct that p for the cuts, columns and nodes that were tested.
+    Correct that p for the cuts, columns and nodes that were tested, and for the weights. CHAID's tests take the last.
 validation_fraction : float, default=0.25
     The share of rows that is split off when a validation set is needed and `fit` is given none.""",
     "early_stopping": """\

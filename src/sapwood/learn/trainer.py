@@ -38,6 +38,7 @@ from sapwood.runtime.progress import Progress
 from sapwood.runtime.threads import count_threads, map_in_order
 
 _BRIEF_TREE = 2**12  # rows × columns × outputs: even the deepest such tree ends before Ctrl-C is felt to lag
+_BRIEF_CHAID = 2**20  # values × levels, each of which is one pass
 _WORK_A_TASK = 2**18  # as `Trainer.work` has it: smaller trees go to a thread several at a time
 _TREES_WEIGHED = 4  # at a time, to foresee the size of a forest
 _SAFE_SHARE = 0.75  # of the free memory, for advice that still holds on the next try
@@ -126,6 +127,8 @@ class Trainer:
 
     def _is_brief(self, n_trees: int) -> bool:
         size = self.training.matrix.size * self.training.task.count
+        if self.settings.chaid and n_trees == 1 and self.settings.max_depth:
+            return size * self.settings.max_depth <= _BRIEF_CHAID
         return size <= (_BRIEF_TREE if n_trees == 1 else _BRIEF_TREE // 2)  # threads would mostly wait for each other
 
     def map[Input, Output](

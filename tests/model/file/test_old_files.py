@@ -39,3 +39,11 @@ def test_an_old_forest_knows_which_rows_it_drew(folder):
         reached = np.bincount(tree.apply(X.iloc[np.unique(rows)]), minlength=len(is_leaf))
         assert_array_equal(reached[is_leaf], tree.tree_.n_node_samples[is_leaf])
     assert np.isfinite(forest.oob_importances(X, label)["importance"]).all()
+
+
+def test_an_old_file_keeps_its_decision_and_its_notes():
+    folder, X = Path(__file__).parent / "format-2", table()[0]
+    forest = sapwood.load(folder / "prior.sapwood")
+    assert_array_equal(forest.predict(X) == forest.classes_[0], forest.predict_proba(X)[:, 0] >= 0.2)
+    assert "split by hand" in sapwood.outline(sapwood.load(folder / "edited.sapwood"))
+    assert "adjusted p" in sapwood.outline(sapwood.load(folder / "chaid.sapwood"))

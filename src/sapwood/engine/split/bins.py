@@ -50,16 +50,17 @@ def bin_table(
 
     def bin_column(index: int) -> None:
         """Write one column's edges and codes."""
-        values, kind = matrix[:, index].astype(np.float64), schema.columns[index].kind
-        if kind is Kind.NOMINAL:
-            binned[:, index] = values
+        if (kind := schema.columns[index].kind) is Kind.NOMINAL:
+            binned[:, index] = matrix[:, index]
             return
+        values = np.ascontiguousarray(matrix[:, index], np.float64)
         pairs = _find_edges(values, weights, MOST_BINS if kind is Kind.ORDINAL else most)
         by_column[index] = edges = [midway(*pair) for pair in pairs.tolist()]
         codes = np.zeros(len(values), np.uint8)
         for edge, _ in edges:
             codes += (values > edge).view(np.uint8)
-        binned[:, index] = np.where(values == values, codes, np.float32(np.nan))
+        binned[:, index] = codes
+        binned[:, index][values != values] = np.nan
 
     (run_all := runner(matrix, n_jobs))(bin_column, range(matrix.shape[1]))
     struct = rank_dense(matrix_struct(binned), np.ones(matrix.shape[1], bool), run_all)

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine.compiler.kernels import inline, kernel, routine
-from sapwood.engine.compiler.simd import int32_at
+from sapwood.engine.compiler.simd import Vector, full, int32_at, lane, lane_numbers, load, store, vector_of, where
 from sapwood.engine.compiler.structs import Floats, Ints, Longs, Struct, own_field, tail, zeroed
 from sapwood.engine.inputs.sorting import INDEX, sort_by_keys, sortable
 from sapwood.engine.node.criteria import SQUARED_ERROR, TIE
-from sapwood.engine.node.state import Problem, Workspace, entries_of, pending_of, values_of
+from sapwood.engine.node.state import LANES, Problem, Workspace, entries_of, pending_of, values_of
 from sapwood.engine.split.bins import BinnedRanks
 from sapwood.engine.split.merging import (
     MERGE,
@@ -38,6 +38,8 @@ from sapwood.engine.tree.nodes import (
     SAW_MISSING,
 )
 
+_NARROW = 4  # the first cells of a code, which take one addition
+
 
 class ChaidRules(Struct):
     """This struct holds the settings and the bins, which all threads share."""
@@ -56,7 +58,8 @@ class ChaidScratch(Struct):
 
     merging: Merging
     starts: Longs  # by column: where its codes start among all
-    cells: Floats  # all codes × (rows, then a group's sums); 0 between uses
+    step: int
+    cells: Floats  # all codes × `step`: rows, then a group's sums; 0 between uses
     codes: Ints  # the column's that are present
     n_codes: int
     groups: Ints  # by present code: its first group
@@ -90,10 +93,13 @@ def make_chaid(problem: Problem) -> ChaidScratch:
     most = min(int(counts.max()), MOST_GROUPS)
     merging = make_merging(N_MOMENTS if is_regression else problem.n_slots, is_regression, most)
     merging.log_ps, merging.merges = np.empty(most * most), np.empty(most, MERGE)
+    if counts.sum() * (step := max(merging.width + 1, _NARROW)) >= 2**31:
+        raise MemoryError("CHAID cannot count so many categories for so many classes. Pool the rare ones of either.")
     return ChaidScratch(
         merging=merging,
         starts=counts.cumsum() - counts,
-        cells=zeroed(int(counts.sum()) * (merging.width + 1), np.float64),
+        step=step,
+        cells=zeroed(int(counts.sum()) * step, np.float64),
         codes=np.empty(counts.max(), np.int32),
         groups=np.empty(counts.max(), np.int32),
         branches=np.empty(most, np.int32),
@@ -103,44 +109,50 @@ def make_chaid(problem: Problem) -> ChaidScratch:
 
 
 @inline
-def _sum_by_code(workspace: Workspace) -> None:
-    """Add the node's entries to the cells of all the columns that it may test."""
-    ranks, chaid, entries, values = (
-        workspace.problem.ranks,
-        chaid_of(workspace),
-        entries_of(workspace),
-        values_of(workspace),
-    )
-    factors, step, is_regression = (
-        rules_of(workspace.problem).counts_a_weight,
-        chaid.merging.width + 1,
-        chaid.merging.is_regression,
-    )
-    cells, starts, columns, order = chaid.cells, chaid.starts, ranks.columns, workspace.draw.order
+def _add_entries(workspace: Workspace, offsets: Vector, masks: Vector, firsts: Vector, n_lanes: int) -> None:
+    """Add the node's entries to the cells of a few columns, whose codes start at `firsts` among all."""
+    ranks, chaid, entries = workspace.problem.ranks, chaid_of(workspace), entries_of(workspace)
+    factors, values, scale = rules_of(workspace.problem).counts_a_weight, values_of(workspace), workspace.weight_scale
+    cells, step, is_regression, places = chaid.cells, chaid.step, chaid.merging.is_regression, lane_numbers(_NARROW)
     for i in range(workspace.node.count):
-        entry, packed = entries[i], tail(ranks.packed, entries[i].row * ranks.row_bytes)
-        count, slot = entry.weight * workspace.weight_scale * factors[entry.slot], entry.slot
-        deviation = values[i].amount / entry.weight
-        for turn in range(workspace.draw.n_columns):
-            column = columns[order[turn]]
-            at = (starts[order[turn]] + (int32_at(packed, column.offset) & column.mask)) * step
-            cells[at] += 1
-            cells[at + 1 + slot] += count
-            if is_regression:
-                cells[at + 2] += count * deviation
-                cells[at + 3] += count * deviation * deviation
+        slot, weight = entries[i].slot, entries[i].weight
+        at = ((int32_at(tail(ranks.packed, entries[i].row * ranks.row_bytes), offsets) & masks) + firsts) * step
+        count = weight * scale * factors[slot]
+        added = where(places == slot + 1, count, where(places == 0, 1.0, full(0.0, _NARROW)))
+        if is_regression:
+            deviation = values[i].amount / weight
+            added = vector_of((1.0, count, count * deviation, count * deviation * deviation))
+        for index in range(LANES):
+            if index < n_lanes:
+                store(cells, lane(at, index), load(cells, lane(at, index), _NARROW) + added)
+        for index in range(n_lanes if slot + 1 >= _NARROW else 0):
+            cells[lane(at, index) + slot + 1] += count
+
+
+@inline
+def _sum_by_code(workspace: Workspace) -> None:
+    """Add the node's entries to the cells of all the columns that it may test, a group of them at a time."""
+    group, n_columns = workspace.group, workspace.draw.n_columns
+    for first in range(0, n_columns, LANES):
+        for index in range(LANES):
+            own = workspace.draw.order[min(first + index, n_columns - 1)]
+            column = workspace.problem.ranks.columns[own]
+            group.offsets[index], group.masks[index] = column.offset, column.mask
+            group.low[index] = chaid_of(workspace).starts[own]
+        offsets, masks, firsts = load(group.offsets, 0, LANES), load(group.masks, 0, LANES), load(group.low, 0, LANES)
+        _add_entries(workspace, offsets, masks, firsts, n_columns - first if n_columns - first < LANES else LANES)
 
 
 @inline
 def _pool_by_means(workspace: Workspace, cells: Floats) -> int:
     """Pool too many categories into groups of about equal rows, by their means or their shares of the main class."""
-    chaid, node, main, step = chaid_of(workspace), workspace.node, 0, chaid_of(workspace).merging.width + 1
+    chaid, node, main, step = chaid_of(workspace), workspace.node, 0, chaid_of(workspace).step
     for segment in range(node.n_segments):
         slot = node.segment_slots[segment]
         main = slot if not segment or node.slots[slot].total > node.slots[main].total else main
     for i in range(chaid.n_codes):
         own, whole = tail(cells, chaid.codes[i] * step + 1), 0.0
-        for at in range(1 if chaid.merging.is_regression else step - 1):
+        for at in range(1 if chaid.merging.is_regression else chaid.merging.width):
             whole += own[at]
         chaid.keys[i] = sortable(own[main + chaid.merging.is_regression] / whole)
     sort_by_keys(workspace.sorter, chaid.keys, chaid.n_codes)
@@ -156,9 +168,9 @@ def _pool_by_means(workspace: Workspace, cells: Floats) -> int:
 def _start_groups(workspace: Workspace, column: int) -> None:
     """Move a column's cells into the first groups: as a rule, one for each code that is present."""
     chaid, merging, count = chaid_of(workspace), chaid_of(workspace).merging, 0
-    width, cells = merging.width, tail(chaid.cells, chaid.starts[column] * (merging.width + 1))
+    width, cells = merging.width, tail(chaid.cells, chaid.starts[column] * chaid.step)
     for code in range(workspace.problem.ranks.columns[column].span + 1):
-        if cells[code * (width + 1)]:
+        if cells[code * chaid.step]:
             chaid.codes[count], chaid.groups[count], count = code, count, count + 1
     chaid.n_codes, merging.is_ordered = count, rules_of(workspace.problem).is_ordered[column] != 0
     merging.is_floating = merging.is_ordered and chaid.codes[0] == 0
@@ -168,7 +180,7 @@ def _start_groups(workspace: Workspace, column: int) -> None:
         for at in range(width):
             merging.sums[group * width + at] = 0.0
     for i in range(count):
-        own, group = tail(cells, chaid.codes[i] * (width + 1)), chaid.groups[i]
+        own, group = tail(cells, chaid.codes[i] * chaid.step), chaid.groups[i]
         merging.rows[group], own[0] = merging.rows[group] + own[0], 0.0
         for at in range(width):
             merging.sums[group * width + at], own[at + 1] = merging.sums[group * width + at] + own[at + 1], 0.0

@@ -4,8 +4,9 @@ An edit is a dict whose key `edit` names a method of the estimators, with that m
 number it has a `path`: for each ancestor its named test, the `branch` taken, and the `leaves` below each branch.
 
 On other rows the automatic part of a tree grows otherwise, and a column's best test is found anew. An edit then goes to
-the branches that are most like its own. Where an ancestor has another column, its own test is put back, and its
-branches grow to the sizes that they had.
+the branches that are most like its own. An automatic test has seen the answers of held-out rows, so it is never put
+back. Where an ancestor has another column, a split gets that column's best test above it, a collapse makes the subtree
+as small as it did, and a grow is left out.
 """
 
 from collections.abc import Callable, Sequence
@@ -101,21 +102,34 @@ def _like_branches(editor: Editor, tree: Tree, node: int, step: NamedTest) -> li
     ]
 
 
-def _follow(editor: Editor, tree: Tree, steps: list[NamedTest]) -> tuple[Tree, list[Path]]:
-    """Return the tree with the tests of a path in it, and the ways to the nodes that stand for its end."""
-    paths: list[Path] = [()]
+def _put_back(editor: Editor, tree: Tree, path: Path, step: NamedTest) -> Tree | None:
+    """Give a node the best test of a step's column, with branches of the step's sizes; or return None."""
+    rows, test = editor.rows_at(tree, node := _node_at(tree, path)), step
+    if not rows.n_weighted_rows:
+        return None
+    if "terms" not in step and not isinstance(rows.matrix, SparseRows):
+        test = editor.best_test(rows, index_of(step["column"], rows.schema)) or step
+    if np.count_nonzero((stump := editor.stump(tree, rows, test)).arrays.leaf_weights) < 2:
+        return None
+    tree = editor.put_below(tree, node, stump)
+    for branch, n_leaves in enumerate(step["leaves"][: count_branches(test)]):
+        tree = editor.grow(tree, _node_at(tree, (*path, branch)), {}, n_leaves)
+    return tree
+
+
+def _follow(editor: Editor, tree: Tree, edit: Edit) -> tuple[Tree, list[Path]]:
+    """Return the tree, changed where it must be, and the ways to the nodes that stand for an edit's."""
+    paths, steps = list[Path]([()]), edit.get("path", [])
     for step in steps:
         above, paths = paths, []
         for path in above:
-            if (branches := _like_branches(editor, tree, node := _node_at(tree, path), step)) is None:
-                if not (rows := editor.rows_at(tree, node)).n_weighted_rows:
-                    continue
-                if np.count_nonzero((stump := editor.stump(tree, rows, step)).arrays.leaf_weights) < 2:
-                    continue
-                tree, branches = editor.put_below(tree, node, stump), [step["branch"]]
-                for branch, n_leaves in enumerate(step["leaves"]):
-                    tree = editor.grow(tree, _node_at(tree, (*path, branch)), {}, n_leaves)
-            paths += [(*path, branch) for branch in branches]
+            branches = _like_branches(editor, tree, node := _node_at(tree, path), step)
+            if branches is None and edit["edit"] == "collapse":
+                n_leaves = sum(step["leaves"]) - steps[-1]["leaves"][steps[-1]["branch"]] + 1
+                tree = editor.grow(tree, node, {}, n_leaves)
+            elif branches is None and edit["edit"] == "split" and (changed := _put_back(editor, tree, path, step)):
+                tree, branches = changed, _like_branches(editor, changed, _node_at(changed, path), step)
+            paths += [(*path, branch) for branch in branches or ()]
     return tree, paths
 
 
@@ -158,7 +172,7 @@ def replay(editor: Editor, edits: Sequence[Edit]) -> Tree:
     else:
         tree = editor.fit(recipe, editor.ranked(rows, settings), settings)
     for edit in edits[start:]:
-        tree, paths = _follow(editor, tree, edit.get("path", []))
+        tree, paths = _follow(editor, tree, edit)
         for path in paths:
             tree = _apply_anew(editor, tree, _node_at(tree, path), edit)
     return tree
