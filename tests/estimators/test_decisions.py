@@ -129,13 +129,13 @@ def test_a_prior_multiplies_each_class_by_its_true_share_over_its_share_here(mod
     (X, y), weights = loans(max(len(prior), 2)), np.random.default_rng(0).random(500) + 0.5
     factors = {label: prior.get(label, 0.95) / np.average(y == label, weights=weights) for label in set(y)}
     found = clone(model).set_params(class_prior=prior).fit(X, y, weights)
-    expected = clone(model).set_params(class_weight=factors).fit(X, y, weights)
+    expected = clone(model).set_params(class_weight=factors, **getattr(found, "best_params_", {})).fit(X, y, weights)
     assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=1e-9)
 
 
 @pytest.mark.parametrize(
     ("model", "remedy"),
-    [(Tree(), {"pruning": "cv"}), (sw.RandomForestClassifier(30, random_state=0), {"tune": "oob"})],
+    [(Tree(), {"pruning": "cv"}), (sw.ExtraTreesClassifier(30, random_state=0), {"tune": "oob", "bootstrap": True})],
     ids=["tree", "forest"],
 )
 def test_leaves_too_small_for_a_prior_get_a_warning_whose_remedy_works(model, remedy, recwarn):
@@ -146,6 +146,16 @@ def test_leaves_too_small_for_a_prior_get_a_warning_whose_remedy_works(model, re
         model.fit(X.iloc[sample], y[sample])
     shares = model.set_params(**remedy).fit(X.iloc[sample], y[sample]).predict_proba(loans(n_rows=4000, seed=1)[0])
     assert shares[:, 0].mean() == pytest.approx(np.mean(y == "a"), abs=0.05)
+    assert not recwarn.list
+
+
+def test_a_default_forest_follows_a_prior(recwarn):
+    (X, y), new = loans(n_rows=4000), loans(n_rows=4000, seed=1)[0]
+    sample = np.append(np.flatnonzero(y == "a"), np.flatnonzero(y == "b")[: sum(y == "a")])
+    forest = sw.RandomForestClassifier(30, random_state=0, class_prior={"a": np.mean(y == "a")})
+    shares = forest.fit(X.iloc[sample], y[sample]).predict_proba(new)
+    assert shares[:, 0].mean() == pytest.approx(np.mean(y == "a"), abs=0.05)
+    assert_array_equal(forest.set_params(costs=COSTS[2]).fit(X.iloc[sample], y[sample]).predict_proba(new), shares)
     assert not recwarn.list
 
 

@@ -134,8 +134,6 @@ def compare(
         for model in models.values():
             if isinstance(model, BaseTree):
                 model.set_params(cv=max(min(fewest, 10), 2))
-            elif prior is not None:
-                model.set_params(tune="oob")  # a prior cannot move the pure leaves of full trees
 
     contenders = {"baseline": baseline.set_params(cv=10), **models}
     rows: list[dict[str, Any]] = []

@@ -21,7 +21,7 @@ from sapwood.estimators.sklearn_compat import validate_parameter_constraints
 from sapwood.explain.arguments import as_rows
 from sapwood.explain.text.reasons import Explanations
 from sapwood.explain.text.votes import explain_votes
-from sapwood.learn.dataset import Dataset, Reading, read_dataset
+from sapwood.learn.dataset import Dataset, Reading, is_steep, read_dataset
 from sapwood.learn.metrics import score_answers
 from sapwood.model.decision import Asked, Decision, decide
 from sapwood.model.estimator import Estimator
@@ -34,7 +34,7 @@ from sapwood.model.tasks.regression import Regression
 from sapwood.runtime.warning import warn
 
 MAX_SEED = 2**31 - 1
-_MILD_PRIOR, _ROWS_FOR_PRIOR = 1.5, 20  # the ratio of two classes' weights, and the rows of a mean leaf
+_ROWS_FOR_PRIOR = 20  # in a mean leaf
 _SET_BY_SOME_FITS = {
     "feature_names_in_",
     "oob_score_",
@@ -327,10 +327,10 @@ def install[Fitted: BaseModel](estimator: Fitted, model: FittedModel, **attribut
 def install_new[Fitted: BaseModel](estimator: Fitted, model: FittedModel, **attributes: Any) -> Fitted:
     """Do as `install` for trees that have just grown, and warn if their leaves are too small to follow a prior."""
     first = model.trees[0]
-    if first.prior is not None and (factors := first.class_factors) is not None:
+    if is_steep(first.prior, first.class_factors) and "best_params_" not in attributes:
         rows = first.arrays.leaf_rows
-        if factors.max() > _MILD_PRIOR * factors.min() and len(rows) > 1 and rows.mean() < _ROWS_FOR_PRIOR:
-            remedy = 'tune="oob"' if model.is_forest else 'pruning="cv"'
+        if len(rows) > 1 and rows.mean() < _ROWS_FOR_PRIOR:
+            remedy = 'bootstrap=True and tune="oob"' if model.is_forest else 'pruning="cv"'
             warn(
                 f"class_prior cannot move a leaf of one class, and these leaves average {rows.mean():.2g} rows, so "
                 f"the probabilities stay near the table's own shares. Set {remedy}, or allow only larger leaves."

@@ -19,7 +19,7 @@ from sapwood.estimators import parameters
 from sapwood.estimators.base import MAX_SEED, BaseModel, install, install_new, is_float32
 from sapwood.estimators.base_tree import BaseTree, with_tree
 from sapwood.estimators.members import follow_edits, model_of_forest, trees_of
-from sapwood.learn.dataset import Dataset
+from sapwood.learn.dataset import Dataset, is_steep
 from sapwood.learn.fingerprint import taking_fingerprint
 from sapwood.learn.forest.draws import describe_draws, draws_of, find_indices, grew_on, keep_order
 from sapwood.learn.forest.out_of_bag import permutation_importances, predict_out_of_bag, score_out_of_bag
@@ -100,11 +100,15 @@ class BaseForest(BaseModel):
         weigh_rows = weigher(training, bootstrap, balance_each)
         trainer = Trainer(training, settings, self.n_jobs, draws)
         task, notes = training.task, dict[str, Any]()
-        if self.tune and kept and "best_params_" in vars(self):
+        # No weight moves a leaf of one class, so full trees would answer with the table's shares, and not the prior's.
+        is_full = not (settings.max_depth or settings.max_leaves or settings.min_weight_share_leaf)
+        is_full &= settings.min_rows_split == 2 and settings.min_rows_leaf == 1
+        tunes = self.tune or (is_full and bootstrap and is_steep(training.prior, training.class_factors))
+        if tunes and kept and "best_params_" in vars(self):
             notes = {name: vars(self)[name] for name in ("best_params_", "tuning_table_")}
-        elif self.tune:
+        elif tunes:
             seed, decision = int(deepcopy(random).randint(MAX_SEED)), self._decide(task, lambda: task.rarer or 0)
-            notes = tune(trainer, seed, int(self.n_estimators), weigh_rows, decision)
+            notes = tune(trainer, seed, int(self.n_estimators), weigh_rows, decision if self.tune else None)
         if best := notes.get("best_params_", {}):
             trainer = trainer.with_settings(max_columns=best["max_features"], min_rows_split=best["min_samples_split"])
         with taking_fingerprint(training, 1 if has_other_rows else self.n_jobs) as take_fingerprint:

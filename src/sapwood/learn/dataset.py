@@ -128,6 +128,11 @@ def read_prior(reading: Reading, task: Task) -> NDArray[np.float64] | None:
     return np.array(given, np.float64) / sum(given)
 
 
+def is_steep(prior: Any, class_factors: Any) -> bool:
+    """Tell whether there is a prior, and it weighs some class half as much again as another."""
+    return prior is not None and class_factors is not None and bool(class_factors.max() > 1.5 * class_factors.min())
+
+
 def with_prior(rows: Dataset, prior: NDArray[np.float64] | None) -> Dataset:
     """Weigh the rows so that the classes that they have stand in their true shares, with the same total weight."""
     if prior is None:

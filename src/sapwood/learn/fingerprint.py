@@ -15,6 +15,7 @@ from sapwood.model.provenance import FINGERPRINT_BINS, Fingerprint
 from sapwood.runtime.threads import count_threads, meanwhile
 
 _MOST_ROWS, _BITS_A_ROW = 2**13, 8  # one new row in thirty then passes for a training row, so no single one is proved
+_BRIEF = 2**17  # values: a thread would cost as much as hashing fewer
 _SHIFTS = np.array([0, 13, 26], np.uint64)[:, None]  # the parts of a hash that each set a bit
 _BIN_SHIFT = np.uint64(65 - FINGERPRINT_BINS.bit_length())
 _FEWEST_COPIED, _MOST_COPIES = 30, 3
@@ -105,7 +106,7 @@ def taking_fingerprint(
     training: Dataset, n_jobs: int | None
 ) -> AbstractContextManager[Callable[[], Fingerprint | Deferred]]:
     """Take a large table's fingerprint while its trees grow, if there are threads to spare."""
-    is_apart = len(training.matrix) > _MOST_ROWS and count_threads(n_jobs) > 1
+    is_apart = training.matrix.size > _BRIEF and len(training.matrix) > _MOST_ROWS and count_threads(n_jobs) > 1
     load_engine()  # here, where Ctrl-C can stop a compiler
     return meanwhile(partial(take_fingerprint, training), is_apart)
 

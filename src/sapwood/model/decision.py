@@ -88,7 +88,7 @@ def code_of(label: Any, classes: NDArray[Any], parameter: str) -> int:
     """Return a label's place among the classes. An error names the `parameter` that gave it."""
     labels = classes.tolist()
     for code, own in enumerate(zip(labels, classes, strict=True)):
-        if np.ndim(label) == 0 and label in own:
+        if np.ndim(label) == 0 and any((label == each) is True or (label == each) is np.True_ for each in own):
             return code
     raise ValueError(
         f"{parameter} names {label!r}, which is not one of the model's classes. Choose from {labels[:10]}."

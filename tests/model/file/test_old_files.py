@@ -44,6 +44,6 @@ def test_an_old_forest_knows_which_rows_it_drew(folder):
 def test_an_old_file_keeps_its_decision_and_its_notes():
     folder, X = Path(__file__).parent / "format-2", table()[0]
     forest = sapwood.load(folder / "prior.sapwood")
-    assert_array_equal(forest.predict(X) == forest.classes_[0], forest.predict_proba(X)[:, 0] >= 0.2)
+    assert_array_equal(forest.predict(X) == "yes", forest.predict_proba(X)[:, 1] >= 0.2)
     assert "split by hand" in sapwood.outline(sapwood.load(folder / "edited.sapwood"))
     assert "adjusted p" in sapwood.outline(sapwood.load(folder / "chaid.sapwood"))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sapwood.data.table import Table
 from sapwood.engine import AnswersBySize, Weights, draw_rows
 from sapwood.learn.trainer import Trainer
-from sapwood.model.decision import Decision
+from sapwood.model.decision import LIKELIEST, Decision
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.statistics import Statistics
 
@@ -68,14 +68,16 @@ def _losses(
 
 
 def tune(
-    trainer: Trainer, seed: int, n_trees: int, weigh_rows: Callable[[int], Weights], decision: Decision
+    trainer: Trainer, seed: int, n_trees: int, weigh_rows: Callable[[int], Weights], decision: Decision | None
 ) -> dict[str, Any]:
-    """Return the fitted attributes that tell of the best limits found.
+    """Return the fitted attributes that tell of the best limits found; with no `decision`, of the best size alone.
 
     A tree cut back to its nodes of some size is the tree that `min_samples_split` would grow, so one small forest
     scores every size. The number of columns moves from the middle, while that helps.
     """
     settings, candidates, training = trainer.settings, _candidates(trainer.training.matrix.shape[1]), trainer.training
+    if decision is None:
+        candidates, decision = [settings.max_columns], LIKELIEST
     sizes = np.unique(
         np.maximum(_SIZES, min(max(settings.min_rows_split, 2 * settings.min_rows_leaf), len(training.matrix) + 1))
     )
