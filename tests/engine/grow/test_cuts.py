@@ -1,6 +1,7 @@
 """Searching the columns of a node in groups finds what searching each alone does."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import sapwood
@@ -14,7 +15,18 @@ def test_groups_of_columns_give_the_same_candidates(seed, monkeypatch):
     signal = X[:, 0] + rng.normal(size=n_rows)
     X[:, 5:9][rng.random((n_rows, 4)) < 0.2] = np.nan
     X[signal > 1, 7] = X[signal < -1, 8] = np.nan
-    weights, settings = rng.integers(0, 4, n_rows) * 0.25, {"max_depth": 1, "min_samples_leaf": 1 + seed % 5}
+    X = pd.DataFrame(X).rename(columns=str)
+    for name, n_levels in {"a": 2, "b": 3, "c": 9, "d": 30, "e": 70, "f": 1}.items():
+        codes = (
+            (rng.integers(n_levels, size=n_rows) + (signal > 1)) % n_levels
+            if seed % 4
+            else rng.integers(n_levels, size=n_rows)
+        )
+        X[name] = pd.Series(codes.astype(str)).where(rng.random(n_rows) > 0.1 * (name in "acf"))
+    weights, settings = (
+        rng.integers(0, 4, n_rows) * 0.25,
+        {"max_depth": 1, "min_samples_leaf": 1 + seed % 5, "category_penalty": seed % 5 < 3},
+    )
     if seed < 4:
         tree, y = sapwood.DecisionTreeRegressor(**settings), signal * 1e9
     else:

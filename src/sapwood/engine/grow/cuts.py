@@ -1,4 +1,4 @@
-"""Find the best cut of each ordered column at one node, a group of columns at a time, and sum its two sides.
+"""Find the best cut of each column at one node, a group of columns at a time, and sum its two sides.
 
 That gives what `Stumps` does, without a pass over the rows for each column.
 """
@@ -13,18 +13,21 @@ from sapwood.engine.compiler.kernels import inline, kernel
 from sapwood.engine.compiler.simd import full, lane, load, store, where
 from sapwood.engine.compiler.structs import Floats, Struct, run
 from sapwood.engine.grow.candidates import Stumps
+from sapwood.engine.inputs.matrix import value_at
 from sapwood.engine.node.criteria import SQUARED_ERROR
 from sapwood.engine.node.state import LANES, Workspace, entries_of, pending_of, values_of
 from sapwood.engine.node.statistics import compute_statistics
 from sapwood.engine.node.stopping import may_search
+from sapwood.engine.split.categorical import order_nominal_lanes
 from sapwood.engine.split.columns import next_group
 from sapwood.engine.split.fetching import NO_KEY
+from sapwood.engine.tree.nodes import MASK_CODES, MISSING_GOES_RIGHT, SAW_MISSING, simple_branch
 from sapwood.engine.tree.thresholds import threshold_between
 
 CUT = np.dtype(
     [
-        *((name, np.float64) for name in ("gain", "threshold")),
-        *((name, np.int64) for name in ("margin", "saw_missing", "missing_left", "rows_left")),
+        *((name, np.float64) for name in ("gain", "threshold", "penalty_factor")),
+        *((name, np.int64) for name in ("margin", "saw_missing", "missing_left", "rows_left", "is_swapped")),
     ]
 )
 CutRecords = Annotated[NDArray[Any], CUT]
@@ -37,6 +40,23 @@ class _Found(Struct):
     is_started: bool
     cuts: CutRecords  # by column
     sums: Floats  # columns × slots × (weight, amount) × sides
+
+
+@inline
+def _keep_test(found: _Found, index: int, below: int, above: int) -> None:
+    """Write a lane's test, given the rows on either side of its cut. A subset's mask may name the higher keys."""
+    workspace, group = found.workspace, found.workspace.group
+    cut, column, matrix = found.cuts[group.columns[index]], group.columns[index], workspace.problem.ranks.matrix
+    if group.nominal >> index & 1:
+        pending = pending_of(workspace)
+        group.winner, pending.test = index, 0
+        run(workspace.problem.keep_categories, workspace)
+        cut.threshold, cut.saw_missing = pending.threshold, pending.test & SAW_MISSING != 0
+        cut.missing_left = pending.test & (SAW_MISSING | MISSING_GOES_RIGHT) == SAW_MISSING
+        cut.is_swapped = simple_branch(pending.test, pending.threshold, value_at(matrix, below, column))
+    else:
+        cut.threshold, cut.margin = threshold_between(matrix, column, below, above, 0.5)
+        cut.saw_missing, cut.missing_left = group.with_missing >> index & 1, group.missing_left >> index & 1
 
 
 @inline
@@ -72,12 +92,8 @@ def _keep_lanes(found: _Found, kept: int) -> None:
                 found.sums[at + 2], found.sums[at + 3] = lane(left_amount, index), lane(right_amount, index)
     for index in range(group.n_lanes):
         if kept >> index & 1:
-            cut, column = found.cuts[group.columns[index]], group.columns[index]
-            cut.threshold, cut.margin = threshold_between(
-                workspace.problem.ranks.matrix, column, lane(row_below, index), lane(row_above, index), 0.5
-            )
-            cut.saw_missing, cut.missing_left = group.with_missing >> index & 1, group.missing_left >> index & 1
-            cut.rows_left = lane(n_left, index)
+            _keep_test(found, index, lane(row_below, index), lane(row_above, index))
+            found.cuts[group.columns[index]].rows_left = lane(n_left, index)
 
 
 @kernel
@@ -90,6 +106,9 @@ def _search_cuts(found: _Found) -> None:
     group.n_drawn, group.to_beat, found.is_started = 0, -np.inf, True
     while may_search(workspace, 0) and next_group(workspace, 0, True):
         kept = 0
+        order_nominal_lanes(workspace)
+        for index in range(group.n_lanes):  # no lane competes with another, so the search needs no penalty
+            found.cuts[group.columns[index]].penalty_factor = group.penalty_factor[index]
         store(group.penalty_factor, 0, full(1.0, LANES))
         if group.varying:
             run(workspace.problem.search_lanes, workspace)
@@ -101,9 +120,9 @@ def _search_cuts(found: _Found) -> None:
 
 
 class Cuts(Stumps):
-    """One workspace finds the cuts of any ordered columns, if `is_usable`."""
+    """One workspace finds the cuts of ordered columns, and of those with up to `most_levels` categories."""
 
-    n_drawable, _found = LANES, None
+    n_drawable, most_levels, _found = LANES, MASK_CODES, None
 
     @property
     def is_usable(self) -> bool:
@@ -114,7 +133,8 @@ class Cuts(Stumps):
     def find(self, columns: Sequence[int]) -> list[tuple[Any, NDArray[np.float64], NDArray[np.float64]]]:
         """For up to `LANES` columns, return a `CUT`, whose gain is −inf if there is none, and the sides' statistics.
 
-        Those are sides × slots of weights, and the same of means, which only a regression has.
+        Those are sides × slots of weights, and the same of means, which only a regression has. They and `rows_left`
+        take the lower keys for the left, which they are not if the cut `is_swapped`.
         """
         workspace, problem = self._workspace, self._workspace.problem
         if self._found is None:

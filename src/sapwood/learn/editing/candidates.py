@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import batched, chain
 from typing import Any, NamedTuple
 
@@ -50,32 +51,38 @@ class _Search(threading.local):
         return Candidate(stump.with_notes(notes), stumps.penalty_factor)
 
     def _as_candidate(self, column: int, cut: Any, weights: Numbers, means: Numbers) -> Candidate:
-        if cut["gain"] == -np.inf:
-            return self.alone(column, False)
-        writer, totals, training = TreeWriter(np.array([1, 0, 0])), weights.sum(axis=1), self.trainer.training
-        missing = 1 - cut["missing_left"] if cut["saw_missing"] else int(totals[1] >= totals[0])
-        writer.write_thresholds(0, column, missing, cut["saw_missing"], cut["threshold"], cut["margin"])
+        training, order = self.trainer.training, slice(None, None, -1 if cut["is_swapped"] else 1)
+        rows = np.array([cut["rows_left"], training.n_weighted_rows - cut["rows_left"]])[order]
+        writer, totals = TreeWriter(np.array([1, 0, 0])), (weights := weights[order]).sum(axis=1)
+        if training.schema.is_nominal[column]:
+            listed = [code for code in range(Cuts.most_levels) if int(cut["threshold"]) >> code & 1]
+            writer.write_subset(0, column, 1 - cut["missing_left"], cut["saw_missing"], listed)
+        else:
+            missing = 1 - cut["missing_left"] if cut["saw_missing"] else int(totals[1] >= totals[0])
+            writer.write_thresholds(0, column, missing, cut["saw_missing"], cut["threshold"], cut["margin"])
         sides, slots = np.nonzero(weights)
-        values = (weights[sides, slots], totals[sides]) if training.task.classes else (means[:, 0], np.ones(2))
-        rows = np.array([cut["rows_left"], training.n_weighted_rows - cut["rows_left"]])
+        values = (weights[sides, slots], totals[sides]) if training.task.classes else (means[order, 0], np.ones(2))
         losses = np.zeros(0 if training.task.classes else 2)  # a gain needs none
-        return Candidate(self.trainer.as_tree(writer.finish(Cells(sides + 1, slots, *values), rows, totals, losses)), 1)
+        arrays = writer.finish(Cells(sides + 1, slots, *values), rows, totals, losses)
+        return Candidate(self.trainer.as_tree(arrays), float(cut["penalty_factor"]))
 
-    def together(self, columns: Sequence[int]) -> list[Candidate]:
-        if len(columns) == 1 or not (cuts := self.searcher(Cuts)).is_usable:
-            return [self.alone(column, self.trainer.settings.category_penalty) for column in columns]
-        return [self._as_candidate(column, *found) for column, found in zip(columns, cuts.find(columns), strict=True)]
+    def together(self, columns: Sequence[int], has_penalty: bool) -> list[Candidate]:
+        if len(columns) < 2 or not (cuts := self.searcher(Cuts, has_penalty)).is_usable:
+            return [self.alone(column, has_penalty) for column in columns]
+        pairs = zip(columns, cuts.find(columns), strict=True)
+        found = {column: self._as_candidate(column, *own) for column, own in pairs if own[0]["gain"] > -np.inf}
+        rest = [column for column in columns if column not in found]
+        others = self.together(rest, False) if has_penalty else [self.alone(column, False) for column in rest]
+        found |= {column: Candidate(stump, 0.0) for column, (stump, _) in zip(rest, others, strict=True)}
+        return [found[column] for column in columns]
 
 
 def find_candidates(trainer: Trainer, root: Root, columns: Sequence[int], n_jobs: int | None) -> list[Candidate]:
     """Search some columns among the trainer's rows, which are those of a node below `root`."""
-    is_large, is_nominal = trainer.training.matrix.size > _BRIEF, trainer.training.schema.is_nominal
-    ordered = [column for column in columns if is_large and not is_nominal[column]]
-    groups = [
-        *batched(ordered, Cuts.n_drawable, strict=False),
-        *((column,) for column in sorted({*columns} - {*ordered})),
-    ]
-    search = _Search(trainer, root)
-    found = map_in_order(search.together, groups, count_threads(n_jobs) if is_large else 0)
+    is_large, n_levels = trainer.training.matrix.size > _BRIEF, trainer.training.schema.n_levels
+    joined = [column for column in columns if is_large and n_levels[column] <= Cuts.most_levels]
+    groups = [*batched(joined, Cuts.n_drawable, strict=False), *((own,) for own in sorted({*columns} - {*joined}))]
+    search = partial(_Search(trainer, root).together, has_penalty=trainer.settings.category_penalty)
+    found = map_in_order(search, groups, count_threads(n_jobs) if is_large else 0)
     by_column = dict(zip(chain(*groups), chain.from_iterable(found), strict=True))
     return [by_column[column] for column in columns]
