@@ -67,6 +67,10 @@ def test_a_threshold_is_chosen_on_held_out_rows_only(later):
     assert found["recall"] == pytest.approx(recall_score(truth, flagged))
     assert found["precision"] == pytest.approx(precision_score(truth, flagged))
     assert found["recall"] >= 0.8
+    assert run_json("evaluate strict.sapwood later.csv --cost bad:good=99")["scores"]["accuracy"] == np.mean(
+        truth == flagged
+    )
+    assert "--threshold" in run("predict strict.sapwood later.csv --positive good", 2)
     assert "held out" in run("threshold m.sapwood past.csv --recall 0.8", 1)
 
 

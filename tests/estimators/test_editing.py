@@ -340,9 +340,9 @@ def test_c45_divides_blanks_among_edited_branches(tmp_path):
     for column in "x", "town":
         alone = C45Classifier(max_depth=1, pruning=None).fit(X[[column]], TWO)
         assert_allclose(whole.split(0, X, TWO, column).predict_proba(X), alone.predict_proba(X))
-    other, targets, _ = make_rows(1)  # whose tree has another top, so the path's columns are put back
+    other, targets, _ = make_rows(1)  # whose tree has another top
     deep = whole.split(whole.tree_.root.children[0], X, TWO, "size")
-    assert clone(deep).fit(other, targets["two"][::-1]).tree_.feature[0] == whole.tree_.feature[0]
+    assert len(by_hand(clone(deep).fit(other, targets["two"][::-1]))) == 1
     with pytest.raises(ValueError, match="divides blanks"):
         model.split(0, X, TWO, "x", 0, missing=0)
 
@@ -392,9 +392,42 @@ def test_an_edited_tree_prunes_draws_and_converts(tmp_path):
 def test_edits_replay_on_rows_that_they_do_not_suit():
     model = DecisionTreeClassifier().split(0, X, TWO, "town", groups=[["a"], ["b"]]).split(3, X, TWO, "age", 60)
     model = model.grow(4, X, TWO, max_depth=1)
-    for mask, marked in (X.town != "a", [0, 3]), (X.age < 60, [0]), (X.town == "c", []):
+    for mask, marked in (
+        (X.town != "a", [0, 3]),
+        (X.age < 60, [0]),
+        (X.town == "c", [0]),
+        ((X.town == "c") & (X.age < 60), []),
+    ):
         assert_counts(again := clone(model).fit(X[mask], TWO[mask]), X[mask], TWO[mask])
         assert by_hand(again) == marked
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, DecisionTreeRegressor])
+def test_a_reopened_tree_can_be_edited(kind, tmp_path):
+    tree = kind(max_depth=1).fit(X, y := (TWO == "yes") * 1)
+    tree.save(tmp_path / "tree")
+    edited = [
+        each.grow(2, X, y, max_depth=2).split(1, X, y, "size") for each in (tree, sapwood.load(tmp_path / "tree"))
+    ]
+    assert_same(*edited)
+
+
+def test_a_refitted_tree_still_knows_the_rows_that_chose_its_tests(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(900, 3))
+    y = rows[:, 0] > rows[:, 1]
+    DecisionTreeClassifier().fit(rows[:300], y[:300]).refit(rows[300:600], y[300:600]).save(tmp_path / "tree")
+    tree = sapwood.load(tmp_path / "tree")
+    for seen in slice(300), slice(300, 600):
+        with pytest.raises(ValueError, match="learned from these rows"):
+            sapwood.choose_threshold(tree, rows[seen], y[seen], recall=0.5)
+    assert sapwood.choose_threshold(tree, rows[600:], y[600:], recall=0.5).decision_threshold > 0
+
+
+def test_rounding_that_moves_many_rows_warns():
+    rows = {"year": np.arange(1900, 2010)}
+    tree = DecisionTreeRegressor().split(0, rows, rows["year"], "year", 1950)
+    with pytest.warns(UserWarning, match="45% of the rows go to another leaf"):
+        tree.round_thresholds(rows, rows["year"])
 
 
 def test_coin_flips_score_as_chance():
@@ -420,15 +453,17 @@ def test_edits_below_automatic_tests_do_not_bring_those_into_the_folds(edit):
     scores = []
     for seed in range(6):
         random = np.random.default_rng(seed)
-        rows, y = random.normal(size=(200, 10)), random.random(200) < 0.5
+        rows, y = random.normal(size=(200, 50)), random.random(200) < 0.5
         tree = DecisionTreeClassifier(max_depth=5, min_samples_leaf=8).fit(rows, y)
         for number in tree.rules()["leaf"][::-2].tolist():  # the last first, so that the others keep their numbers
             if edit == "collapse":
                 tree = tree.collapse(number)
             elif tree.tree_.n_node_samples[number] >= 16:
-                tree = tree.split(number, rows, y, 0) if edit == "split" else tree.grow(number, rows, y, max_depth=1)
+                tree = (
+                    tree.split(number, rows, y, 0, 0.0) if edit == "split" else tree.grow(number, rows, y, max_depth=1)
+                )
         scores.append(cross_val_score(tree, rows, y).mean())
-    assert np.mean(scores) < 0.55
+    assert np.mean(scores) < 0.53
 
 
 @pytest.mark.parametrize(

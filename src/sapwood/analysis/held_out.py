@@ -145,5 +145,7 @@ def start_of_latest(times: NDArray[np.float64], share: float = 1 / _FOLDS) -> fl
 
 def share_seen(model: FittedModel, X: Any, rows: Dataset) -> float | None:
     """About what share of some rows the model learned from; None if it cannot tell. `rows` is `X`, read in full."""
-    fingerprint = model.provenance.fingerprint
-    return share_recognised(fingerprint.made(), rows) if fingerprint and has_all_columns(X, rows.schema) else None
+    if not (model.provenance.fingerprint and has_all_columns(X, rows.schema)):
+        return None
+    shares = [share_recognised(each.made(), rows) for each in (model.provenance.fingerprint, *model.provenance.earlier)]
+    return min(sum(filter(None, shares)), 1.0) or (None if None in shares else 0.0)

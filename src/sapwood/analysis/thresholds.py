@@ -1,6 +1,7 @@
 """Choose a model's threshold on answers for rows that did not teach it."""
 
 from copy import copy
+from decimal import ROUND_DOWN, ROUND_UP, Context
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from sapwood.analysis.scores.base import Answered
 from sapwood.data.table import Table
 from sapwood.estimators.base import BaseModel
 from sapwood.explain.arguments import check_share
-from sapwood.explain.text.numerals import word_number, word_rate, word_rows
+from sapwood.explain.text.numerals import word_number, word_rows
 from sapwood.learn.forest.out_of_bag import answers_left_out
 from sapwood.learn.metrics import as_population, read_in_full
 from sapwood.model.estimator import model_of
@@ -54,7 +55,8 @@ def _best_row(table: Table, aim: str, wanted: float) -> int:
     values = table[aim][1:]
     meets = np.flatnonzero(values <= wanted + _ROUNDING if aim == "share" else values >= wanted - _ROUNDING)
     if not len(meets):
-        nearest = f"least is {word_rate(values[0])}" if aim == "share" else f"most is {word_rate(values.max())}"
+        best, way = (values[0], ROUND_UP) if aim == "share" else (values.max(), ROUND_DOWN)
+        nearest = f"{'least' if aim == 'share' else 'most'} is {Context(3, way).create_decimal(repr(float(best)))}"
         raise ValueError(
             f"No threshold gives {aim}={wanted} on these rows: the {nearest}. Ask for that, or use a finer model."
         )

@@ -25,6 +25,7 @@ from sapwood.learn.hashes import hash_rows
 from sapwood.learn.metrics import read_in_full
 from sapwood.learn.pruning.methods import training_rows
 from sapwood.learn.recipe import Pruning, Recipe
+from sapwood.model.ensemble import Ensemble
 from sapwood.model.provenance import Provenance
 from sapwood.model.tree import Tree
 from sapwood.model.view import TreeView
@@ -33,6 +34,9 @@ from sapwood.runtime.warning import warn
 # The subtree that `grow` adds must read the table, and count its rows, as the rest of the tree does.
 _FIXED = {"categorical_features", "class_prior", "class_weight", "criterion", "edits", "monotonic_cst"}
 _FIXED |= {"costs", "decision_threshold", "pos_label"}
+
+
+_MANY_MOVED = 0.15  # of the rows
 
 
 class _Memo:
@@ -51,7 +55,9 @@ class _Memo:
             and np.array_equal(last.hashes, hashes)
             # A ranking reads its thresholds from the old matrix, which may be the caller's own.
             and (
-                _is_same_memory(last.matrix, rows.matrix) or np.array_equal(hash_rows(last.matrix, last.schema), hashes)
+                not last.schema.numeric
+                or _is_same_memory(last.matrix, rows.matrix)
+                or np.array_equal(hash_rows(last.matrix, last.schema), hashes)
             )
         ):
             self.rows, self._weights, self._rankings = rows, weights, dict[Any, Dataset]()
@@ -252,7 +258,11 @@ class Editable(BaseModel):
         check_whole("digits", digits, least=1)
         editor, tree = self._open("round_thresholds", (X, y, sample_weight), True)
         edit = {"edit": "round_thresholds", "digits": min(int(digits), 17)}
-        return self._edited(apply(editor, tree, 0, edit), edit)
+        rounded = apply(editor, tree, 0, edit)
+        old, new = (Ensemble([each]).leaves(editor.rows.matrix, self.n_jobs) for each in (tree, rounded))
+        if (moved := float(np.mean(old != new))) > _MANY_MOVED:
+            warn(f"With digits={digits}, {moved:.0%} of the rows go to another leaf. Years and the like need more.")
+        return self._edited(rounded, edit)
 
     def refit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A copy with the same tests, and the statistics and answers of these rows.
@@ -262,5 +272,6 @@ class Editable(BaseModel):
         editor, tree = self._open("refit", (X, y, sample_weight), False)
         twin = self._edited(recount(tree, editor.rows, self.n_jobs), None)
         old, own = twin._fitted_model.provenance, take_fingerprint(editor.rows)
-        twin._fitted_model = replace(twin._fitted_model, provenance=Provenance(old.is_float32, own))
+        earlier = (*old.earlier, old.fingerprint) if old.fingerprint else old.earlier
+        twin._fitted_model = replace(twin._fitted_model, provenance=Provenance(old.is_float32, own, earlier=earlier))
         return twin

@@ -11,7 +11,7 @@ import numpy as np
 from sapwood.data.encode import encode
 from sapwood.data.matrix import values_at
 from sapwood.data.scalars import is_missing
-from sapwood.data.schema import Column, Kind, Schema
+from sapwood.data.schema import Column, Holds, Kind, Schema
 from sapwood.explain.text.replies import read_reply
 from sapwood.explain.text.wording import word_encoded
 from sapwood.learn.dataset import Dataset
@@ -42,6 +42,7 @@ def _read_value(column: Column, given: Any, parameter: str) -> float:
         known = (
             f" Its categories include {list(column.levels[:10])}." if column.levels else f" It holds {column.holds}."
         )
+        known += " Write one as 2024-05-31." * (column.holds in (Holds.DATES, Holds.ZONED_DATES))
         raise ValueError(f"{parameter} has {given!r}, which is not a value of the column {column.name!r}.{known}")
     return value
 
@@ -169,5 +170,8 @@ def read_test(
             "saw_missing": has_blanks and not tree.divides_rows,
         }
     if count_branches(test) == 1:
-        raise ValueError(f"This test on {own.name!r} sends every row of {where} one way. Divide its values further.")
+        remedy = (
+            "Give each branch a list, as in [['a'], ['b', 'c']]" if groups is not None else "Divide its values further"
+        )
+        raise ValueError(f"This test on {own.name!r} sends every row of {where} one way. {remedy}.")
     return test

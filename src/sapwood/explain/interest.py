@@ -71,8 +71,8 @@ def word_decision(decision: Decision, names: list[str]) -> str:
     """Say how probabilities become the answer, unless the likeliest class is."""
     if decision.threshold is None or decision.positive is None:
         return "The answer is the class of least expected cost." * decision.has_rule
-    name, basis = (
-        shorten(names[decision.positive], 31),
-        ", as the costs ask" * (decision.asked.decision_threshold is None),
-    )
+    name, basis = shorten(names[decision.positive], 31), ""
+    if decision.asked.decision_threshold is None:
+        missed, alarm = decision.regrets[[decision.positive, 1 - decision.positive]].sum(axis=1)
+        basis = f", as costs of {missed:g} to {alarm:g} ask"
     return f"The answer is {name} from a probability of {100 * decision.threshold:.4g}% up{basis}."

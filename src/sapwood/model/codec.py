@@ -255,6 +255,7 @@ def join(trees: Sequence[TreeArrays]) -> TreeArrays:
 
 def _concatenate(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """Join records of one type as bytes. NumPy would compare their fields in Python, and copy them one by one."""
+    parts = [part for part in parts if len(part)] or parts[:1]  # an empty array may have any shape
     if (kind := parts[0].dtype).names and all(part.dtype == kind for part in parts):
         return np.concatenate([part.view(f"V{kind.itemsize}") for part in parts]).view(kind)
     return np.concatenate(parts)

@@ -34,3 +34,4 @@ class Provenance(NamedTuple):
     n_rows: int = 0  # of a forest's table
     order: NDArray[np.uint32] | None = None  # of a forest's rows, by their hashes
     optimal_leaves: int | None = None  # after a search: how many the tree had when it was proved optimal, or 0
+    earlier: tuple[FingerprintMaker, ...] = ()  # after `refit`: of the rows that may have chosen the tests

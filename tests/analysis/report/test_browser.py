@@ -109,6 +109,16 @@ def test_boxes_speak_of_the_class_of_interest_and_mark_tests_by_hand(visit):
     assert [answer for answer, *_ in ask(page, {"debt": ["high", "low"]})] == ["bad", "good"]
 
 
+@pytest.mark.parametrize("width", [1280, 375])
+def test_the_rules_are_checked_on_held_out_rows(visit, width):
+    X, y = sapwood.datasets.load_credit(return_X_y=True)
+    tree = sapwood.DecisionTreeClassifier(costs={("bad", "good"): 5}).split(0, X[:3000], y[:3000], "Records")
+    page = visit(tree, X[3000:], y[3000:], width=width)
+    assert page.locator(".rules tr").last.locator("td").all_text_contents()[-2:] == ["317", "52% (46% to 57%)"]
+    assert "costs of 5 to 1" in page.inner_text("body")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
 def test_weighted_sums(visit):
     X, new = (
         {name: column.tolist() for name, column in zip("abc", table, strict=True)}

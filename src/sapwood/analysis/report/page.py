@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import replace
+from functools import partial
 from importlib.resources import files
 from itertools import compress, count
 from pathlib import Path
@@ -18,6 +19,7 @@ from sapwood.analysis.report.packing import pack_model
 from sapwood.analysis.report.performance import Source, describe_outputs, score_left_out, tabulate
 from sapwood.analysis.scores.base import Evaluation
 from sapwood.data.schema import Column, Holds, Kind, Schema
+from sapwood.explain.new_rows import NewRows
 from sapwood.explain.text.numerals import word_rows, word_share
 from sapwood.explain.text.wording import word_encoded, word_text
 from sapwood.learn.dataset import Dataset
@@ -97,6 +99,7 @@ def write_report(
     kind = rows.task.name.title() + (" forest" if is_forest else " tree")
     packed = pack_model(trees, fitted.votes)
     latest = recorded["latest"]
+    check = partial(NewRows, fitted, trees[0], data, 0.95) if label == "Held-out" else None
     page = _render(
         title=kind if title is None else word_text(title),
         estimator=type(model).__name__,
@@ -113,7 +116,7 @@ def write_report(
         n_outputs=rows.task.count,
         n_trees=len(trees),
         forest=sections.describe_forest(model, data[0], data[1], left_out) if is_forest else None,
-        rules=None if is_forest else sections.describe_rules(trees[0]),
+        rules=None if is_forest else sections.describe_rules(trees[0], check),
         pruning=None if is_forest else sections.describe_pruning_curve(model, masked[0], rows, label == "Held-out"),
         importances=sections.describe_importances(rows.schema.names, importances),
         columns=sections.describe_columns(rows, importances),

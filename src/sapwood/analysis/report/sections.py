@@ -1,5 +1,6 @@
 """What the page says of the model itself: its size, importances, curves and columns."""
 
+from collections.abc import Callable
 from inspect import signature
 from typing import Any
 
@@ -13,6 +14,7 @@ from sapwood.estimators.optimal import BaseOptimalTree
 from sapwood.explain.draw.colours import class_colours
 from sapwood.explain.fit_of_nodes import real_factors
 from sapwood.explain.losses import name_loss
+from sapwood.explain.new_rows import NewRows
 from sapwood.explain.text.answers import Answers
 from sapwood.explain.text.numerals import word_count, word_error, word_rate, word_share
 from sapwood.explain.text.rules import leaves_with_weight, list_rules
@@ -58,15 +60,25 @@ def describe_settings(model: Estimator) -> str:
     return ", ".join(words)
 
 
-def describe_rules(tree: TreeView) -> dict[str, Any]:
-    """A line for each of the leaves with the most rows, with long lists of categories shortened."""
+def describe_rules(tree: TreeView, check: Callable[[], NewRows] | None) -> dict[str, Any]:
+    """A line for each of the leaves with the most rows, with long lists of categories shortened.
+
+    `check` sends held-out rows down the tree. Their rate of a class of interest stands beside the training rows'.
+    """
     leaves, answers, classes = leaves_with_weight(tree), Answers(tree), tree.task.classes
     largest = [leaves[i] for i in np.argsort(-tree.n_node_samples[leaves], kind="stable")[:_MOST_RULES]]
     own, colours = answers.interest, class_colours(tree.max_n_classes, tree.positive)
+    new = check().figures() if check and own else None
+
+    def checked(number: int) -> list[str]:
+        if not (new and new["new_rows"][number]):
+            return ["0", ""] if new else []
+        rate, low, high = (word_rate(new[name][number]) for name in ("new_rate", "low", "high"))
+        return [f"{new['new_rows'][number]:,}", f"{rate} ({low} to {high})"]
 
     def figures(number: int, score: float) -> list[str]:
         if own:
-            return [word_rate(own.rates[number]), f"{own.lifts[number]:.2f}"]
+            return [word_rate(own.rates[number]), f"{own.lifts[number]:.2f}", *checked(number)]
         return [word_share(score) if classes else word_error(score)]
 
     lines = [
@@ -81,8 +93,13 @@ def describe_rules(tree: TreeView) -> dict[str, Any]:
     ]
     measures = [f"Rate of {own.name}", "Lift"] if own else ["Accuracy" if classes else "RMSE"]
     measures[0] += ", by weight" if answers.is_weighted else ""
-    has_factors = real_factors(tree) is not None
-    return {"total": len(leaves), "measures": measures, "lines": lines, "has_class_weights": has_factors}
+    return {
+        "total": len(leaves),
+        "measures": measures + ["Held-out rows", "Held-out rate"] * bool(new),
+        "lines": lines,
+        "has_class_weights": real_factors(tree) is not None,
+        "stability": new and f"{new['stability'][leaves].sum():.3f}",
+    }
 
 
 def describe_importances(names: list[str], amounts: NDArray[np.float64], as_shares: bool = True) -> dict[str, Any]:

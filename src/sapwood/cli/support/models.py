@@ -10,7 +10,7 @@ import typer
 import sapwood
 from sapwood.analysis.held_out import recorded_score
 from sapwood.cli.support.deciding import read_deciding
-from sapwood.cli.support.output import as_records, say, say_scores, say_table
+from sapwood.cli.support.output import as_records, say, say_scores, say_table, tell
 from sapwood.estimators.base import BaseModel
 from sapwood.estimators.base_tree import BaseTree
 from sapwood.explain.interest import word_decision
@@ -42,7 +42,15 @@ def load_model(
     changes = read_deciding(deciding, labels_of(model))
     if changes.keys() == {"pos_label"} and model.decision_threshold is None:  # no answer changes
         return deciding_by(model, **changes) if model.costs else model.set_params(**changes)
-    return deciding_by(model, **({"decision_threshold": None} if "costs" in changes else {}) | changes)
+    changed = deciding_by(model, **changes)
+    if model.decision_threshold is not None and "decision_threshold" not in changes:
+        if model_of(changed).positive != model_of(model).positive:
+            raise typer.BadParameter(
+                "The model's threshold is for another class. Give this one a --threshold.", param_hint="--positive"
+            )
+        if "costs" in changes:
+            tell(f"The model keeps its threshold of {model.decision_threshold}, so --cost only scores its answers.")
+    return changed
 
 
 def labels_of(model: BaseModel) -> list[Any]:

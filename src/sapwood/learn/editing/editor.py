@@ -119,16 +119,16 @@ class Editor:
         notes = {own[len(path) :]: note for own, note in tree.notes.items() if own[: len(path)] == path != own}
         return recount(replace(stump, arrays=hang(parts, branches), notes=notes | {**stump.notes}), rows, self.n_jobs)
 
-    def grow(self, tree: Tree, node: int, changes: Mapping[str, Any], most_leaves: int | None = None) -> Tree:
+    def grow(self, tree: Tree, node: int, changes: Mapping[str, Any]) -> Tree:
         """Grow a subtree at a node. A depth or a number of leaves among the `changes` counts from that node.
 
         The estimator's own count from the root. A size that is asked for is not pruned, unless that is asked for too.
         """
         tree, rows = collapse(tree, node), self.rows_at(tree, node)
-        is_sized = (most_leaves and not tree.divides_rows) or {"max_depth", "max_leaf_nodes"} & changes.keys()
+        is_sized = {"max_depth", "max_leaf_nodes"} & changes.keys()
         unpruned = {"pruning": None, "early_stopping": False, "ccp_alpha": 0.0} if is_sized else {}
         recipe = self.recipe_with(**unpruned | dict(changes))
-        settings = _below(recipe.settings(self.rows), tree, len(tree.path_to(node)), changes, most_leaves)
+        settings = _below(recipe.settings(self.rows), tree, len(tree.path_to(node)), changes)
         if settings is None or rows.n_weighted_rows < 2:
             return tree
         scale = self.rows.row_weights.sum() / rows.row_weights.sum()  # these limits refer to the whole weight
@@ -154,19 +154,14 @@ def _with_settings(recipe: Recipe, settings: Settings) -> Recipe:
     return recipe._replace(settings=lambda _: settings)
 
 
-def _below(
-    settings: Settings, tree: Tree, depth: int, changes: Mapping[str, Any], most_leaves: int | None
-) -> Settings | None:
+def _below(settings: Settings, tree: Tree, depth: int, changes: Mapping[str, Any]) -> Settings | None:
     """Return the settings of a subtree in the place of a leaf, or None if the limits leave no room for one."""
-    deepest, n_leaves = settings.max_depth, most_leaves or settings.max_leaves
-    if most_leaves:
-        is_best_first = not (settings.chaid or settings.min_cases)  # CHAID and C4.5 cannot grow so
-        deepest, n_leaves = deepest and max(deepest - depth, 1), most_leaves if is_best_first else None
-    elif deepest and "max_depth" not in changes:
+    deepest, n_leaves = settings.max_depth, settings.max_leaves
+    if deepest and "max_depth" not in changes:
         is_sized = "max_leaf_nodes" in changes
         deepest = None if is_sized else deepest - depth
-    if n_leaves and not most_leaves and "max_leaf_nodes" not in changes:
+    if n_leaves and "max_leaf_nodes" not in changes:
         n_leaves = None if "max_depth" in changes else n_leaves - len(tree.arrays.leaf_rows) + 1
-    if (deepest is not None and deepest < 1) or (n_leaves is not None and n_leaves < 2) or most_leaves == 1:
+    if (deepest is not None and deepest < 1) or (n_leaves is not None and n_leaves < 2):
         return None
     return replace(settings, max_depth=deepest, max_leaves=n_leaves)

@@ -1,12 +1,11 @@
 """Make a tree's edits, which are plain data, on any rows.
 
 An edit is a dict whose key `edit` names a method of the estimators, with that method's arguments. In place of a node's
-number it has a `path`: for each ancestor its named test, the `branch` taken, and the `leaves` below each branch.
+number it has a `path`: for each ancestor its named test, and the `branch` taken.
 
 On other rows the automatic part of a tree grows otherwise, and a column's best test is found anew. An edit then goes to
-the branches that are most like its own. An automatic test has seen the answers of held-out rows, so it is never put
-back. Where an ancestor has another column, a split gets that column's best test above it, a collapse makes the subtree
-as small as it did, and a grow is left out.
+the branches that are most like its own. An automatic test has seen the answers of held-out rows, so not even its
+column is put back.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,7 +26,6 @@ from sapwood.learn.recipe import Recipe
 from sapwood.learn.settings import Settings
 from sapwood.learn.trainer import TrainerInTurn
 from sapwood.model.binary import to_binary
-from sapwood.model.statistics import Statistics
 from sapwood.model.tree import Note, Path, Tree
 
 type Edit = dict[str, Any]
@@ -43,11 +41,10 @@ _KEYS = {
 
 def name_path(tree: Tree, node: int) -> list[NamedTest]:
     """Return the way to a node, as an edit holds it."""
-    steps, at, sizes = [], 0, Statistics(tree).sum_leaves(np.ones(len(tree.arrays.leaf_rows))).astype(int).tolist()
+    steps, at = [], 0
     for branch in tree.path_to(node):
-        test, first = name_test(tree, at), int(tree.arrays.first_children(at))
-        steps.append(test | {"branch": branch, "leaves": sizes[first : first + count_branches(test)]})
-        at = first + branch
+        steps.append(name_test(tree, at) | {"branch": branch})
+        at = int(tree.arrays.first_children(at)) + branch
     return steps
 
 
@@ -102,35 +99,35 @@ def _like_branches(editor: Editor, tree: Tree, node: int, step: NamedTest) -> li
     ]
 
 
-def _put_back(editor: Editor, tree: Tree, path: Path, step: NamedTest) -> Tree | None:
-    """Give a node the best test of a step's column, with branches of the step's sizes; or return None."""
-    rows, test = editor.rows_at(tree, node := _node_at(tree, path)), step
-    if not rows.n_weighted_rows:
-        return None
-    if "terms" not in step and not isinstance(rows.matrix, SparseRows):
-        test = editor.best_test(rows, index_of(step["column"], rows.schema)) or step
-    if np.count_nonzero((stump := editor.stump(tree, rows, test)).arrays.leaf_weights) < 2:
-        return None
-    tree = editor.put_below(tree, node, stump)
-    for branch, n_leaves in enumerate(step["leaves"][: count_branches(test)]):
-        tree = editor.grow(tree, _node_at(tree, (*path, branch)), {}, n_leaves)
-    return tree
+def _nearest_branch(editor: Editor, tree: Tree, node: int, step: NamedTest) -> int | None:
+    """Return the branch whose rows a step's test would most often send its own way, or None if it sends none.
+
+    A leaf has the one branch −1, which is itself. So has a test by hand, which an earlier edit put in such a leaf.
+    """
+    is_end = not _count_children(tree, node) or tree.notes_by_node.get(node, Note()).is_by_hand
+    first, shares = int(tree.arrays.first_children(node)), dict[int, float]()
+    for branch in [-1] if is_end else range(_count_children(tree, node)):
+        if (rows := editor.rows_at(tree, node if is_end else first + branch)).n_weighted_rows:
+            weights = editor.stump(tree, rows, step).arrays.leaf_weights
+            shares[branch] = weights[step["branch"]] / weights.sum()
+    return max(shares, key=shares.__getitem__) if any(shares.values()) else None
 
 
-def _follow(editor: Editor, tree: Tree, edit: Edit) -> tuple[Tree, list[Path]]:
-    """Return the tree, changed where it must be, and the ways to the nodes that stand for an edit's."""
-    paths, steps = list[Path]([()]), edit.get("path", [])
-    for step in steps:
+def _follow(editor: Editor, tree: Tree, steps: list[NamedTest]) -> list[Path]:
+    """Return the ways to the nodes that stand for the end of a path."""
+    paths: list[Path] = [()]
+    for number, step in enumerate(steps, 1):
         above, paths = paths, []
         for path in above:
-            branches = _like_branches(editor, tree, node := _node_at(tree, path), step)
-            if branches is None and edit["edit"] == "collapse":
-                n_leaves = sum(step["leaves"]) - steps[-1]["leaves"][steps[-1]["branch"]] + 1
-                tree = editor.grow(tree, node, {}, n_leaves)
-            elif branches is None and edit["edit"] == "split" and (changed := _put_back(editor, tree, path, step)):
-                tree, branches = changed, _like_branches(editor, changed, _node_at(changed, path), step)
-            paths += [(*path, branch) for branch in branches or ()]
-    return tree, paths
+            if (branches := _like_branches(editor, tree, node := _node_at(tree, path), step)) is not None:
+                paths += [(*path, branch) for branch in branches]
+            elif (branch := _nearest_branch(editor, tree, node, step)) is None:
+                continue
+            elif branch >= 0:
+                paths.append((*path, branch))
+            elif number < len(steps) or not _count_children(tree, node):  # or it would undo another edit
+                paths.append(path)
+    return paths
 
 
 def _apply_anew(editor: Editor, tree: Tree, node: int, edit: Edit) -> Tree:
@@ -172,8 +169,7 @@ def replay(editor: Editor, edits: Sequence[Edit]) -> Tree:
     else:
         tree = editor.fit(recipe, editor.ranked(rows, settings), settings)
     for edit in edits[start:]:
-        tree, paths = _follow(editor, tree, edit)
-        for path in paths:
+        for path in _follow(editor, tree, edit.get("path", [])):
             tree = _apply_anew(editor, tree, _node_at(tree, path), edit)
     return tree
 

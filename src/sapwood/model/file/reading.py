@@ -33,6 +33,7 @@ _FACTS: dict[str, Any] = {
     "draws": tuple,
     "fitted_on_float32": bool,
     "fingerprint": tuple,
+    "earlier_fingerprints": list,
     "n_rows": int,
     "order": np.ndarray | None,
     "optimal_leaves": int,
@@ -128,6 +129,7 @@ def _read_entry(
         facts.get("n_rows", 0),
         order,
         facts.get("optimal_leaves"),
+        tuple(_read_fingerprint(*each) for each in facts.get("earlier_fingerprints", [])),
     )
     calibration = Calibration(*facts["calibration"]) if "calibration" in facts else None
     return Entry(

@@ -64,6 +64,7 @@ def _describe(entry: Entry, store: ValueWriter, **facts: Any) -> dict[str, Any]:
     facts |= {
         "fitted_on_float32": provenance.is_float32,
         "fingerprint": provenance.fingerprint and provenance.fingerprint.made(),
+        "earlier_fingerprints": [each.made() for each in provenance.earlier] or None,
         "n_rows": provenance.n_rows or None,
         "order": provenance.order,
         "optimal_leaves": provenance.optimal_leaves,
