@@ -91,8 +91,13 @@ def chaid(source, n_rows, options):
     }
 
 
-def editing(options):
+def editing(options, has_text):
     X, y = (each[:1_000_000] for each in synthetic.clusters(1_000_000, 50, 2))
+    if has_text:
+        X = pd.DataFrame(X).add_prefix("x")
+        X = X.assign(
+            **{name: pd.cut(X[name], 12).cat.as_unordered().cat.rename_categories(str) for name in X.columns[30:]}
+        )
     tree = sapwood.DecisionTreeClassifier(max_depth=3, n_jobs=options.threads)
     calls = {
         "a tree of depth 3": partial(tree.fit, X, y),
@@ -117,6 +122,7 @@ def run(options):
     if rows := {name: chaid(*workload, options) for name, workload in chosen.items()}:
         yield table("Seconds to fit CHAID", rows)
         yield target("speed-up on every workload", column(rows, "Speed-up"), at_least=20)
-    if "editing" in options.select(WORKLOADS):
-        yield table("Editing", rows := editing(options))
+    for has_text in (False, True) if "editing" in options.select(WORKLOADS) else ():
+        title = "Editing, with 20 columns of categories in a frame" if has_text else "Editing, with numbers in an array"
+        yield table(title, rows := editing(options, has_text))
         yield target("time over that of the tree", {"first candidates": rows["first candidates"]["Ratio"]}, at_most=1)

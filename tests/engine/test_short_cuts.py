@@ -225,6 +225,7 @@ def test_perfect_tops_take_less_memory_than_their_trees(kind, n_classes, setting
 @pytest.mark.parametrize("fails", [False, True])
 def test_a_fingerprint_taken_meanwhile_is_the_same_and_leaves_no_thread(kind, fails, monkeypatch):
     X, y = make_data(kind, 9000)
+    monkeypatch.setattr(fingerprint, "_BRIEF", 0)
     takers, take = [], fingerprint.take_fingerprint
     monkeypatch.setattr(fingerprint, "take_fingerprint", lambda rows: takers.append(current_thread()) or take(rows))
     alone = model_of(make(kind, max_depth=2, n_jobs=1).fit(X, y)).provenance.fingerprint

@@ -14,7 +14,7 @@ from sapwood.data.few_rows import FEW_ROWS, encode_few_rows
 from sapwood.data.identifiers import FEW_CATEGORIES
 from sapwood.data.matrix import Matrix, SparseRows, read_sparse
 from sapwood.data.schema import Column, Holds, Kind, Schema
-from sapwood.data.series import read_column, read_columns
+from sapwood.data.series import read_columns
 from sapwood.data.source import Source, open_table
 from sapwood.data.unseen import Unseen, UnseenCategoriesWarning
 
@@ -79,19 +79,23 @@ def _learn(column: Column, cells: Cells, declared: bool, rows: Array | None) -> 
     return column, values
 
 
-def recall_levels(X: Any, schema: Schema, declared: bool = False, rows: Array | None = None) -> Schema:
-    """The schema with each forgotten column's levels learned again from `X`, as by `learn_schema`, if it has them."""
+def recall_levels(
+    X: Any, schema: Schema, declared: bool = False, rows: Array | None = None, n_jobs: int | None = 1
+) -> tuple[Schema, dict[int, Array]]:
+    """Learn each forgotten column's levels again from `X`, if it has them. Return the schema and their codes."""
     if not any(column.is_forgotten for column in schema.columns):
-        return schema
-    source, columns = _open(_dense(read_sparse(X))), list(schema.columns)
-    for index, position in enumerate(_find_columns(source, schema) or range(len(columns))):
-        if position is not None and (column := columns[index]).is_forgotten:
-            cells = read_column(source.column(position), f"Column {column.name!r}")
-            is_nominal = column.kind is Kind.NOMINAL or not cells.ordered
-            learned, _ = _learn(_learn_column(column.name, cells, is_nominal, ""), cells, declared, rows)
+        return schema, {}
+    source, columns, codes = _open(_dense(read_sparse(X))), list(schema.columns), {}
+    positions = enumerate(_find_columns(source, schema) or range(len(columns)))
+    found = {index: at for index, at in positions if at is not None and columns[index].is_forgotten}
+    with _read(source, [(at, columns[index].name) for index, at in found.items()], n_jobs) as read:
+        for index, cells in zip(found, read, strict=True):
+            is_nominal = (column := columns[index]).kind is Kind.NOMINAL or not cells.ordered
+            learned, values = _learn(_learn_column(column.name, cells, is_nominal, ""), cells, declared, rows)
             if learned.levels and column.holds.accepts(learned.holds):
                 columns[index] = replace(column, levels=learned.levels, level_rows=learned.level_rows)
-    return replace(schema, columns=tuple(columns))
+                codes[index] = values
+    return replace(schema, columns=tuple(columns)), codes
 
 
 def require_columns(X: Any, schema: Schema) -> None:

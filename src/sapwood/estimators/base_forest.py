@@ -183,7 +183,7 @@ class BaseForest(BaseModel):
             )
         if model.schema.united(training.schema):
             return training
-        schema = recall_levels(X, model.schema, rows=np.flatnonzero(training.row_weights))
+        schema, _ = recall_levels(X, model.schema, rows=np.flatnonzero(training.row_weights))
         return replace(training, schema=schema, matrix=encode(X, schema))
 
     def oob_importances(self, X: Any, y: Any) -> Table:

@@ -93,9 +93,10 @@ class BaseTree(Editable, TreeEstimator):
                     'X_val and groups are not supported on a cluster. Fit, then call prune("reduced_error").'
                 )
             return self._fit_on_cluster((X, y, sample_weight))
-        training = self._read(X, y, sample_weight, groups)
+        return self._fit_rows(self._read(X, y, sample_weight, groups), (X_val, y_val, sample_weight_val))
+
+    def _fit_rows(self, training: Dataset, validation: tuple[Any, Any, Any] = (None, None, None)) -> Self:
         settings = self._settings(training)
-        validation = X_val, y_val, sample_weight_val
         notes: dict[str, Any] = {"max_features_": settings.max_columns}
         if any(part is not None for part in validation) and not Pruning.of(self).needs_validation:
             raise ValueError('X_val and y_val would go unused. Set pruning="reduced_error" or early_stopping=True.')

@@ -23,7 +23,7 @@ from sapwood.learn.editing.replay import Edit, apply, name_path
 from sapwood.learn.fingerprint import take_fingerprint
 from sapwood.learn.hashes import hash_rows
 from sapwood.learn.metrics import read_in_full
-from sapwood.learn.pruning.methods import training_rows
+from sapwood.learn.pruning.methods import Data, training_rows
 from sapwood.learn.recipe import Pruning, Recipe
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.provenance import Provenance
@@ -78,19 +78,22 @@ class Editable(BaseModel):
 
     if TYPE_CHECKING:
 
+        def _read(self, X: Any, y: Any, sample_weight: Any) -> Dataset: ...
+        def _fit_rows(self, training: Dataset) -> Self: ...
         def _recipe_with(self, **changes: Any) -> Recipe: ...
         def _reshaped(self, tree: Tree, **changed: Any) -> Self: ...
 
-    def _started(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        """Return the fitted tree; or for an unfitted one, a copy that is a bare root."""
+    def _started(self, caller: str, data: Data, must_be_own: bool) -> tuple[Self, Editor, Tree]:
+        """Open the fitted tree; or for an unfitted one, a copy that is a bare root."""
         if "_fitted_model" in vars(self):
-            return self
-        start = copy(self).set_params(edits=self.edits or [{"edit": "collapse", "path": []}]).fit(X, y, sample_weight)
-        start._fitted_model.ensemble.memo = _UNFITTED.setdefault(self, _Memo())
-        return start
+            return self, *self._open(caller, data, must_be_own)
+        start = copy(self).set_params(edits=self.edits or [{"edit": "collapse", "path": []}])
+        start._validate_params()
+        start._fit_rows(rows := start._read(*data))._fitted_model.ensemble.memo = _UNFITTED.setdefault(self, _Memo())
+        return start, *start._open(caller, data, must_be_own, rows)
 
-    def _open(self, caller: str, data: tuple[Any, Any, Any], must_be_own: bool) -> tuple[Editor, Tree]:
-        """Read the rows, and return them with the tree as they count it."""
+    def _open(self, caller: str, data: Data, must_be_own: bool, rows: Dataset | None = None) -> tuple[Editor, Tree]:
+        """Read the rows, unless the tree has just been fitted on them. Return them with the tree as they count it."""
         self._validate_params()
         (tree,) = (model := self._model()).trees
         if self.monotonic_cst is not None:
@@ -98,9 +101,9 @@ class Editable(BaseModel):
                 f"{caller} could break monotonic_cst. Lift it first, with set_params(monotonic_cst=None).refit(X, y)."
             )
         is_checked = must_be_own and not Pruning.of(self).needs_validation
-        if is_checked:
+        if rows is None and is_checked:
             rows = training_rows(tree, tree.class_factors, data, True, ", or first move the tree to these with refit")
-        else:
+        elif rows is None:
             rows = read_in_full(model, data, warns=True)
             if rows.task.classes and rows.targets.min() < 0:
                 raise ValueError(
@@ -151,8 +154,8 @@ class Editable(BaseModel):
         size is Big | size is Small   [350, 450]  [0.5429, 0.4089]
         orbit is Near | orbit is Far  [300, 500]  [0.5300, 0.4300]
         """
-        start = self._started(X, y, sample_weight)
-        at, (editor, tree) = start._find(node), start._open("candidates", (X, y, sample_weight), False)
+        start, editor, tree = self._started("candidates", (X, y, sample_weight), False)
+        at = start._find(node)
         if not (rows := editor.rows_at(tree, at)).n_weighted_rows:
             raise ValueError(f"No row reaches node {node}. Choose another.")
         found, model = editor.best_tests(rows, range(len(tree.schema.columns))), start._model()
@@ -198,8 +201,8 @@ class Editable(BaseModel):
         >>> DecisionTreeRegressor().split(0, X, y, "age", [12, 18]).rules()["rule"].tolist()
         ['age ≤ 12', '12 < age ≤ 18', 'age > 18']
         """
-        start = self._started(X, y, sample_weight)
-        at, (editor, tree) = start._find(node), start._open("split", (X, y, sample_weight), True)
+        start, editor, tree = self._started("split", (X, y, sample_weight), True)
+        at = start._find(node)
         edit: Edit = {"edit": "split", "path": name_path(tree, at)}
         edit["test"] = test = read_test(editor, tree, at, column, threshold, groups, missing)
         if threshold is None and groups is None:
@@ -233,8 +236,8 @@ class Editable(BaseModel):
         if unknown := sorted(limits.keys() - allowed):
             raise InvalidParameterError(f"grow has no limit {unknown[0]!r}. It takes {sorted(allowed)}.")
         self._recipe_with(**limits)
-        start = self._started(X, y, sample_weight)
-        at, (editor, tree) = start._find(node), start._open("grow", (X, y, sample_weight), True)
+        start, editor, tree = self._started("grow", (X, y, sample_weight), True)
+        at = start._find(node)
         edit = {"edit": "grow", "path": name_path(tree, at), "limits": limits}
         twin = start._edited(apply(editor, tree, at, edit), edit)
         reached = {"max_depth": len(tree.path_to(at)), "max_leaf_nodes": len(collapse(tree, at).arrays.leaf_rows)}

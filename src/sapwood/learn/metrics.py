@@ -56,7 +56,11 @@ def read_in_full(
 ) -> Dataset:
     """As `read_like`, for rows that may be the training rows, with the categories that the model has forgotten."""
     rows, declared = read_like(model, data, factors, warns), model.trees[0].divides_rows  # only C4.5 keeps those
-    schema = recall_levels(data[0], model.schema, declared, np.flatnonzero(rows.row_weights))
-    if schema is model.schema:
+    kept = None if rows.row_weights.all() else np.flatnonzero(rows.row_weights)
+    schema, codes = recall_levels(data[0], model.schema, declared, kept, getattr(model, "n_jobs", 1))
+    if not codes:
         return rows
-    return replace(rows, schema=schema, matrix=encode(data[0], schema, model.tested))
+    matrix = rows.matrix  # which is not the caller's, since `encode` has blanked those columns in it
+    for index, values in codes.items():
+        matrix[:, index] = values
+    return replace(rows, schema=schema, matrix=matrix)

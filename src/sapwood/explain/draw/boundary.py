@@ -48,7 +48,7 @@ def plot_boundary(
     """
     fitted = model_of(model, "plot_boundary")
     check_whole("max_depth", max_depth)
-    schema, classes = recall_levels(X, fitted.schema), fitted.task.classes
+    schema, classes = recall_levels(X, fitted.schema)[0], fitted.task.classes
     matrix = encode(X, schema, fitted.tested)
     if fitted.task.count > 1:
         raise ValueError(f"plot_boundary shows one output, but the model has {fitted.task.count}. Fit one for each.")
