@@ -22,7 +22,8 @@ from sapwood.estimators.members import follow_edits, model_of_forest, trees_of
 from sapwood.learn.dataset import Dataset, is_steep
 from sapwood.learn.fingerprint import taking_fingerprint
 from sapwood.learn.forest.draws import describe_draws, draws_of, find_indices, grew_on, keep_order
-from sapwood.learn.forest.out_of_bag import permutation_importances, predict_out_of_bag, score_out_of_bag
+from sapwood.learn.forest.importances import find_alike, permutation_importances, read_sets
+from sapwood.learn.forest.out_of_bag import predict_out_of_bag, score_out_of_bag
 from sapwood.learn.forest.quantiles import calibrate
 from sapwood.learn.forest.tuning import tune
 from sapwood.learn.metrics import read_in_full
@@ -186,8 +187,8 @@ class BaseForest(BaseModel):
         schema, _ = recall_levels(X, model.schema, rows=np.flatnonzero(training.row_weights))
         return replace(training, schema=schema, matrix=encode(X, schema))
 
-    def oob_importances(self, X: Any, y: Any) -> Table:
-        """How much each column matters: the rise in a tree's loss on rows that it did not draw, once it is shuffled.
+    def oob_importances(self, X: Any, y: Any, together: Any = None) -> Table:
+        """How much each column matters: the rise in the loss of the out-of-bag answers, once it is shuffled.
 
         Unlike `feature_importances_`, this gives a noise column about 0 however many values it has. The loss is the
         squared error or the Brier score. Rows count by the weights of the fit.
@@ -196,11 +197,13 @@ class BaseForest(BaseModel):
         ----------
         X, y
             The rows that the forest was fitted on, in any order.
+        together : list of lists, or "auto", default=None
+            Sets of columns to shuffle as one, by name or position. "auto" finds those that carry the same information.
 
         Returns
         -------
         Table
-            Each `column` with its `importance` and `standard_error`.
+            Each `column`, or set with its names joined by "&", with its `importance` and `standard_error`.
         """
         model = self._model()
         rows, draws, n_rows = read_in_full(model, (X, y, None)), draws_of(model.trees), model.provenance.n_rows
@@ -214,7 +217,11 @@ class BaseForest(BaseModel):
                 "X or y differs from what the forest was fitted on. Pass the same rows, in the same order."
             )
         rows = replace(rows, matrix=rows.matrix[own := np.argsort(indices)], targets=rows.targets[own])
-        return permutation_importances(model, rows, bootstraps[-1].design)
+        if isinstance(together, str) and together == "auto":
+            sets = find_alike(rows, self.feature_importances_)
+        else:
+            sets = read_sets([] if together is None else together, model.schema)
+        return permutation_importances(model, rows, bootstraps[-1].design, sets)
 
     @property
     def estimator(self) -> BaseTree:

@@ -30,9 +30,34 @@ def test_importance_is_twice_a_columns_variance_in_a_linear_target(monkeypatch):
     y = X @ [[3, 0], [2, 0], [0, 0]]
     model = RandomForestRegressor(30, random_state=0).fit(X, y)
     found = model.oob_importances(X, y)["importance"]
-    assert_allclose(found, [9 / 12, 4 / 12, 0], atol=0.03)  # the mean over two outputs
-    monkeypatch.setattr("sapwood.learn.forest.out_of_bag._DENSE_CELLS", 0)
+    assert_allclose(found, [9 / 12, 4 / 12, 0], atol=0.05)  # the mean over two outputs
+    errors = model.oob_importances(X, y)["standard_error"]
+    monkeypatch.setattr("sapwood.learn.forest.importances._MOST_CELLS", 0)
+    monkeypatch.setattr("sapwood.engine.predict.permutation._CELLS_A_BLOCK", 50)
     assert_allclose(model.oob_importances(X, y)["importance"], found)
+    assert_allclose(model.oob_importances(X, y)["standard_error"], errors, rtol=0.3)
+
+
+@pytest.mark.parametrize("oblique", [False, True])
+def test_copies_of_noise_have_no_importance_and_copies_of_a_signal_share_theirs(oblique):
+    random = np.random.default_rng(0)
+    signal, noise, codes = random.random(3000), random.random(3000), random.integers(5, size=3000)
+    X = {"signal": signal, "noise": noise, "twin": 1 - 3 * signal, "again": noise * 7}
+    X |= {
+        "town": codes.astype(str),
+        "code": (codes * 3 % 5).astype(str),
+        "other": random.permutation(codes).astype(str),
+    }
+    y = 3 * signal + random.normal(size=3000)
+    model = RandomForestRegressor(max_features=3, oblique=oblique, random_state=0).fit(X, y)
+    assert model.oob_importances(X, y)["importance"][[1, 3]].max() < 0.03
+    found = model.oob_importances(X, y, "auto")
+    assert found["column"].tolist() == ["signal & twin", "noise & again", "town & code", "other"]
+    assert_allclose(found["importance"], [1.5, 0, 0, 0], atol=0.2)
+    assert model.oob_importances(X, y, [["twin", 0], ("noise", "again"), {"town", "code"}]) == found
+    for together, words in (["signal", "twin"], "lists of columns"), ([[0, 1], [1]], "two sets"), ([["z"]], "'z'"):
+        with pytest.raises(ValueError, match=words):
+            model.oob_importances(X, y, together)
 
 
 @each_forest

@@ -152,7 +152,7 @@ def describe_forest(forest: Estimator, X: Any, y: Any, left_out: OutOfBag | None
     chart = line_chart([series], ("Trees", _name_axis(forest)), counts=True)
     described: dict[str, Any] = {"chart": chart, "score": None, "shuffled": None, "draws": bool(forest.bootstrap)}
     if left_out:
-        table = forest.oob_importances(X, y)
+        table = forest.oob_importances(X, y, "auto")
         described["shuffled"] = describe_importances(list(table["column"]), table["importance"], as_shares=False)
     elif np.isfinite(score := getattr(forest, "oob_score_", np.nan)):
         if callable(forest.oob_score):

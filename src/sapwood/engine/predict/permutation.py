@@ -1,17 +1,21 @@
-"""Measure how much a tree's loss on a row rises when one column takes the value of another row.
+"""Measure how much the loss of a forest's out-of-bag answer rises when a set of columns takes another row's values.
 
-This is permutation importance (Breiman, 2001), with the other row drawn with replacement. Only the columns on a row's
-path can change its leaf, so only those are tried, each from the node where it sends the row another way.
+This is permutation importance (Breiman, 2001), with the other row drawn with replacement, and the same for all trees.
+Only the sets on a row's path can change its leaf, so only those are tried, each from the node where it sends the row
+another way. A *pair* is a row of the block and a set.
 """
 
-from typing import Any
+import threading
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.engine.compiler.kernels import inline, kernel
-from sapwood.engine.compiler.structs import Floats, Longs, Struct, size, tail
-from sapwood.engine.inputs.matrix import Matrix, matrix_struct, value_at
+from sapwood.engine.compiler.simd import where
+from sapwood.engine.compiler.structs import Bytes, Floats, Longs, Struct, size, tail, zeroed
+from sapwood.engine.inputs.matrix import Matrix, matrix_struct
 from sapwood.engine.inputs.random import derive, draw
 from sapwood.engine.tree.arrays import TreeArrays
 from sapwood.engine.tree.nodes import (
@@ -23,116 +27,134 @@ from sapwood.engine.tree.nodes import (
     TreeStruct,
     branch_of,
     read_cell,
-    tested_value,
     tested_value_with,
 )
 
-_RESULTS_A_CALL = 2**18  # a larger buffer needs fewer calls, but more memory, and Ctrl-C waits longer
+_CELLS_A_BLOCK, _MOST_ROWS = 2**20, 4096  # a longer block reuses each tree's cached nodes more, but Ctrl-C waits longer
 
 
 class _Shuffle(Struct):
-    """This struct holds one tree and some rows, and receives the changes in loss that `_shuffle_columns` finds."""
+    """This struct holds the forest and its rows, and one thread's sums for a block of them."""
 
-    tree: TreeStruct
+    trees: Annotated[list[TreeStruct], TreeStruct]
+    n_trees: int
+    left_out: Bytes  # trees × a bit for each of `rows`
+    rows: Longs
     matrix: Matrix
-    targets: Floats  # rows × outputs: numbers divided by `unit`, or slots
+    targets: Floats  # all rows × outputs: numbers divided by `unit`, or slots
     unit: float
+    outputs: Longs  # by slot
     n_outputs: int
     is_regression: bool
-    rows: Longs
-    seed: int
-    parted: Longs  # by column: 1 + the last row that another value in it sent another way
-    indices: Longs  # row × columns + column, for each result
-    changes: Floats
+    sets: Longs  # by column
+    n_sets: int
+    parted: Longs  # by set: the last visit in which it sent the row another way
+    n_visits: int
+    counts: Floats  # by row of the block: its trees
+    sums: Floats  # rows of the block × slots
+    shifts: Floats  # pairs × slots: what the shuffle adds to the sums; 0 between blocks
+    is_listed: Bytes  # by pair
+    pairs: Longs  # those with a shift, up to `count`
+    changes: Floats  # of their losses
     count: int
 
 
 @inline
-def _loss(shuffle: _Shuffle, leaf: int, row: int) -> float:
-    """Return a leaf's squared error on a row, or its Brier score less a constant, summed over the outputs."""
-    node, targets, loss = shuffle.tree.nodes[leaf], tail(shuffle.targets, row * shuffle.n_outputs), 0.0
-    number, is_last, output = 0, False, 0
+def _add_leaf(tree: TreeStruct, leaf: int, sums: Floats, factor: float) -> None:
+    """Add a leaf's answer, times a factor, to the slots."""
+    number, is_last = 0, False
     while not is_last:
-        slot, value, is_last = read_cell(shuffle.tree, node, number)
-        number += 1
-        if shuffle.is_regression:
-            loss += (value / shuffle.unit - targets[slot]) ** 2
-        else:
-            while output + 1 < shuffle.n_outputs and targets[output] < slot:
-                output += 1
-            loss += value * (value - 2 * (targets[output] == slot))
-    return loss
+        slot, value, is_last = read_cell(tree, tree.nodes[leaf], number)
+        sums[slot], number = sums[slot] + value * factor, number + 1
 
 
 @inline
-def _leaf(shuffle: _Shuffle, at: int, row: int, column: int, value: float) -> int:
-    """Return the leaf that a row reaches from the node `at`, with `value` in `column`."""
-    tree = shuffle.tree
+def _child(shuffle: _Shuffle, tree: TreeStruct, at: int, row: int, changed: int, donor: int) -> int:
+    """Return the node that a row goes to next, with the donor's values in the set `changed`."""
+    node = tree.nodes[at]
+    value = tested_value_with(tree, node.test, node.threshold, shuffle.matrix, row, shuffle.sets, changed, donor)
+    return at + node.child + branch_of(tree, node.test, node.threshold, value)
+
+
+@inline
+def _leaf(shuffle: _Shuffle, tree: TreeStruct, at: int, row: int, changed: int, donor: int) -> int:
+    """Follow `_child` to the end."""
     while tree.nodes[at].child > 0:
-        node = tree.nodes[at]
-        own = tested_value_with(tree, node.test, node.threshold, shuffle.matrix, row, column, value)
-        at += node.child + branch_of(tree, node.test, node.threshold, own)
+        at = _child(shuffle, tree, at, row, changed, donor)
     return at
 
 
-@kernel
-def _shuffle_columns(shuffle: _Shuffle, start: int, stop: int) -> None:
-    """List, for a stretch of rows, each column on their path with the loss that another row's value in it would add.
+@inline
+def _visit(shuffle: _Shuffle, tree: TreeStruct, row: int, place: int) -> None:
+    """Add one tree's answer for the row at a place in the block, and the shift that each set on its path gives it."""
+    n_slots, at, leaf, factor = size(shuffle.outputs), 0, _leaf(shuffle, tree, 0, row, -1, row), 1 / shuffle.unit
+    _add_leaf(tree, leaf, tail(shuffle.sums, place * n_slots), factor)
+    shuffle.counts[place] += 1
+    shuffle.n_visits += 1
+    while at != leaf:
+        node, following = tree.nodes[at], _child(shuffle, tree, at, row, -1, row)
+        is_sum = node.test & KIND == WEIGHTED_SUM
+        table = tail(tree.tables, int(node.threshold) if is_sum else 0)
+        for term in range(int(table[N_KEYS]) if is_sum else 1):
+            changed = shuffle.sets[int(table[TERMS + 3 * term]) if is_sum else node.test >> COLUMN_SHIFT]
+            if shuffle.parted[changed] == shuffle.n_visits:
+                continue
+            donor = shuffle.rows[draw(derive(0, row), changed, size(shuffle.rows))]
+            other, pair = _child(shuffle, tree, at, row, changed, donor), place * shuffle.n_sets + changed
+            if other != following:
+                shifts = tail(shuffle.shifts, pair * n_slots)
+                _add_leaf(tree, _leaf(shuffle, tree, other, row, changed, donor), shifts, factor)
+                _add_leaf(tree, leaf, shifts, -factor)
+                shuffle.pairs[shuffle.count], shuffle.parted[changed] = pair, shuffle.n_visits
+                shuffle.count, shuffle.is_listed[pair] = shuffle.count + 1 - shuffle.is_listed[pair], 1
+        at = following
 
-    Changes of zero are left out. The list is `indices` and `changes`, up to `count`.
-    """
-    tree, matrix, rows, shuffle.count = shuffle.tree, shuffle.matrix, shuffle.rows, 0
-    for index in range(start, stop):
-        row, at = rows[index], 0
-        leaf = _leaf(shuffle, 0, row, -1, 0.0)
-        loss = _loss(shuffle, leaf, row)
-        while at != leaf:
-            node = tree.nodes[at]
-            is_sum = node.test & KIND == WEIGHTED_SUM
-            table = tail(tree.tables, int(node.threshold) if is_sum else 0)
-            branch = branch_of(
-                tree, node.test, node.threshold, tested_value(tree, node.test, node.threshold, matrix, row)
-            )
-            for term in range(int(table[N_KEYS]) if is_sum else 1):
-                column = int(table[TERMS + 3 * term]) if is_sum else node.test >> COLUMN_SHIFT
-                if shuffle.parted[column] == row + 1:
-                    continue
-                value = value_at(matrix, rows[draw(derive(shuffle.seed, row), column, size(rows))], column)
-                other = branch_of(
-                    tree,
-                    node.test,
-                    node.threshold,
-                    tested_value_with(tree, node.test, node.threshold, matrix, row, column, value),
-                )
-                if other != branch:
-                    change = _loss(shuffle, _leaf(shuffle, at + node.child + other, row, column, value), row) - loss
-                    shuffle.indices[shuffle.count], shuffle.changes[shuffle.count] = (
-                        row * matrix.n_columns + column,
-                        change,
-                    )
-                    shuffle.count, shuffle.parted[column] = shuffle.count + (change != 0), row + 1
-            at += node.child + branch
+
+@kernel
+def _shuffle_block(shuffle: _Shuffle, start: int, stop: int) -> None:
+    """List the pairs of a stretch of `rows` whose answers move, with the rise in their squared error or Brier score."""
+    n_slots, n_bytes, shuffle.count = size(shuffle.outputs), (size(shuffle.rows) + 7) // 8, 0
+    for number in range(shuffle.n_trees):
+        for index in range(start, stop):
+            if shuffle.left_out[number * n_bytes + index // 8] >> (7 - index % 8) & 1:
+                _visit(shuffle, shuffle.trees[number], shuffle.rows[index], index - start)
+    for i in range(shuffle.count):
+        pair, change = shuffle.pairs[i], 0.0
+        place, shifts = pair // shuffle.n_sets, tail(shuffle.shifts, pair * n_slots)
+        targets = tail(shuffle.targets, shuffle.rows[start + place] * shuffle.n_outputs)
+        for slot in range(n_slots):
+            target, shift = targets[shuffle.outputs[slot]], shifts[slot] / shuffle.counts[place]
+            truth = where(shuffle.is_regression, target, 1.0 * (target == slot))
+            change += shift * (shift + 2 * (shuffle.sums[place * n_slots + slot] / shuffle.counts[place] - truth))
+            shifts[slot] = 0.0
+        shuffle.changes[i], shuffle.is_listed[pair] = change, 0
 
 
 class Shuffler:
-    """A shuffler serves the trees of a forest, on any threads. Numbers are divided by `unit`."""
+    """A shuffler takes `step` rows at a time, on any threads."""
 
-    def __init__(self, matrix: Any, targets: NDArray[Any], unit: float, is_regression: bool) -> None:
-        """Wrap what all trees share."""
-        self._n_columns, targets = matrix.shape[1], np.ascontiguousarray(targets / unit)
-        self._shared = {"matrix": matrix_struct(matrix), "targets": targets, "unit": unit}
-        self._shared |= {"n_outputs": targets.shape[1], "is_regression": is_regression}
+    def __init__(
+        self,
+        trees: Sequence[TreeArrays],
+        left_out: NDArray[np.uint8],
+        matrix: Any,
+        rows: NDArray[np.int64],
+        **fields: Any,
+    ) -> None:
+        """Take the other fields of `_Shuffle` that all threads share, from `targets` to `n_sets`."""
+        self._shared = fields | {"trees": [tree.as_struct() for tree in trees], "n_trees": len(trees), "rows": rows}
+        self._shared |= {"left_out": left_out, "matrix": matrix_struct(matrix)}
+        self._n_sets, self._n_slots, self._own = fields["n_sets"], len(fields["outputs"]), threading.local()
+        self.step = min(_CELLS_A_BLOCK // (self._n_sets * self._n_slots) + 1, _MOST_ROWS, len(rows))
 
-    def list_changes(
-        self, tree: TreeArrays, rows: NDArray[np.int64], seed: int, most_on_a_path: int
-    ) -> tuple[Any, Any]:
-        """Return each row × columns + column whose shuffling among `rows` changes the loss, and those changes."""
-        state = _Shuffle(tree=tree.as_struct(), rows=rows, seed=seed, **self._shared)
-        longest, found = min(most_on_a_path, self._n_columns) + 1, []
-        step, state.parted = _RESULTS_A_CALL // longest + 1, np.zeros(self._n_columns, np.int64)
-        state.indices, state.changes = np.empty(step * longest, np.int64), np.empty(step * longest)
-        for start in range(0, len(rows) or 1, step):
-            _shuffle_columns(state, start, min(start + step, len(rows)))
-            found.append((state.indices[: state.count].copy(), state.changes[: state.count].copy()))
-        indices, changes = map(np.concatenate, zip(*found, strict=True))
-        return indices, changes
+    def list_changes(self, start: int) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
+        """Return the places among `rows`, and the sets, of a block's pairs that change the loss; and those changes."""
+        if (state := getattr(self._own, "state", None)) is None:
+            n_pairs = self.step * self._n_sets
+            state = self._own.state = _Shuffle(**self._shared, parted=np.zeros(self._n_sets, np.int64))
+            state.shifts, state.is_listed = zeroed(n_pairs * self._n_slots, np.float64), np.zeros(n_pairs, np.uint8)
+            state.pairs, state.changes = np.empty(n_pairs + 1, np.int64), np.empty(n_pairs)
+        state.counts, state.sums = np.zeros(self.step), np.zeros(self.step * self._n_slots)
+        _shuffle_block(state, start, min(start + self.step, len(state.rows)))
+        places, sets = np.divmod(state.pairs[: state.count], self._n_sets)
+        return places + start, sets, state.changes[: state.count].copy()

@@ -71,22 +71,24 @@ def table_lengths(tables: Floats, tests: NDArray[Any], starts: NDArray[Any]) -> 
 
 @inline
 def tested_value_with(
-    tree: TreeStruct, test: int, threshold: float, matrix: Matrix, row: int, changed: int, value: float
+    tree: TreeStruct, test: int, threshold: float, matrix: Matrix, row: int, sets: Any, changed: int, donor: int
 ) -> float:
-    """Return the value or weighted sum that a node would test in a row that had `value` in the column `changed`."""
+    """Return the value or weighted sum that a node tests, with the donor's values where `sets` has `changed`."""
     if test & KIND != WEIGHTED_SUM:
-        return value if test >> COLUMN_SHIFT == changed else value_at(matrix, row, test >> COLUMN_SHIFT)
+        return value_at(
+            matrix, donor if changed >= 0 and sets[test >> COLUMN_SHIFT] == changed else row, test >> COLUMN_SHIFT
+        )
     table, total = tail(tree.tables, int(threshold)), 0.0
     for at in range(TERMS, TERMS + 3 * int(table[N_KEYS]), 3):
-        column = int(table[at]) & MAX_COLUMNS - 1  # which tells LLVM that it is never −1
-        total += table[at + 1] * (value if column == changed else value_at(matrix, row, column))
+        column = int(table[at])
+        total += table[at + 1] * value_at(matrix, donor if changed >= 0 and sets[column] == changed else row, column)
     return total
 
 
 @routine
 def tested_value(tree: TreeStruct, test: int, threshold: float, matrix: Matrix, row: int) -> float:
     """Return the value or weighted sum that a node tests in a row."""
-    return tested_value_with(tree, test, threshold, matrix, row, -1, 0.0)
+    return tested_value_with(tree, test, threshold, matrix, row, tree.categories, -1, row)  # no set is read
 
 
 @inline

@@ -78,6 +78,7 @@ def plot_importances(model: Estimator, X: Any = None, y: Any = None, *, top: int
     model : fitted tree or forest
     X, y : default=None
         A forest's training rows, to show `oob_importances` with their errors in place of `feature_importances_`.
+        Columns that carry the same information share a bar.
     top : int, default=20
         The most columns to show.
     ax : Axes, default=None
@@ -92,7 +93,10 @@ def plot_importances(model: Estimator, X: Any = None, y: Any = None, *, top: int
     if X is None and y is None:
         values, errors, label = model.feature_importances_, None, "share of the impurity removed"
     else:
-        table = _need(model, "oob_importances", "plot_importances with X and y", "For a tree, leave them out.")(X, y)
+        table = _need(model, "oob_importances", "plot_importances with X and y", "For a tree, leave them out.")(
+            X, y, "auto"
+        )
+        names = list(table["column"])
         values, errors, label = table["importance"], table["standard_error"], "rise in out-of-bag loss when shuffled"
     order = np.argsort(-values, kind="stable")[:top][::-1]
     ax = tidy_axes(ax, label + (f" (top {top} of {len(values):,} columns)" if len(values) > top else ""), "")

@@ -1,31 +1,21 @@
-"""Score a forest, and weigh its columns, on the rows that each tree did not draw."""
+"""Score a forest on the rows that each tree did not draw."""
 
 import warnings
 from collections.abc import Callable
-from contextlib import closing
 from inspect import signature
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from sapwood.data.table import Table
-from sapwood.engine import Shuffler
 from sapwood.learn.dataset import Dataset
 from sapwood.learn.forest.draws import Rows, find_indices, left_out_rows
 from sapwood.learn.metrics import scoring_weights
 from sapwood.model.decision import Decision, answers_of
-from sapwood.model.draws import Design
 from sapwood.model.ensemble import Ensemble
 from sapwood.model.fitted import FittedModel
 from sapwood.model.tasks.base import Numbers
-from sapwood.model.tree import Tree
 from sapwood.runtime.numerics import in_range
-from sapwood.runtime.progress import Progress
-from sapwood.runtime.threads import count_threads, map_in_order
-
-_DENSE_CELLS = 2**24
 
 
 def predict_out_of_bag(model: FittedModel, training: Dataset, indices: Rows | None = None) -> tuple[Numbers, Numbers]:
@@ -84,47 +74,3 @@ def _weighs(metric: Callable[..., float]) -> bool:
         return "sample_weight" in signature(metric).parameters
     except TypeError, ValueError:  # a built-in function
         return False
-
-
-def permutation_importances(model: FittedModel, training: Dataset, design: Design) -> Table:
-    """The mean rise in a tree's loss on a row that it did not draw, when a column takes another such row's value."""
-    matrix, targets = training.matrix, training.targets
-    (n_rows, n_columns), task = matrix.shape, model.task
-    weights = np.ones(n_rows) if design.weights is None else in_range(design.weights)
-    unit = task.unit(targets)
-    shuffler = Shuffler(matrix, targets, unit, not task.classes)
-
-    def shuffle(job: tuple[int, tuple[Tree, NDArray[np.int64]]]) -> tuple[Any, Any, Any]:
-        seed, (tree, rows) = job
-        rows = rows[weights[rows] > 0]
-        longest = n_columns if tree.is_oblique else int(tree.depths().max())
-        return rows, *shuffler.list_changes(tree.arrays, rows, seed, longest)
-
-    # Units, not trees, are the independent observations, so each row's changes are summed first.
-    is_small, counts = n_rows * n_columns <= _DENSE_CELLS, np.zeros(n_rows)
-    sums: Any = np.zeros(n_rows * n_columns) if is_small else sparse.csr_array((n_rows, n_columns))
-    with (
-        Progress("Shuffling columns") as progress,
-        closing(map_in_order(shuffle, enumerate(left_out_rows(model.trees)), count_threads(model.n_jobs))) as results,
-    ):
-        for done, (rows, indices, changes) in enumerate(results, 1):
-            counts[rows] += 1
-            if is_small:
-                sums[indices] += changes
-            else:
-                sums += sparse.csr_array((changes, np.divmod(indices, n_columns)), sums.shape)
-            progress.show(done / len(model.trees))
-    if not counts.any():
-        raise ValueError("Every tree drew every row, so none is out of bag. Lower max_samples, or add rows.")
-    rows = np.flatnonzero(weights)
-    units, own = np.arange(len(rows)) if design.units is None else design.units, (weights * (counts > 0))[rows]
-    own /= own.sum()
-    joining = sparse.csr_array((own / task.count / np.maximum(counts[rows], 1), (units, rows)), (len(rows), n_rows))
-    by_unit, shares = joining @ sums.reshape(n_rows, n_columns), np.bincount(units, own, len(rows))
-    means, n_units = by_unit.sum(axis=0), np.count_nonzero(shares)
-    squares = (by_unit * by_unit).sum(axis=0) - 2 * means * (shares @ by_unit) + means * means * (shares @ shares)
-    errors = np.sqrt(np.maximum(squares, 0) * n_units / max(n_units - 1, 1))
-    with np.errstate(over="ignore"):
-        return Table(
-            {"column": model.schema.names, "importance": means * unit * unit, "standard_error": errors * unit * unit}
-        )
