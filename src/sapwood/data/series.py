@@ -99,9 +99,6 @@ def _factorize(series: nw.Series[Any]) -> tuple[list[Any], Any, bool]:
     return native.dtype.categories.tolist(), native.array.codes, bool(native.dtype.ordered)
 
 
-_GLANCE = 256  # objects, which as a rule show whether a column holds text
-
-
 def read_columns(columns: Iterable[tuple[Any, str]], n_rows: int, n_jobs: int | None) -> closing[Generator[Cells]]:
     """Read some columns, each with its label. Long ones are read on threads, since their libraries release the GIL."""
     n_threads = count_threads(n_jobs) if n_rows >= _ROWS_FOR_THREADS else 0

@@ -19,7 +19,7 @@ from sapwood.learn.dataset import Dataset, with_class_weight, with_prior
 from sapwood.learn.editing.editor import Editor, Rankings, collapse
 from sapwood.learn.editing.named_tests import count_branches
 from sapwood.learn.editing.recounting import recount
-from sapwood.learn.editing.replay import Edit, apply, name_path
+from sapwood.learn.editing.replay import Edit, apply, count_children, name_path
 from sapwood.learn.fingerprint import take_fingerprint
 from sapwood.learn.hashes import hash_rows
 from sapwood.learn.metrics import read_in_full
@@ -208,7 +208,7 @@ class Editable(BaseModel):
         if threshold is None and groups is None:
             edit["best"] = {"missing": missing}
         if keep_below:
-            if (n_children := np.count_nonzero(tree.arrays.parents()[1:] == at)) not in (0, count_branches(test)):
+            if (n_children := count_children(tree, at)) not in (0, count_branches(test)):
                 raise ValueError(
                     f"keep_below needs as many branches as node {node} has, {n_children}, and the new test has "
                     f"{count_branches(test)}. Change the test, or leave out keep_below."

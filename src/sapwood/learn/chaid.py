@@ -14,10 +14,10 @@ def significances(tree: Tree) -> dict[int, Significance]:
         return {}
     statistics, found = as_observed(tree), {}
     counts, values, is_regression = statistics.counts, statistics.values / statistics.unit, not tree.task.classes
-    variances = statistics.impurities(SQUARED_ERROR) / statistics.unit / statistics.unit if is_regression else counts
-    n_branches = statistics.sum_children(np.ones(len(counts))).astype(np.int64)
     if is_regression and not 1e-150 < statistics.unit < 1e150:  # the stored squares are then out of range
         return {}
+    variances = statistics.impurities(SQUARED_ERROR) / statistics.unit / statistics.unit if is_regression else counts
+    n_branches = statistics.sum_children(np.ones(len(counts))).astype(np.int64)
     for node, log_ways in ways.items():
         children = tree.arrays.first_children(node) + np.arange(n_branches[node])
         if len(children := children[counts[children] > 0]) > 1:

@@ -40,8 +40,6 @@ def load_model(
     from sapwood.analysis.thresholds import deciding_by
 
     changes = read_deciding(deciding, labels_of(model))
-    if changes.keys() == {"pos_label"} and model.decision_threshold is None:  # no answer changes
-        return deciding_by(model, **changes) if model.costs else model.set_params(**changes)
     changed = deciding_by(model, **changes)
     if model.decision_threshold is not None and "decision_threshold" not in changes:
         if model_of(changed).positive != model_of(model).positive:

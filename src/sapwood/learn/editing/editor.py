@@ -64,19 +64,19 @@ class Editor:
             self.rankings[key] = replace(trainer.training, ranks=trainer.ranks)
         return replace(rows, matrix=self.rankings[key].matrix, ranks=self.rankings[key].ranks)
 
-    def candidates(self, rows: Dataset, columns: Iterable[int]) -> Iterator[Candidate]:
+    def _candidates(self, rows: Dataset, columns: Iterable[int]) -> list[Candidate]:
         """Find some columns' best tests among a node's rows, whatever the limits on the tree's size."""
         settings = replace(self.recipe_with().settings(self.rows), min_rows_split=2)
         trainer, total = Trainer(self.ranked(rows, settings), settings, 1), float(self.rows.row_weights.sum())
         root = Root(total, min(total / self.rows.n_weighted_rows, 1))
-        return iter(find_candidates(trainer, root, list(columns), self.n_jobs))
+        return find_candidates(trainer, root, list(columns), self.n_jobs)
 
     def best_tests(self, rows: Dataset, columns: Iterable[int]) -> Iterator[Candidate]:
         """Find candidates for any tree. C4.5 chooses a column's test by the gain among the rows that have a value."""
         if isinstance(rows.matrix, SparseRows):
             raise ValueError("A column's best test needs a dense X. Pass X.toarray(), or split at a threshold.")
         if not (settings := (recipe := self.recipe_with()).settings(self.rows)).min_cases:
-            yield from self.candidates(rows, columns)
+            yield from self._candidates(rows, columns)
             return
         plain = replace(settings, min_cases=0.0, confidence=None, selection=BY_GAIN)
         for column in columns:
@@ -84,7 +84,7 @@ class Editor:
             limits = replace(plain, min_rows_leaf=least)
             undivided = Editor(self.rows, partial(_with_settings, recipe, limits), self.rankings)
             known = rows.row_weights * ~np.isnan(rows.matrix[:, column])
-            (found,) = undivided.candidates(replace(rows, weights=known) if known.any() else rows, [column])
+            (found,) = undivided._candidates(replace(rows, weights=known) if known.any() else rows, [column])
             yield found._replace(stump=recount(replace(found.stump, divides_rows=True), rows, self.n_jobs))
 
     def best_test(self, rows: Dataset, column: int) -> NamedTest | None:

@@ -78,8 +78,8 @@ def recount(tree: Tree, rows: Dataset, n_jobs: int | None = 1) -> Tree:
 
 def count_leaves(tree: Tree, rows: Dataset) -> Tree:
     """Give a tree the statistics of the rows that grew it, under other weights."""
-    leaves = Ensemble([tree]).leaves_of(rows.matrix, kept := np.flatnonzero(rows.row_weights), 1)
-    return replace(tree, arrays=_with_leaves(tree, leaves, rows.targets[kept], rows.row_weights[kept]))
+    kept, leaves, weights = send_down(tree, rows, 1)
+    return replace(tree, arrays=_with_leaves(tree, leaves, rows.targets[kept], weights))
 
 
 def _with_margins(tree: Tree, matrix: Matrix, rows: Indices, nodes: Indices) -> TreeArrays:

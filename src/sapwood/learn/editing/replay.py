@@ -65,12 +65,12 @@ def apply(editor: Editor, tree: Tree, node: int, edit: Edit) -> Tree:
     stump = editor.stump(tree, rows, edit["test"], Note(is_by_hand=True))
     if np.count_nonzero(stump.arrays.leaf_weights) < 2:
         return collapse(tree, node)
-    if edit.get("keep_below") and _count_children(tree, node) == count_branches(edit["test"]):
+    if edit.get("keep_below") and count_children(tree, node) == count_branches(edit["test"]):
         stump = editor.with_old_branches(tree, node, rows, stump)
     return editor.put_below(tree, node, stump)
 
 
-def _count_children(tree: Tree, node: int) -> int:
+def count_children(tree: Tree, node: int) -> int:
     return int(np.count_nonzero(tree.arrays.parents()[1:] == node))
 
 
@@ -83,7 +83,7 @@ def _node_at(tree: Tree, path: Path) -> int:
 
 def _like_branches(editor: Editor, tree: Tree, node: int, step: NamedTest) -> list[int] | None:
     """Return the branches of a node that stand for a step's, or None if it has another test altogether."""
-    if not (n_branches := _count_children(tree, node)):
+    if not (n_branches := count_children(tree, node)):
         return None
     own, is_as_wide = name_test(tree, node), n_branches == count_branches(step)
     is_by_hand = tree.notes_by_node.get(node, Note()).is_by_hand
@@ -104,9 +104,9 @@ def _nearest_branch(editor: Editor, tree: Tree, node: int, step: NamedTest) -> i
 
     A leaf has the one branch −1, which is itself. So has a test by hand, which an earlier edit put in such a leaf.
     """
-    is_end = not _count_children(tree, node) or tree.notes_by_node.get(node, Note()).is_by_hand
+    is_end = not count_children(tree, node) or tree.notes_by_node.get(node, Note()).is_by_hand
     first, shares = int(tree.arrays.first_children(node)), dict[int, float]()
-    for branch in [-1] if is_end else range(_count_children(tree, node)):
+    for branch in [-1] if is_end else range(count_children(tree, node)):
         if (rows := editor.rows_at(tree, node if is_end else first + branch)).n_weighted_rows:
             weights = editor.stump(tree, rows, step).arrays.leaf_weights
             shares[branch] = weights[step["branch"]] / weights.sum()
@@ -125,7 +125,7 @@ def _follow(editor: Editor, tree: Tree, steps: list[NamedTest]) -> list[Path]:
                 continue
             elif branch >= 0:
                 paths.append((*path, branch))
-            elif number < len(steps) or not _count_children(tree, node):  # or it would undo another edit
+            elif number < len(steps) or not count_children(tree, node):  # or it would undo another edit
                 paths.append(path)
     return paths
 

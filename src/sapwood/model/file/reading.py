@@ -140,7 +140,7 @@ def _read_entry(
     )
 
 
-def _read_note(path: list[int], is_by_hand: Any, log_ways: Any, effect: Any = 1.0) -> tuple[tuple[int, ...], Note]:
+def _read_note(path: list[int], is_by_hand: Any, log_ways: Any, effect: Any) -> tuple[tuple[int, ...], Note]:
     require(all(type(branch) is int and branch >= 0 for branch in path), "a note's path is not valid")
     require(float(effect) >= 1, "a note's design effect is not valid")
     return tuple(path), Note(bool(is_by_hand), None if log_ways is None else float(log_ways), float(effect))
