@@ -74,6 +74,14 @@ def test_a_threshold_is_chosen_on_held_out_rows_only(later):
     assert "held out" in run("threshold m.sapwood past.csv --recall 0.8", 1)
 
 
+def test_a_forest_on_its_training_rows_reports_what_new_rows_get(later):
+    run("fit past.csv --target Status --algorithm forest --out m.sapwood")
+    found = run_json("threshold m.sapwood past.csv --recall 0.8 --out strict.sapwood")
+    truth, flagged = later["Status"] == "bad", sapwood.load("strict.sapwood").predict(later) == "bad"
+    assert found["recall"] == pytest.approx(recall_score(truth, flagged), abs=0.06)
+    assert found["precision"] == pytest.approx(precision_score(truth, flagged), abs=0.06)
+
+
 def test_predict_adds_the_leaf_the_reasons_and_an_interval(later):
     run(f"{FIT} --positive bad")
     answers = predicted("--leaf --explain --interval 0.9")

@@ -98,14 +98,22 @@ def choose_threshold[Model: BaseModel](
     >>> choose_threshold(forest, X, y, recall=0.9).decision_threshold < 0.3
     True
     """
-    fitted, given = model_of(model, "choose_threshold"), {"recall": recall, "precision": precision, "share": share}
+    aims = {"recall": recall, "precision": precision, "share": share}
+    return find_threshold(model, (X, y, sample_weight), aims, pos_label)[0]
+
+
+def find_threshold[Model: BaseModel](
+    model: Model, data: tuple[Any, Any, Any], given: dict[str, Any], pos_label: Any = None
+) -> tuple[Model, dict[str, float]]:
+    """Do as `choose_threshold`, and also return what the threshold gives on the answers that chose it."""
+    fitted = model_of(model, "choose_threshold")
     if len(aims := [(name, value) for name, value in given.items() if value is not None]) > 1:
         raise ValueError(f"A threshold can meet one aim. Leave out {aims[0][0]} or {aims[1][0]}.")
     ((aim, wanted),) = aims or [("cost", 1.0)]
     check_share(aim, wanted, may_be_one=True)
     if not fitted.classes or fitted.task.count > 1 or (fitted.positive is None and pos_label is None):
         raise ValueError("choose_threshold needs a classifier of one output, with two classes or a pos_label.")
-    answered = _honest_answers(fitted, (X, y, sample_weight))
+    answered = _honest_answers(fitted, data)
     found: Any = evaluations_in_full(fitted, answered, pos_label)[0]
     row, threshold = _best_row(found.thresholds, aim, float(wanted)), 0.0
     if row + 1 < len(found.thresholds):
@@ -118,4 +126,5 @@ def choose_threshold[Model: BaseModel](
         if n_flagged < _FEWEST_FLAGGED:
             warn(f"Only {word_rows(n_flagged)} gave precision={wanted}, so it may be luck. Ask for less, or add rows.")
     named = {} if pos_label is None else {"pos_label": pos_label}
-    return deciding_by(model, decision_threshold=threshold, **named)
+    figures = {name: float(found.thresholds[name][row]) for name in ("share", "precision", "recall", "cost")}
+    return deciding_by(model, decision_threshold=threshold, **named), figures

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-import sapwood
 from sapwood.cli.support import flags
 from sapwood.cli.support.deciding import DECIDING
 from sapwood.cli.support.output import say, say_json, tell
@@ -42,6 +41,7 @@ def threshold(
     Examples:
       sapwood threshold model.sapwood validation.csv --recall 0.8 --out strict.sapwood
     """
+    from sapwood.analysis.thresholds import find_threshold
     from sapwood.cli.support.models import labels_of, load_model
     from sapwood.cli.support.scoring import read_known
     from sapwood.explain.interest import word_decision
@@ -54,13 +54,8 @@ def threshold(
         labels_of(model),
         read_known(model, data, flags.read_options(reading), [target] if target else None, {}),
     )
-    chosen = sapwood.choose_threshold(model, known.X, known.y, known.weights, **aim)
+    chosen, figures = find_threshold(model, (known.X, known.y, known.weights), aim)
     decision = model_of(chosen).decision
-    scored = sapwood.evaluate(chosen, known.X, known.y, known.weights)
-    table, at = scored.thresholds, int((scored.thresholds["threshold"] >= decision.threshold).sum()) - 1
-    figures = {
-        name: float(table[name][at]) for name in ("share", "precision", "recall", "cost") if name in table.columns
-    }
     if out:
         chosen.save(out)
     if as_json:
